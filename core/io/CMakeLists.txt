@@ -1,0 +1,1 @@
+loadstone_library(io DEPS loadstone_base)

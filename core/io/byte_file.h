@@ -1,0 +1,67 @@
+#ifndef LOADSTONE_CORE_IO_BYTE_FILE_H_
+#define LOADSTONE_CORE_IO_BYTE_FILE_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "core/base/context.h"
+
+namespace loadstone {
+
+// Asks for the bytes at `offset`, as many as fill `destination`.
+struct ReadRange {
+  uint64_t offset;
+  absl::Span<char> destination;
+};
+
+// One version of a file, open for random access. Thread-safe.
+class ByteFile {
+ public:
+  virtual ~ByteFile() = default;
+
+  // As the caller knows it: never a path outside the roots.
+  virtual const std::string& name() const = 0;
+  virtual uint64_t size() const = 0;
+  // Differs whenever the bytes do, and is the same on every replica.
+  virtual const std::string& identity() const = 0;
+
+  // Fills every range with this version's bytes, or fails. Batch where you can:
+  // a call costs a check of the identity, and remote ranges load in parallel.
+  //
+  // FILE_TRUNCATED: a range passes size().
+  // MODEL_CHANGED: the file is no longer this version.
+  absl::Status Read(absl::Span<const ReadRange> ranges,
+                    const Context& context) const;
+  absl::Status Read(uint64_t offset, absl::Span<char> destination,
+                    const Context& context) const;
+  // Checks the range before it allocates.
+  absl::StatusOr<std::string> ReadString(uint64_t offset, uint64_t length,
+                                         const Context& context) const;
+
+  // All the bytes, if they lie in memory that cannot change while this lives.
+  virtual std::optional<absl::string_view> InMemory() const {
+    return std::nullopt;
+  }
+
+  // FILE_TRUNCATED unless the range lies within the file.
+  absl::Status CheckRange(uint64_t offset, uint64_t length) const;
+
+ private:
+  // As Read(), for ranges that are known to lie within the file.
+  virtual absl::Status ReadChecked(absl::Span<const ReadRange> ranges,
+                                   const Context& context) const = 0;
+};
+
+using FilePtr = std::shared_ptr<const ByteFile>;
+
+// A file that holds `bytes`. Its identity is their digest.
+FilePtr MakeMemoryFile(std::string name, std::string bytes);
+
+}  // namespace loadstone
+
+#endif  // LOADSTONE_CORE_IO_BYTE_FILE_H_

@@ -1,0 +1,88 @@
+#include "core/io/folder.h"
+
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
+
+namespace loadstone {
+namespace {
+
+class FixedFolder final : public Folder {
+ public:
+  explicit FixedFolder(std::map<std::string, FilePtr> files)
+      : files_(std::move(files)) {}
+
+  absl::StatusOr<FilePtr> Open(const std::string& path,
+                               const Context&) const override {
+    const auto found = files_.find(path);
+    if (found != files_.end()) return found->second;
+    return Error(reason::kFileMissing, "there is no file ", Quote(path));
+  }
+
+  absl::StatusOr<std::vector<std::string>> List(const std::string& path,
+                                                const Context&) const override {
+    std::vector<std::string> paths;
+    for (const auto& [candidate, file] : files_) {
+      if (ParentPath(candidate) == path) paths.push_back(candidate);
+    }
+    return paths;
+  }
+
+ private:
+  const std::map<std::string, FilePtr> files_;
+};
+
+}  // namespace
+
+FolderPtr MakeFixedFolder(std::map<std::string, FilePtr> files) {
+  return std::make_shared<FixedFolder>(std::move(files));
+}
+
+absl::StatusOr<std::string> NormalizePath(absl::string_view path) {
+  const auto invalid = [path](absl::string_view cause) {
+    return Error(
+        reason::kInvalidPath, "the path ", Quote(path), " ", cause,
+        "; give a plain relative path, such as 'llama/model.safetensors'");
+  };
+  if (absl::StartsWith(path, "/")) return invalid("is absolute");
+  if (absl::StrContains(path, '\0')) return invalid("has a NUL in it");
+  if (!IsValidUtf8(path)) return invalid("is not UTF-8");
+  std::string normal;
+  for (const absl::string_view segment :
+       absl::StrSplit(path, '/', absl::SkipEmpty())) {
+    if (segment == "..")
+      return invalid("could lead outside its folder by '..'");
+    if (segment != ".")
+      absl::StrAppend(&normal, normal.empty() ? "" : "/", segment);
+  }
+  return normal;
+}
+
+absl::string_view ParentPath(absl::string_view path) {
+  const size_t slash = path.rfind('/');
+  return path.substr(0, slash == absl::string_view::npos ? 0 : slash);
+}
+
+absl::string_view BaseName(absl::string_view path) {
+  return path.substr(path.rfind('/') + 1);
+}
+
+std::string JoinPath(absl::string_view folder, absl::string_view name) {
+  return absl::StrCat(folder, folder.empty() || name.empty() ? "" : "/", name);
+}
+
+absl::StatusOr<FilePtr> OpenSibling(const Folder& folder,
+                                    absl::string_view referrer,
+                                    absl::string_view name,
+                                    const Context& context) {
+  ASSIGN_OR_RETURN(const std::string relative, NormalizePath(name));
+  return folder.Open(JoinPath(ParentPath(referrer), relative), context);
+}
+
+}  // namespace loadstone

@@ -1,0 +1,38 @@
+#ifndef LOADSTONE_CORE_TENSOR_NAMED_TENSOR_H_
+#define LOADSTONE_CORE_TENSOR_NAMED_TENSOR_H_
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/tensor/lazy_tensor.h"
+
+namespace loadstone {
+
+// A tensor of a checkpoint or of a view. All text is valid UTF-8.
+struct NamedTensor {
+  std::string name;
+  // Empty for a tensor that cannot be served; `unsupported_reason` says why.
+  std::optional<LazyTensor> tensor;
+  std::string unsupported_reason;
+  // The stored names that it was made from, any top-level key included.
+  std::vector<std::string> source_names;
+  // Burn's id for the parameter, if the file has one.
+  std::optional<uint64_t> parameter_id;
+};
+
+// What a reader finds in a model, and what a view starts from.
+struct Checkpoint {
+  // "safetensors", "pytorch-zip", "onnx" and so on.
+  std::string format;
+  // No two have one name.
+  std::vector<NamedTensor> tensors;
+  std::map<std::string, std::string> metadata;
+  std::vector<std::string> warnings;
+};
+
+}  // namespace loadstone
+
+#endif  // LOADSTONE_CORE_TENSOR_NAMED_TENSOR_H_

@@ -1,0 +1,1 @@
+loadstone_test(base DEPS loadstone_base)

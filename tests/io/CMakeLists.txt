@@ -1,0 +1,1 @@
+loadstone_test(io DEPS loadstone_io)

@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS "*.cc")
+add_library(loadstone_test_support STATIC ${sources})
+target_link_libraries(loadstone_test_support PUBLIC loadstone_io GTest::gmock)
+target_compile_options(loadstone_test_support PRIVATE -O0)
+target_precompile_headers(loadstone_test_support REUSE_FROM loadstone_pch_test)

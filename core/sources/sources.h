@@ -1,0 +1,73 @@
+#ifndef LOADSTONE_CORE_SOURCES_SOURCES_H_
+#define LOADSTONE_CORE_SOURCES_SOURCES_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "core/base/context.h"
+#include "core/base/limits.h"
+#include "core/store/model_entry.h"
+#include "core/store/store.h"
+#include "core/store/store_options.h"
+
+namespace loadstone {
+
+// Endpoints and credentials come from the environment; see docs/sources.md.
+struct SourceOptions {
+  // --root: folders to serve, searched in order.
+  std::vector<std::string> roots;
+  // --store: a folder, made if need be, or s3://BUCKET[/PREFIX]. Required.
+  std::string store;
+  StoreOptions store_options;
+  // --allow: the hf:// and s3:// prefixes that callers may name.
+  std::vector<std::string> allow;
+  // --cache-dir: holds remote bytes, and uploads on their way to a bucket.
+  // Empty: "cache" in a local store, or else a temporary folder.
+  std::string cache_dir;
+  // --disk-cache-bytes: bounds the remote bytes in `cache_dir`.
+  uint64_t disk_cache_bytes = 10 * kGiB;
+};
+
+// Says by its base name whether a file belongs in a listing.
+using NameFilter = std::function<bool(absl::string_view)>;
+
+// Every place that a model can come from. Thread-safe. Calls block on the disk
+// or the network. Folders must not outlive it; files may.
+class Sources {
+ public:
+  // INVALID_CONFIGURATION says which option is wrong, or that another server
+  // has the store.
+  static absl::StatusOr<std::unique_ptr<Sources>> Create(
+      const SourceOptions& options);
+
+  virtual ~Sources() = default;
+
+  // Finds the folder that holds `model`, which is any name that the API takes.
+  //
+  // MODEL_NOT_FOUND, INVALID_PATH, PATH_OUTSIDE_ROOTS; for remote models also
+  // SOURCE_NOT_ALLOWED, SOURCE_FORBIDDEN, MODEL_GATED, SOURCE_UNAVAILABLE.
+  virtual absl::StatusOr<ResolvedModel> Resolve(
+      absl::string_view model, const Context& context) const = 0;
+
+  // Uploads, bundles and the files under the roots that pass `is_model`. To
+  // page, ask for one more than you need and pass the last name as `after`.
+  virtual absl::StatusOr<std::vector<ModelEntry>> List(
+      const ListQuery& query, const NameFilter& is_model,
+      const Context& context) const = 0;
+
+  virtual Store& store() const = 0;
+
+  // For metrics; neither blocks. Bytes in the disk cache now, and bytes fetched
+  // into it since the start.
+  virtual uint64_t disk_cache_bytes() const = 0;
+  virtual uint64_t fetched_bytes() const = 0;
+};
+
+}  // namespace loadstone
+
+#endif  // LOADSTONE_CORE_SOURCES_SOURCES_H_

@@ -1,0 +1,68 @@
+#ifndef LOADSTONE_CORE_STORE_STORE_H_
+#define LOADSTONE_CORE_STORE_STORE_H_
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "core/base/context.h"
+#include "core/store/model_entry.h"
+#include "core/store/store_options.h"
+#include "core/store/upload.h"
+
+namespace loadstone {
+
+class StoreBackend;
+
+// Holds uploaded files ("sha256:HEX") and bundles of them ("bundle:HEX"); see
+// docs/store.md. Thread-safe. Calls block on the disk or the network.
+class Store {
+ public:
+  // INVALID_CONFIGURATION: the backend holds a store of another format version.
+  static absl::StatusOr<std::unique_ptr<Store>> Create(
+      std::unique_ptr<StoreBackend> backend, const StoreOptions& options,
+      const Context& context);
+
+  virtual ~Store() = default;
+
+  // Starts an upload, or takes over the one with the same id.
+  // UPLOAD_OFFSET_MISMATCH: `spec.offset` is past what QueryUpload() gives.
+  virtual absl::StatusOr<std::unique_ptr<Upload>> BeginUpload(
+      const UploadSpec& spec, const Context& context) = 0;
+
+  // The offset at which the upload resumes; zero for an unknown id.
+  virtual uint64_t QueryUpload(const std::string& upload_id) = 0;
+
+  // Returns the bundle's name. `files` maps relative paths to uploads.
+  virtual absl::StatusOr<std::string> CreateBundle(
+      const std::map<std::string, std::string>& files, const std::string& entry,
+      const Context& context) = 0;
+
+  // MODEL_NOT_FOUND. Files stay readable if the model is then deleted.
+  virtual absl::StatusOr<ResolvedModel> Resolve(absl::string_view model,
+                                                const Context& context) = 0;
+
+  virtual absl::StatusOr<std::vector<ModelEntry>> List(
+      const ListQuery& query, const Context& context) = 0;
+
+  // MODEL_NOT_FOUND; INVALID_REQUEST for what is no upload or bundle.
+  virtual absl::Status Delete(absl::string_view model,
+                              const Context& context) = 0;
+
+  // Drops what has expired and the bytes that nothing names. Call it every
+  // sweep_interval().
+  virtual absl::Status Sweep(const Context& context) = 0;
+  virtual absl::Duration sweep_interval() const = 0;
+
+  // Of stored files and unfinished uploads. Does not block. What other replicas
+  // wrote counts from the next sweep.
+  virtual uint64_t size_bytes() const = 0;
+};
+
+}  // namespace loadstone
+
+#endif  // LOADSTONE_CORE_STORE_STORE_H_

@@ -1,0 +1,1 @@
+loadstone_library(graph RECURSE DEPS loadstone_tensor)

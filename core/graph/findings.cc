@@ -1,0 +1,49 @@
+#include "core/graph/findings.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
+
+namespace loadstone::graph {
+namespace {
+
+constexpr size_t kMaxKept = 1000;
+constexpr size_t kMaxNoteBytes = 1000;
+constexpr size_t kMaxStatusBytes = 2400;
+
+}  // namespace
+
+void Notes::Add(std::string text) {
+  if (++count_ > kMaxKept) return;
+  kept_.push_back(text.size() <= kMaxNoteBytes
+                      ? std::move(text)
+                      : Abbreviate(text, kMaxNoteBytes));
+}
+
+std::vector<std::string> Notes::Lines() const {
+  std::vector<std::string> lines = kept_;
+  if (count_ > kept_.size()) {
+    lines.push_back(absl::StrCat("and ", count_ - kept_.size(), " more"));
+  }
+  return lines;
+}
+
+absl::Status Findings::ToStatus() const {
+  if (errors.count() == 0) return absl::OkStatus();
+  std::string list;
+  uint64_t listed = 0;
+  for (const std::string& line : errors.Lines()) {
+    if (list.size() + line.size() > kMaxStatusBytes) break;
+    absl::StrAppend(&list, listed++ == 0 ? "" : "; ", line);
+  }
+  if (listed < errors.count()) {
+    absl::StrAppend(&list, "; and ", errors.count() - listed, " more");
+  }
+  return Error(reason::kGraphInvalid, "the graph has ", errors.count(),
+               errors.count() == 1 ? " problem: " : " problems: ", list,
+               ". Repair the model or export it again");
+}
+
+}  // namespace loadstone::graph

@@ -1,0 +1,98 @@
+#ifndef LOADSTONE_CORE_VIEW_VIEW_H_
+#define LOADSTONE_CORE_VIEW_VIEW_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "core/base/context.h"
+#include "core/tensor/named_tensor.h"
+#include "loadstone/v1/tensor.pb.h"
+#include "loadstone/v1/view.pb.h"
+
+namespace loadstone {
+
+// A model as a view presents it. Immutable and thread-safe. It keeps its
+// tensors' files open and does not refer to the checkpoints that it came from.
+class ResolvedView {
+ public:
+  // Orders `content.tensors` and finds those that are tied.
+  static absl::StatusOr<ResolvedView> Create(
+      Checkpoint content, std::optional<v1::FitReport> fit_report);
+
+  const std::string& format() const { return format_; }
+  const std::map<std::string, std::string>& metadata() const {
+    return metadata_;
+  }
+  // The readers' warnings, then the steps'.
+  const std::vector<std::string>& warnings() const { return warnings_; }
+  // Set if the view has a Fit step.
+  const std::optional<v1::FitReport>& fit_report() const { return fit_report_; }
+
+  // The tensors that can be served, in natural name order. An `index` below is
+  // a position in this list.
+  absl::Span<const NamedTensor> tensors() const { return tensors_; }
+  // Those that cannot, in the same order.
+  absl::Span<const NamedTensor> unsupported() const { return unsupported_; }
+  // Of tensors().
+  uint64_t total_bytes() const { return total_bytes_; }
+
+  // TENSOR_NOT_FOUND, naming a similar tensor if any, or TENSOR_UNSUPPORTED.
+  absl::StatusOr<size_t> Find(absl::string_view name) const;
+  // The first tensor with the very same elements: `index` itself, unless it is
+  // an alias.
+  size_t OriginalOf(size_t index) const { return originals_[index]; }
+  // Serializes to little more than 1 MiB at most.
+  v1::TensorInfo ToInfo(size_t index) const;
+
+  // MODEL_DOES_NOT_FIT, with the report summed up. Ask before any read.
+  absl::Status CheckFits() const;
+  // TENSOR_UNSUPPORTED unless unsupported() is empty. Ask before reading all.
+  absl::Status CheckAllSupported() const;
+
+  // An estimate of the memory that this holds, for a cache.
+  uint64_t MemoryBytes() const;
+
+ private:
+  ResolvedView() = default;
+
+  std::string format_;
+  std::map<std::string, std::string> metadata_;
+  std::vector<std::string> warnings_;
+  std::optional<v1::FitReport> fit_report_;
+  std::vector<NamedTensor> tensors_;
+  std::vector<NamedTensor> unsupported_;
+  std::vector<size_t> originals_;
+  uint64_t total_bytes_ = 0;
+};
+
+// One of several checkpoints that are read as one.
+struct ViewPart {
+  // Put before its tensors' names.
+  std::string prefix;
+  const Checkpoint* checkpoint = nullptr;
+};
+
+// Runs `view.steps()`, touching no tensor data. The view's other fields say
+// which checkpoints to read, so they are the caller's to apply. A model that
+// does not fit is no error here; see ResolvedView::CheckFits().
+//
+// INVALID_REQUEST: a step that no model could satisfy.
+// INVALID_PATTERN, NAME_COLLISION, STEP_NOT_APPLICABLE, LIMIT_EXCEEDED.
+absl::StatusOr<ResolvedView> ApplyView(const Checkpoint& checkpoint,
+                                       const v1::View& view,
+                                       const Context& context);
+absl::StatusOr<ResolvedView> ApplyView(absl::Span<const ViewPart> parts,
+                                       const v1::View& view,
+                                       const Context& context);
+
+}  // namespace loadstone
+
+#endif  // LOADSTONE_CORE_VIEW_VIEW_H_

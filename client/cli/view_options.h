@@ -1,0 +1,17 @@
+#ifndef LOADSTONE_CLIENT_CLI_VIEW_OPTIONS_H_
+#define LOADSTONE_CLIENT_CLI_VIEW_OPTIONS_H_
+
+#include "client/cli/command.h"
+#include "loadstone/v1/view.pb.h"
+
+namespace loadstone::cli {
+
+// `options` and the flags that build `view`, which must outlive the result.
+Options WithViewOptions(Options options, v1::View& view);
+
+// `options`, --dim and --disable-pass, which set `view.graph()`.
+Options WithGraphOptions(Options options, v1::View& view);
+
+}  // namespace loadstone::cli
+
+#endif  // LOADSTONE_CLIENT_CLI_VIEW_OPTIONS_H_

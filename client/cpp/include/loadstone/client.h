@@ -1,0 +1,102 @@
+#ifndef LOADSTONE_CLIENT_H_
+#define LOADSTONE_CLIENT_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "loadstone/options.h"
+#include "loadstone/tensors.h"
+#include "loadstone/v1/model_service.pb.h"
+
+namespace loadstone::client {
+
+class Cluster;
+
+// The stable name of a failure, such as "MODEL_NOT_FOUND". Empty if it has
+// none, as when no server could be reached.
+std::string ErrorReason(const absl::Status& status);
+
+struct WrittenFiles {
+  std::vector<std::filesystem::path> paths;
+  uint64_t size_bytes = 0;
+  std::vector<std::string> warnings;
+};
+
+// Calls a Loadstone server, or replicas that serve the same models. Every call
+// blocks, and carries on after a dropped connection, from another replica if
+// need be. Thread-safe; copies share their connections.
+class Client {
+ public:
+  // `addresses` has commas between its entries, each HOST:PORT or unix:PATH. A
+  // host name stands for all the addresses that it resolves to. No connection
+  // is made before the first call.
+  static absl::StatusOr<Client> Connect(absl::string_view addresses,
+                                        const ClientOptions& options = {});
+
+  absl::StatusOr<Manifest> GetManifest(absl::string_view model,
+                                       const v1::View& view = {},
+                                       const CallOptions& call = {}) const;
+
+  // Streams into the caller's buffers, which must not overlap. After a failure
+  // their contents are unspecified, but nothing writes to them any more.
+  absl::Status Read(const Manifest& manifest,
+                    absl::Span<const Destination> destinations,
+                    const CallOptions& call = {}) const;
+
+  // Gives tensors in memory of their own. Tied weights are fetched once.
+  absl::StatusOr<LoadedModel> Load(absl::string_view model,
+                                   const v1::View& view = {},
+                                   const LoadOptions& options = {},
+                                   const CallOptions& call = {}) const;
+
+  // Stores a file, or all but the hidden files of a folder, and returns the
+  // name to read it by. An upload that was cut off resumes, even in a later
+  // process.
+  absl::StatusOr<std::string> Upload(const std::filesystem::path& path,
+                                     const UploadOptions& options = {},
+                                     const CallOptions& call = {}) const;
+
+  // Writes a view as a model file. `path` is replaced only once all is on disk.
+  absl::StatusOr<WrittenFiles> Export(absl::string_view model,
+                                      const v1::View& view,
+                                      v1::ExportFormat format,
+                                      const std::filesystem::path& path,
+                                      const CallOptions& call = {}) const;
+
+  // These give every page in one message.
+  absl::StatusOr<v1::GetTreeResponse> GetTree(
+      absl::string_view model, const v1::View& view = {},
+      const CallOptions& call = {}) const;
+  absl::StatusOr<v1::GetConfigResponse> GetConfig(
+      absl::string_view model, absl::string_view top_level_key = "",
+      const CallOptions& call = {}) const;
+  absl::StatusOr<v1::ListModelsResponse> ListModels(
+      absl::string_view prefix = "", const CallOptions& call = {}) const;
+
+  absl::Status DeleteModel(absl::string_view model,
+                           const CallOptions& call = {}) const;
+
+  // Warms the disk cache of one server at each of the addresses, and returns
+  // the last report.
+  absl::StatusOr<v1::PrefetchModelResponse> Prefetch(
+      absl::string_view model, const v1::View& view = {},
+      const CallOptions& call = {}) const;
+
+ private:
+  explicit Client(std::shared_ptr<Cluster> cluster)
+      : cluster_(std::move(cluster)) {}
+
+  std::shared_ptr<Cluster> cluster_;
+};
+
+}  // namespace loadstone::client
+
+#endif  // LOADSTONE_CLIENT_H_

@@ -1,0 +1,70 @@
+#ifndef LOADSTONE_TENSORS_H_
+#define LOADSTONE_TENSORS_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "loadstone/options.h"
+#include "loadstone/v1/model_service.pb.h"
+
+namespace loadstone::client {
+
+// One version of a model, seen through one view. Reads that are given it get
+// that very version or fail with MODEL_CHANGED.
+class Manifest {
+ public:
+  Manifest(v1::View view, v1::GetManifestResponse contents);
+
+  const v1::View& view() const { return view_; }
+  // Every page in one message.
+  const v1::GetManifestResponse& contents() const { return contents_; }
+  const google::protobuf::RepeatedPtrField<v1::TensorInfo>& tensors() const {
+    return contents_.tensors();
+  }
+  // Null if the view has no such tensor.
+  const v1::TensorInfo* Find(absl::string_view name) const;
+
+ private:
+  v1::View view_;
+  v1::GetManifestResponse contents_;
+  // Positions in tensors(), in byte order of their names.
+  std::vector<int> by_name_;
+};
+
+// The caller's memory for a tensor, or for a byte range of one.
+struct Destination {
+  std::string name;
+  absl::Span<char> buffer;
+  // Where in the tensor `buffer` starts. Unset: it must have the tensor's size.
+  std::optional<uint64_t> offset;
+};
+
+struct Tensor {
+  v1::TensorInfo info;
+  // Row-major, little-endian and aligned to 64 bytes. Writes stay in this
+  // process. Tied tensors have the same address.
+  absl::Span<char> data;
+};
+
+// Loaded tensors and the memory that they lie in.
+struct LoadedModel {
+  // In the order asked for, or else the manifest's.
+  std::vector<Tensor> tensors;
+  // Every `data` is valid while a copy of this lives.
+  std::shared_ptr<void> memory;
+  std::string fingerprint;
+  // Likely mistakes in the view, such as a pattern that matched nothing.
+  std::vector<std::string> warnings;
+  Route route = Route::kStream;
+  // Why shared memory was not used, if it was tried.
+  std::string fallback_reason;
+};
+
+}  // namespace loadstone::client
+
+#endif  // LOADSTONE_TENSORS_H_

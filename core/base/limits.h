@@ -45,6 +45,10 @@ struct Limits {
   Limit files{"max-files", 10'000};
   Limit name_bytes{"max-name-bytes", 4096};
   Limit steps{"max-steps", 1024};
+  // Tensor operations that all the steps of one view make.
+  Limit view_work{"max-view-work", 4'000'000};
+  // Of one tensor's stored names together. Fixed: its info must fit a message.
+  Limit source_name_bytes{"max-source-name-bytes", kMiB};
   // After functions are inlined.
   Limit graph_nodes{"max-graph-nodes", 2'000'000};
   Limit upload_bytes{"max-upload-bytes", kTiB};

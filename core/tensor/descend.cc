@@ -1,0 +1,115 @@
+#include "core/tensor/descend.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <numeric>
+#include <utility>
+
+namespace loadstone {
+namespace {
+
+using SetAside = absl::FunctionRef<void(Box)>;
+
+// Keeps the first `kept` indices of an axis.
+void Cut(Box& box, size_t axis, int64_t kept, SetAside set_aside) {
+  if (kept == box.axes[axis].extent) return;
+  Box rest = box;
+  rest.in_offset += kept * box.axes[axis].in_stride;
+  rest.out_offset += kept * box.axes[axis].out_stride;
+  rest.axes[axis].extent -= kept;
+  set_aside(std::move(rest));
+  box.axes[axis].extent = kept;
+}
+
+// Sees the input as rows of `row_length`, and shrinks `box` until it moves
+// along a row only forwards and stays before the column `end`. Row and column
+// are then both linear in the box's indices.
+void Confine(Box& box, int64_t row_length, int64_t end, SetAside set_aside) {
+  const int64_t column = box.in_offset % row_length;
+  while (true) {
+    int64_t last_column = column;
+    size_t widest = 0;
+    int64_t step = 0;
+    for (size_t i = 0; i < box.axes.size(); ++i) {
+      if (box.axes[i].extent == 1) continue;
+      const int64_t columns = box.axes[i].in_stride % row_length;
+      last_column += (box.axes[i].extent - 1) * columns;
+      if (columns > step) {
+        step = columns;
+        widest = i;
+      }
+    }
+    if (last_column < end) return;
+
+    const BoxAxis axis = box.axes[widest];
+    // After this many steps the axis is back in the same column.
+    const int64_t cycle = row_length / std::gcd(step, row_length);
+    const bool starts_mid_row = row_length % step == 0 && column >= step;
+    if (axis.extent > cycle && !starts_mid_row) {
+      Cut(box, widest, axis.extent / cycle * cycle, set_aside);
+      box.axes[widest].extent = cycle;
+      if (axis.extent / cycle > 1) {
+        box.axes.insert(box.axes.begin() + widest,
+                        {axis.extent / cycle, cycle * axis.in_stride,
+                         cycle * axis.out_stride});
+      }
+    } else {
+      const int64_t room = end - 1 - (last_column - (axis.extent - 1) * step);
+      Cut(box, widest, std::max<int64_t>(room, 0) / step + 1, set_aside);
+    }
+  }
+}
+
+// Replaces each distance in the input by `map` of it, which must be linear over
+// the box, and moves the origin to `origin`.
+void Remap(Box& box, int64_t origin, absl::FunctionRef<int64_t(int64_t)> map) {
+  box.in_offset = origin + map(box.in_offset);
+  for (BoxAxis& axis : box.axes) {
+    if (axis.extent > 1) axis.in_stride = map(axis.in_stride);
+  }
+  box.Simplify();
+}
+
+const RecipePtr& DescendWindow(const Recipe::Window& window, Box& box,
+                               SetAside set_aside) {
+  const auto& axes = window.box.axes;
+  for (size_t i = axes.size(); i-- > 1;) {
+    const int64_t row_length = axes[i - 1].out_stride;
+    Confine(box, row_length, row_length, set_aside);
+  }
+  Remap(box, window.box.in_offset, [&axes](int64_t distance) {
+    int64_t mapped = 0;
+    for (const BoxAxis& axis : axes) {
+      mapped += distance / axis.out_stride * axis.in_stride;
+      distance %= axis.out_stride;
+    }
+    return mapped;
+  });
+  return window.source;
+}
+
+const RecipePtr& DescendJoin(const Recipe::Join& join, Box& box,
+                             SetAside set_aside) {
+  const int64_t column = box.in_offset % join.row_length;
+  const Recipe::Join::Part& part = *std::partition_point(
+      join.parts->begin(), join.parts->end(),
+      [column](const auto& p) { return p.start + p.length <= column; });
+  Confine(box, join.row_length, part.start + part.length, set_aside);
+  Remap(box, -part.start, [&](int64_t distance) {
+    return distance / join.row_length * part.length +
+           distance % join.row_length;
+  });
+  return part.source;
+}
+
+}  // namespace
+
+const RecipePtr& Descend(const Recipe& recipe, Box& box, SetAside set_aside) {
+  if (const auto* window = recipe.As<Recipe::Window>()) {
+    return DescendWindow(*window, box, set_aside);
+  }
+  return DescendJoin(*recipe.As<Recipe::Join>(), box, set_aside);
+}
+
+}  // namespace loadstone

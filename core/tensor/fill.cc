@@ -1,0 +1,154 @@
+#include "core/tensor/fill.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include "core/base/arithmetic.h"
+#include "core/base/status.h"
+#include "core/tensor/descend.h"
+#include "core/tensor/gather.h"
+#include "core/tensor/kernels/bit_operations.h"
+#include "core/tensor/recipe.h"
+
+namespace loadstone {
+namespace {
+
+// Writes `count` unpacked elements, from `first` on. The request travels down
+// the recipe as boxes, collecting conversions, until each reaches stored bytes.
+absl::Status FillElements(const Recipe& root, int64_t first, int64_t count,
+                          char* out, const Context& context) {
+  constexpr int kStepsBetweenChecks = 1024;
+  struct Request {
+    const Recipe* recipe;
+    Box box;
+    // How much of `chain` lies above `recipe`.
+    size_t conversions;
+  };
+  if (count == 0) return absl::OkStatus();
+  Gatherer gatherer(context);
+  std::vector<Conversion> chain;
+  std::vector<Request> pending = {{&root, Box::Run(first, count), 0}};
+  uint64_t steps = 0;
+  while (!pending.empty()) {
+    const Recipe* recipe = pending.back().recipe;
+    Box box = std::move(pending.back().box);
+    chain.resize(pending.back().conversions);
+    pending.pop_back();
+    while (recipe->As<Recipe::Stored>() == nullptr) {
+      if (++steps % kStepsBetweenChecks == 0) RETURN_IF_ERROR(context.Check());
+      if (const auto* converted = recipe->As<Recipe::Converted>()) {
+        chain.push_back(converted->conversion);
+        recipe = converted->source.get();
+      } else {
+        recipe = Descend(*recipe, box, [&](Box rest) {
+                   pending.push_back({recipe, std::move(rest), chain.size()});
+                 }).get();
+      }
+    }
+    RETURN_IF_ERROR(gatherer.Gather(*recipe, std::move(box), chain, out));
+  }
+  return gatherer.Flush();
+}
+
+// For elements of whole bytes, of which the first and last may be cut.
+absl::Status FillWide(const Recipe& recipe, uint64_t offset,
+                      absl::Span<char> destination, const Context& context) {
+  const size_t width = UnpackedWidth(recipe.dtype());
+  while (!destination.empty()) {
+    const size_t skipped = offset % width;
+    size_t size = destination.size() / width * width;
+    if (skipped == 0 && size > 0) {
+      RETURN_IF_ERROR(FillElements(recipe, offset / width, size / width,
+                                   destination.data(), context));
+    } else {
+      char element[16];
+      RETURN_IF_ERROR(
+          FillElements(recipe, offset / width, 1, element, context));
+      size = std::min(width - skipped, destination.size());
+      std::copy_n(element + skipped, size, destination.data());
+    }
+    offset += size;
+    destination.remove_prefix(size);
+  }
+  return absl::OkStatus();
+}
+
+// For elements of under 8 bits. Bits past the last element are zero.
+absl::Status FillPacked(const Recipe& recipe, uint64_t offset,
+                        absl::Span<char> destination, const Context& context) {
+  const int bits = BitWidth(recipe.dtype());
+  const size_t most_bytes = 32 * kKiB * bits;
+  std::string unpacked;
+  while (!destination.empty()) {
+    const size_t size = std::min(most_bytes, destination.size());
+    const int64_t first = offset * 8 / bits;
+    const int64_t end = std::min<int64_t>(CeilDivide((offset + size) * 8, bits),
+                                          recipe.element_count());
+    unpacked.resize(end - first);
+    RETURN_IF_ERROR(
+        FillElements(recipe, first, end - first, unpacked.data(), context));
+    kernels::PackBits(bits, unpacked.data(), unpacked.size(), offset * 8 % bits,
+                      destination.data(), size);
+    offset += size;
+    destination.remove_prefix(size);
+  }
+  return absl::OkStatus();
+}
+
+// The node, if the tensor's bytes are just those in its file. A last byte that
+// is partly used may hold a neighbour's bits there.
+const Recipe::Stored* AsPlainBytes(const LazyTensor& tensor) {
+  if (tensor.element_count() * BitWidth(tensor.dtype()) % 8 != 0)
+    return nullptr;
+  return tensor.recipe().As<Recipe::Stored>();
+}
+
+}  // namespace
+
+absl::Status Fill(const LazyTensor& tensor, uint64_t offset,
+                  absl::Span<char> destination, const Context& context) {
+  if (!RangeFits(offset, destination.size(), tensor.size_bytes())) {
+    return Error(reason::kRangeOutOfBounds, "the ", destination.size(),
+                 " bytes at offset ", offset, " pass the end of a tensor of ",
+                 tensor.size_bytes(), " bytes");
+  }
+  if (destination.empty()) return absl::OkStatus();
+  if (const Recipe::Stored* stored = AsPlainBytes(tensor)) {
+    return stored->file->Read(stored->offset + offset, destination, context);
+  }
+  return BitWidth(tensor.dtype()) < 8
+             ? FillPacked(tensor.recipe(), offset, destination, context)
+             : FillWide(tensor.recipe(), offset, destination, context);
+}
+
+absl::StatusOr<std::string> FillString(const LazyTensor& tensor,
+                                       const Context& context) {
+  std::string bytes(tensor.size_bytes(), '\0');
+  RETURN_IF_ERROR(Fill(tensor, 0, absl::MakeSpan(bytes), context));
+  return bytes;
+}
+
+std::optional<absl::string_view> Borrow(const LazyTensor& tensor) {
+  if (tensor.element_count() == 0) return "";
+  const Recipe::Stored* stored = AsPlainBytes(tensor);
+  if (stored == nullptr) return std::nullopt;
+  const std::optional<absl::string_view> bytes = stored->file->InMemory();
+  if (!bytes.has_value()) return std::nullopt;
+  return bytes->substr(stored->offset, tensor.size_bytes());
+}
+
+uint64_t PreferredFillBytes(const LazyTensor& tensor) {
+  // A band of n rows reads n neighbours at a time from the file.
+  constexpr uint64_t kMostRows = 4096;
+  constexpr uint64_t kMostBytes = 32 * kMiB;
+  const uint64_t row_bytes =
+      tensor.recipe().spread() * BitWidth(tensor.dtype()) / 8;
+  if (row_bytes == 0) return 0;
+  const uint64_t rows = std::min(kMostBytes / row_bytes, kMostRows);
+  return std::min(rows == 0 ? kMostBytes : rows * row_bytes,
+                  tensor.size_bytes());
+}
+
+}  // namespace loadstone

@@ -1,0 +1,296 @@
+#include "core/tensor/gather.h"
+
+#include <algorithm>
+#include <bit>
+#include <optional>
+
+#include "core/base/arithmetic.h"
+#include "core/base/status.h"
+#include "core/tensor/kernels/bit_operations.h"
+#include "core/tensor/kernels/copy_matrix.h"
+
+namespace loadstone {
+namespace {
+
+// Half of a common L2 cache.
+constexpr int64_t kTileBytes = 256 * kKiB;
+// A transposed tile writes runs of at least this many bytes.
+constexpr int64_t kLeastOutputRunBytes = 128;
+// Copying a gap this small costs less than one more read.
+constexpr int64_t kLargestMergedGap = 1 * kKiB;
+// Shorter runs are worth merging, so they go through a tile.
+constexpr int64_t kLeastDirectRunBytes = 4 * kKiB;
+// Shorter rows are packed together before they are converted.
+constexpr int64_t kLeastConvertedRow = 32;
+constexpr size_t kMostQueuedRanges = 4096;
+constexpr uint64_t kMostQueuedBytes = 64 * kMiB;
+constexpr int64_t kCacheLine = 64;
+
+absl::Span<const BoxAxis> OuterAxes(const Box& box) {
+  return absl::MakeConstSpan(box.axes).first(
+      box.axes.empty() ? 0 : box.axes.size() - 1);
+}
+
+BoxAxis InnerAxis(const Box& box) {
+  return box.axes.empty() ? BoxAxis{1, 1, 1} : box.axes.back();
+}
+
+// How a box whose axes are in file order is read: the innermost axes lie within
+// one range, and there is a range for each index along the others.
+struct ReadPlan {
+  size_t outer_axes;
+  int64_t range_length = 1;
+  int64_t range_count = 1;
+};
+
+ReadPlan PlanReads(const Box& box, int bits) {
+  ReadPlan plan{.outer_axes = box.axes.size()};
+  for (; plan.outer_axes > 0; --plan.outer_axes) {
+    const BoxAxis& axis = box.axes[plan.outer_axes - 1];
+    const int64_t gap = axis.in_stride - plan.range_length;
+    if (axis.extent > 1 && gap * bits > kLargestMergedGap * 8) break;
+    plan.range_length += (axis.extent - 1) * axis.in_stride;
+  }
+  for (size_t i = 0; i < plan.outer_axes; ++i) {
+    plan.range_count *= box.axes[i].extent;
+  }
+  return plan;
+}
+
+// The first tile of `box`: as much of it, in file order, as fits the cache,
+// keeping some length along the axis that is innermost in the output.
+Box FirstTile(Box box, DataType stored, int64_t out_width) {
+  const int64_t in_width = UnpackedWidth(stored);
+  const auto fits = [&] {
+    const ReadPlan plan = PlanReads(box, BitWidth(stored));
+    return box.element_count() <= kTileBytes / std::max(in_width, out_width) &&
+           plan.range_length <= kTileBytes / in_width / plan.range_count;
+  };
+  for (const bool keep_output_runs : {true, false}) {
+    for (BoxAxis& axis : box.axes) {
+      const int64_t least = keep_output_runs && axis.out_stride == 1
+                                ? kLeastOutputRunBytes / out_width
+                                : 1;
+      while (axis.extent > least) {
+        if (fits()) return box;
+        axis.extent = std::bit_ceil<uint64_t>(axis.extent) / 2;
+      }
+    }
+  }
+  return box;
+}
+
+// Copies a box within memory, a matrix at a time.
+void CopyBox(const char* in, Box box, int64_t width, char* out) {
+  box.Simplify();
+  const auto take_axis = [&box](int64_t BoxAxis::* stride) {
+    if (box.axes.empty()) return BoxAxis{1, 1, 1};
+    auto* least = std::min_element(box.axes.begin(), box.axes.end(),
+                                   [stride](const auto& a, const auto& b) {
+                                     return a.*stride < b.*stride;
+                                   });
+    const BoxAxis axis = *least;
+    box.axes.erase(least);
+    return axis;
+  };
+  const BoxAxis columns = take_axis(&BoxAxis::out_stride);
+  const BoxAxis rows = take_axis(&BoxAxis::in_stride);
+  const auto in_bytes = [width](const BoxAxis& axis) {
+    return kernels::MatrixAxis{axis.extent, axis.in_stride * width,
+                               axis.out_stride * width};
+  };
+  ForEachIndex(box.axes, box.in_offset, box.out_offset,
+               [&](int64_t from, int64_t to) {
+                 kernels::CopyMatrix(width, in_bytes(rows), in_bytes(columns),
+                                     in + from * width, out + to * width);
+                 return true;
+               });
+}
+
+// The box's innermost axis is contiguous.
+absl::Status ConvertRows(const char* in, const Box& box,
+                         absl::Span<const Conversion> chain, char* out) {
+  const int64_t in_width = UnpackedWidth(chain.back().from);
+  const int64_t out_width = UnpackedWidth(chain.front().to);
+  const int64_t length = InnerAxis(box).extent;
+  absl::Status status;
+  ForEachIndex(OuterAxes(box), box.in_offset, box.out_offset,
+               [&](int64_t from, int64_t to) {
+                 status = Convert(chain, in + from * in_width,
+                                  out + to * out_width, length);
+                 return status.ok();
+               });
+  return status;
+}
+
+}  // namespace
+
+char* Gatherer::Scratch::Reserve(size_t size) {
+  if (size > size_) {
+    bytes_ = std::make_unique_for_overwrite<char[]>(size);
+    size_ = size;
+  }
+  return bytes_.get();
+}
+
+absl::Status Gatherer::Gather(const Recipe& recipe, Box box,
+                              absl::Span<const Conversion> chain, char* out) {
+  std::sort(box.axes.begin(), box.axes.end(),
+            [](const BoxAxis& a, const BoxAxis& b) {
+              return a.in_stride != b.in_stride ? a.in_stride > b.in_stride
+                                                : a.out_stride > b.out_stride;
+            });
+  box.Simplify();
+  const int64_t width =
+      UnpackedWidth(chain.empty() ? recipe.dtype() : chain.front().to);
+  if (const BoxAxis inner = InnerAxis(box);
+      chain.empty() && BitWidth(recipe.dtype()) >= 8 && inner.IsContiguous() &&
+      (box.IsRun() || inner.extent * width >= kLeastDirectRunBytes)) {
+    return ReadRuns(recipe, box, out);
+  }
+
+  const Box first = FirstTile(box, recipe.dtype(), width);
+  absl::InlinedVector<int64_t, 4> start(box.axes.size(), 0);
+  while (true) {
+    Box tile = box;
+    for (size_t i = 0; i < start.size(); ++i) {
+      BoxAxis& axis = tile.axes[i];
+      tile.in_offset += start[i] * axis.in_stride;
+      tile.out_offset += start[i] * axis.out_stride;
+      axis.extent = std::min(first.axes[i].extent, axis.extent - start[i]);
+    }
+    tile.Simplify();
+    ASSIGN_OR_RETURN(const char* in, Stage(recipe, tile));
+    if (chain.empty()) {
+      CopyBox(in, tile, width, out);
+    } else {
+      RETURN_IF_ERROR(ConvertTile(in, tile, chain, out));
+    }
+
+    size_t axis = start.size();
+    for (; axis > 0; --axis) {
+      start[axis - 1] += first.axes[axis - 1].extent;
+      if (start[axis - 1] < box.axes[axis - 1].extent) break;
+      start[axis - 1] = 0;
+    }
+    if (axis == 0) return absl::OkStatus();
+  }
+}
+
+absl::Status Gatherer::Flush() {
+  if (queued_.empty()) return absl::OkStatus();
+  absl::Status status = queued_file_->Read(queued_, context_);
+  queued_.clear();
+  queued_bytes_ = 0;
+  return status;
+}
+
+absl::Status Gatherer::Enqueue(const ByteFile& file, uint64_t offset,
+                               absl::Span<char> destination) {
+  if (queued_file_ != &file || queued_.size() == kMostQueuedRanges ||
+      queued_bytes_ >= kMostQueuedBytes) {
+    RETURN_IF_ERROR(Flush());
+    queued_file_ = &file;
+  }
+  queued_.push_back({offset, destination});
+  queued_bytes_ += destination.size();
+  return absl::OkStatus();
+}
+
+absl::Status Gatherer::ReadRuns(const Recipe& recipe, const Box& box,
+                                char* out) {
+  const Recipe::Stored& stored = *recipe.As<Recipe::Stored>();
+  const int64_t width = UnpackedWidth(recipe.dtype());
+  const size_t run_bytes = InnerAxis(box).extent * width;
+  absl::Status status;
+  ForEachIndex(OuterAxes(box), box.in_offset, box.out_offset,
+               [&](int64_t from, int64_t to) {
+                 status = Enqueue(*stored.file, stored.offset + from * width,
+                                  {out + to * width, run_bytes});
+                 return status.ok();
+               });
+  return status;
+}
+
+absl::StatusOr<const char*> Gatherer::Stage(const Recipe& recipe, Box& tile) {
+  const Recipe::Stored& stored = *recipe.As<Recipe::Stored>();
+  const int bits = BitWidth(recipe.dtype());
+  if (const std::optional<absl::string_view> bytes = stored.file->InMemory();
+      bytes.has_value() && bits >= 8) {
+    RETURN_IF_ERROR(context_.Check());
+    return bytes->data() + stored.offset;
+  }
+
+  // Its output is where each range goes in the staging memory.
+  const ReadPlan plan = PlanReads(tile, bits);
+  Box ranges{.in_offset = tile.in_offset,
+             .axes = {tile.axes.begin(), tile.axes.begin() + plan.outer_axes}};
+  ranges.PackOutput();
+  const int64_t width = UnpackedWidth(recipe.dtype());
+  int64_t pitch = plan.range_length;
+  // Rows a power of two apart would compete for the same few cache lines.
+  if (pitch * width % (8 * kCacheLine) == 0) pitch += kCacheLine / width;
+  // Packed elements can straddle one byte more than they would fill.
+  if (bits < 8) ++pitch;
+  const int64_t total_bytes = plan.range_count * pitch * width;
+
+  char* const staged = staged_.Reserve(total_bytes);
+  char* const raw = bits < 8 ? packed_.Reserve(total_bytes) : staged;
+  absl::Status status;
+  ForEachIndex(ranges.axes, ranges.in_offset, 0, [&](int64_t from, int64_t i) {
+    const int64_t begin = from * bits / 8;
+    const int64_t end = CeilDivide((from + plan.range_length) * bits, 8);
+    status = Enqueue(*stored.file, stored.offset + begin,
+                     absl::MakeSpan(raw + i * pitch * width, end - begin));
+    return status.ok();
+  });
+  RETURN_IF_ERROR(status);
+  RETURN_IF_ERROR(Flush());
+  if (bits < 8) {
+    ForEachIndex(ranges.axes, ranges.in_offset, 0,
+                 [&](int64_t from, int64_t i) {
+                   kernels::UnpackBits(bits, raw + i * pitch, from * bits % 8,
+                                       staged + i * pitch, plan.range_length);
+                   return true;
+                 });
+  }
+
+  tile.in_offset = 0;
+  for (size_t i = 0; i < plan.outer_axes; ++i) {
+    tile.axes[i].in_stride = ranges.axes[i].out_stride * pitch;
+  }
+  return staged;
+}
+
+// Converts the tile's own elements only: a neighbour that was read with them
+// might not survive the cast.
+absl::Status Gatherer::ConvertTile(const char* in, const Box& tile,
+                                   absl::Span<const Conversion> chain,
+                                   char* out) {
+  const BoxAxis inner = InnerAxis(tile);
+  const bool has_rows = inner.in_stride == 1 &&
+                        (inner.extent >= kLeastConvertedRow || tile.IsRun());
+  if (has_rows && inner.out_stride == 1) {
+    return ConvertRows(in, tile, chain, out);
+  }
+
+  const int64_t count = tile.element_count();
+  const int64_t out_width = UnpackedWidth(chain.front().to);
+  char* const converted = converted_.Reserve(count * out_width);
+  Box packing = tile;
+  packing.PackOutput();
+  if (has_rows) {
+    RETURN_IF_ERROR(ConvertRows(in, packing, chain, converted));
+  } else {
+    const int64_t in_width = UnpackedWidth(chain.back().from);
+    char* const packed = packed_.Reserve(count * in_width);
+    CopyBox(in, packing, in_width, packed);
+    RETURN_IF_ERROR(Convert(chain, packed, converted, count));
+  }
+  Box unpacking = tile;
+  unpacking.PackInput();
+  CopyBox(converted, unpacking, out_width, out);
+  return absl::OkStatus();
+}
+
+}  // namespace loadstone

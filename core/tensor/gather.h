@@ -1,0 +1,65 @@
+#ifndef LOADSTONE_CORE_TENSOR_GATHER_H_
+#define LOADSTONE_CORE_TENSOR_GATHER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "core/base/context.h"
+#include "core/io/byte_file.h"
+#include "core/tensor/box.h"
+#include "core/tensor/conversion.h"
+#include "core/tensor/recipe.h"
+
+namespace loadstone {
+
+// Copies boxes of stored elements into memory. Long runs are read straight to
+// their place. The rest goes in tiles that fit the cache, each read, converted
+// and transposed before the next, so main memory is passed over once.
+class Gatherer {
+ public:
+  // `context` must outlive this.
+  explicit Gatherer(const Context& context) : context_(context) {}
+
+  // Copies `box` from `recipe`, which is Stored, to the unpacked elements at
+  // `out`, through `chain` as Convert() takes it. Some of it may wait for
+  // Flush().
+  absl::Status Gather(const Recipe& recipe, Box box,
+                      absl::Span<const Conversion> chain, char* out);
+  absl::Status Flush();
+
+ private:
+  // Uninitialised memory that grows on demand.
+  class Scratch {
+   public:
+    char* Reserve(size_t size);
+
+   private:
+    std::unique_ptr<char[]> bytes_;
+    size_t size_ = 0;
+  };
+
+  absl::Status Enqueue(const ByteFile& file, uint64_t offset,
+                       absl::Span<char> destination);
+  absl::Status ReadRuns(const Recipe& recipe, const Box& box, char* out);
+  // Brings a tile's elements into memory, unpacked. Returns where they are, and
+  // rewrites the tile's input to match.
+  absl::StatusOr<const char*> Stage(const Recipe& recipe, Box& tile);
+  absl::Status ConvertTile(const char* in, const Box& tile,
+                           absl::Span<const Conversion> chain, char* out);
+
+  const Context& context_;
+  const ByteFile* queued_file_ = nullptr;
+  std::vector<ReadRange> queued_;
+  uint64_t queued_bytes_ = 0;
+  Scratch staged_;
+  Scratch packed_;
+  Scratch converted_;
+};
+
+}  // namespace loadstone
+
+#endif  // LOADSTONE_CORE_TENSOR_GATHER_H_

@@ -1,0 +1,174 @@
+#include "core/tensor/recipe.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/hash/hash.h"
+#include "core/tensor/descend.h"
+
+namespace loadstone {
+namespace {
+
+// How many levels a new window sinks at most. Fill() takes it the rest of the
+// way, so this bounds only the cost of building.
+constexpr int kMostLevelsSunk = 8;
+// Nested joins are flattened, which copies their parts, up to this many.
+constexpr size_t kMostPartsFlattened = 64;
+
+int64_t SpreadOf(const Recipe::Window& window) {
+  const BoxAxis* densest = nullptr;
+  for (const BoxAxis& axis : window.box.axes) {
+    if (axis.in_stride == 0) continue;
+    if (densest == nullptr || axis.in_stride <= densest->in_stride) {
+      densest = &axis;
+    }
+  }
+  return densest != nullptr && densest->out_stride > 1
+             ? densest->out_stride
+             : window.source->spread();
+}
+
+Recipe Sink(const RecipePtr& source, Box box, int levels) {
+  const int64_t count = box.element_count();
+  if (box.IsRun() && count == source->element_count()) return *source;
+
+  if (const auto* stored = source->As<Recipe::Stored>()) {
+    const int64_t first_bit = box.in_offset * BitWidth(source->dtype());
+    if (box.IsRun() && first_bit % 8 == 0) {
+      return {source->dtype(), count,
+              Recipe::Stored{stored->file, stored->offset + first_bit / 8}};
+    }
+  } else if (levels > 0) {
+    if (const auto* converted = source->As<Recipe::Converted>()) {
+      return Recipe::MakeConverted(
+          std::make_shared<const Recipe>(
+              Sink(converted->source, std::move(box), levels - 1)),
+          converted->conversion);
+    }
+    Box lower = box;
+    bool whole = true;
+    const RecipePtr& below =
+        Descend(*source, lower, [&whole](const Box&) { whole = false; });
+    if (whole) return Sink(below, std::move(lower), levels - 1);
+  }
+  return {source->dtype(), count, Recipe::Window{source, std::move(box)}};
+}
+
+using RecipePair = std::pair<const Recipe*, const Recipe*>;
+
+// Whether two recipes are equal if the pairs added to `sources` are.
+bool TopsMatch(const Recipe& a, const Recipe& b,
+               std::vector<RecipePair>& sources) {
+  if (a.hash() != b.hash() || a.dtype() != b.dtype() ||
+      a.element_count() != b.element_count()) {
+    return false;
+  }
+  if (const auto* x = a.As<Recipe::Stored>()) {
+    const auto* y = b.As<Recipe::Stored>();
+    return y != nullptr && x->file == y->file && x->offset == y->offset;
+  }
+  if (const auto* x = a.As<Recipe::Window>()) {
+    const auto* y = b.As<Recipe::Window>();
+    if (y == nullptr || x->box != y->box) return false;
+    sources.emplace_back(x->source.get(), y->source.get());
+    return true;
+  }
+  if (const auto* x = a.As<Recipe::Converted>()) {
+    const auto* y = b.As<Recipe::Converted>();
+    if (y == nullptr || x->conversion != y->conversion) return false;
+    sources.emplace_back(x->source.get(), y->source.get());
+    return true;
+  }
+  const auto* x = a.As<Recipe::Join>();
+  const auto* y = b.As<Recipe::Join>();
+  if (y == nullptr || x->row_length != y->row_length ||
+      x->parts->size() != y->parts->size()) {
+    return false;
+  }
+  if (x->parts == y->parts) return true;
+  for (size_t i = 0; i < x->parts->size(); ++i) {
+    sources.emplace_back((*x->parts)[i].source.get(),
+                         (*y->parts)[i].source.get());
+  }
+  return true;
+}
+
+}  // namespace
+
+Recipe::Recipe(DataType dtype, int64_t element_count, Node node)
+    : dtype_(dtype), element_count_(element_count), node_(std::move(node)) {
+  if (const auto* stored = As<Stored>()) {
+    hash_ =
+        absl::HashOf(stored->file.get(), stored->offset, dtype, element_count);
+  } else if (const auto* window = As<Window>()) {
+    depth_ = window->source->depth() + 1;
+    spread_ = SpreadOf(*window);
+    hash_ = absl::HashOf(window->source->hash(), window->box.in_offset,
+                         window->box.axes);
+  } else if (const auto* converted = As<Converted>()) {
+    depth_ = converted->source->depth() + 1;
+    spread_ = converted->source->spread();
+    hash_ = absl::HashOf(converted->source->hash(), converted->conversion.kind,
+                         dtype);
+  } else if (const auto* join = As<Join>()) {
+    hash_ = join->row_length;
+    for (const Join::Part& part : *join->parts) {
+      depth_ = std::max(depth_, part.source->depth() + 1);
+      const int64_t spread = part.source->spread();
+      spread_ = std::max(spread_, spread / part.length * join->row_length +
+                                      spread % part.length);
+      hash_ = absl::HashOf(hash_, part.source->hash());
+    }
+  }
+  spread_ = std::min(spread_, element_count);
+}
+
+Recipe Recipe::MakeWindow(const RecipePtr& source, Box box) {
+  return Sink(source, std::move(box), kMostLevelsSunk);
+}
+
+Recipe Recipe::MakeConverted(RecipePtr source, Conversion conversion) {
+  const int64_t count = source->element_count();
+  if (count == 0) return Empty(conversion.to);
+  return {conversion.to, count, Converted{std::move(source), conversion}};
+}
+
+Recipe Recipe::MakeJoin(absl::Span<const RecipePtr> sources, int64_t rows) {
+  if (sources.size() == 1) return *sources[0];
+  std::vector<Join::Part> parts;
+  int64_t row_length = 0;
+  const auto append = [&](const RecipePtr& source) {
+    parts.push_back({source, row_length, source->element_count() / rows});
+    row_length += parts.back().length;
+  };
+  for (const RecipePtr& source : sources) {
+    const auto* inner = source->As<Join>();
+    if (inner != nullptr &&
+        inner->row_length == source->element_count() / rows &&
+        parts.size() + inner->parts->size() <= kMostPartsFlattened) {
+      for (const Join::Part& part : *inner->parts) append(part.source);
+    } else {
+      append(source);
+    }
+  }
+  return {sources[0]->dtype(), rows * row_length,
+          Join{row_length, std::make_shared<const std::vector<Join::Part>>(
+                               std::move(parts))}};
+}
+
+bool Recipe::operator==(const Recipe& other) const {
+  std::vector<RecipePair> pending;
+  if (!TopsMatch(*this, other, pending)) return false;
+  // There can be exponentially many paths to a shared source.
+  absl::flat_hash_set<RecipePair> seen;
+  while (!pending.empty()) {
+    const RecipePair pair = pending.back();
+    pending.pop_back();
+    if (pair.first == pair.second || !seen.insert(pair).second) continue;
+    if (!TopsMatch(*pair.first, *pair.second, pending)) return false;
+  }
+  return true;
+}
+
+}  // namespace loadstone

@@ -1,0 +1,96 @@
+#ifndef LOADSTONE_CORE_TENSOR_RECIPE_H_
+#define LOADSTONE_CORE_TENSOR_RECIPE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <variant>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "core/io/byte_file.h"
+#include "core/tensor/box.h"
+#include "core/tensor/conversion.h"
+#include "core/tensor/data_type.h"
+#include "core/tensor/shape.h"
+
+namespace loadstone {
+
+class Recipe;
+using RecipePtr = std::shared_ptr<const Recipe>;
+
+// How to make a flat run of elements. Recipes share their sources, so they form
+// a graph with no cycles. The factories simplify as they build, in time that
+// does not depend on how large that graph is, and trust their arguments:
+// LazyTensor checks them.
+class Recipe {
+ public:
+  struct Stored {
+    // Null if there are no elements.
+    FilePtr file;
+    uint64_t offset = 0;
+  };
+  struct Window {
+    RecipePtr source;
+    // Packs the source's elements into this recipe's.
+    Box box;
+  };
+  struct Converted {
+    RecipePtr source;
+    Conversion conversion;
+  };
+  // Rows of `row_length` elements, each a row of every part in turn.
+  struct Join {
+    struct Part {
+      RecipePtr source;
+      // Its place within a row.
+      int64_t start;
+      int64_t length;
+    };
+    int64_t row_length;
+    std::shared_ptr<const std::vector<Part>> parts;
+  };
+  using Node = std::variant<Stored, Window, Converted, Join>;
+
+  static Recipe Empty(DataType dtype) { return {dtype, 0, Stored{}}; }
+  // `box` comes from Box::Packing().
+  static Recipe MakeWindow(const RecipePtr& source, Box box);
+  static Recipe MakeConverted(RecipePtr source, Conversion conversion);
+  // Each source is not empty and has `rows` rows.
+  static Recipe MakeJoin(absl::Span<const RecipePtr> sources, int64_t rows);
+
+  Recipe(DataType dtype, int64_t element_count, Node node);
+
+  DataType dtype() const { return dtype_; }
+  int64_t element_count() const { return element_count_; }
+  // The node if it is a T, or null.
+  template <typename T>
+  const T* As() const {
+    return std::get_if<T>(&node_);
+  }
+  // The length of the longest path to stored bytes.
+  int depth() const { return depth_; }
+  // How far apart neighbours in a file come to lie, or 0 if they stay together.
+  int64_t spread() const { return spread_; }
+
+  // Equal recipes make the same elements in the same way; shapes do not count.
+  bool operator==(const Recipe& other) const;
+  size_t hash() const { return hash_; }
+
+  // Kept here for LazyTensor, so that a tensor costs one allocation.
+  const Shape& shape() const { return shape_; }
+  void set_shape(Shape shape) { shape_ = std::move(shape); }
+
+ private:
+  DataType dtype_;
+  int depth_ = 0;
+  int64_t element_count_;
+  int64_t spread_ = 0;
+  size_t hash_ = 0;
+  Node node_;
+  Shape shape_;
+};
+
+}  // namespace loadstone
+
+#endif  // LOADSTONE_CORE_TENSOR_RECIPE_H_

@@ -39,6 +39,9 @@ struct Value {
   // What the file claims, which may be stale.
   Type declared_type;
   Type type;
+  // The contents of a small integer tensor that inference could follow, such
+  // as the result of Shape.
+  std::optional<Dims> elements;
   // A constant has no producer, and every graph of the model may read it.
   std::optional<Constant> constant;
 };

@@ -11,7 +11,7 @@
 #include "absl/strings/string_view.h"
 #include "core/base/context.h"
 #include "core/base/limits.h"
-#include "core/store/model_entry.h"
+#include "core/store/model_names.h"
 #include "core/store/store.h"
 #include "core/store/store_options.h"
 
@@ -56,7 +56,7 @@ class Sources {
 
   // Uploads, bundles and the files under the roots that pass `is_model`. To
   // page, ask for one more than you need and pass the last name as `after`.
-  virtual absl::StatusOr<std::vector<ModelEntry>> List(
+  virtual absl::StatusOr<std::vector<ListedModel>> List(
       const ListQuery& query, const NameFilter& is_model,
       const Context& context) const = 0;
 

@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "core/base/context.h"
-#include "core/store/model_entry.h"
+#include "core/store/model_names.h"
 #include "core/store/store_options.h"
 #include "core/store/upload.h"
 
@@ -46,7 +46,7 @@ class Store {
   virtual absl::StatusOr<ResolvedModel> Resolve(absl::string_view model,
                                                 const Context& context) = 0;
 
-  virtual absl::StatusOr<std::vector<ModelEntry>> List(
+  virtual absl::StatusOr<std::vector<ListedModel>> List(
       const ListQuery& query, const Context& context) = 0;
 
   // MODEL_NOT_FOUND; INVALID_REQUEST for what is no upload or bundle.

@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/base/context.h"
-#include "core/store/model_entry.h"
+#include "core/store/model_names.h"
 
 namespace loadstone {
 
@@ -35,7 +35,7 @@ class Upload {
 
   // Makes the file durable and visible. Call it only if the client ended its
   // stream in good order. Also DIGEST_MISMATCH.
-  virtual absl::StatusOr<ModelEntry> Finish(const Context& context) = 0;
+  virtual absl::StatusOr<ListedModel> Finish(const Context& context) = 0;
 };
 
 }  // namespace loadstone

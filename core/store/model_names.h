@@ -1,5 +1,5 @@
-#ifndef LOADSTONE_CORE_STORE_MODEL_ENTRY_H_
-#define LOADSTONE_CORE_STORE_MODEL_ENTRY_H_
+#ifndef LOADSTONE_CORE_STORE_MODEL_NAMES_H_
+#define LOADSTONE_CORE_STORE_MODEL_NAMES_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -23,7 +23,7 @@ struct ResolvedModel {
 };
 
 // One line of a listing.
-struct ModelEntry {
+struct ListedModel {
   enum class Kind { kFile, kUpload, kBundle };
 
   std::string model;
@@ -41,4 +41,4 @@ struct ListQuery {
 
 }  // namespace loadstone
 
-#endif  // LOADSTONE_CORE_STORE_MODEL_ENTRY_H_
+#endif  // LOADSTONE_CORE_STORE_MODEL_NAMES_H_

@@ -1,0 +1,1 @@
+loadstone_library(sources DEPS loadstone_store)

@@ -1,0 +1,1 @@
+loadstone_library(store DEPS loadstone_io)

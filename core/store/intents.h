@@ -1,0 +1,62 @@
+#ifndef LOADSTONE_CORE_STORE_INTENTS_H_
+#define LOADSTONE_CORE_STORE_INTENTS_H_
+
+#include <memory>
+#include <string>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "core/base/context.h"
+#include "core/store/backend.h"
+
+namespace loadstone {
+
+// An empty object by which a writer or a sweep announces itself, removed with
+// this. Each side announces itself and then looks for the other, so at least
+// one sees the other: a sweep spares what is being written, and a writer waits
+// for a sweep that may have missed it. A dead server's intents lapse.
+class Intent {
+ public:
+  // In place of a digest: any blob may be about to get a name.
+  static constexpr char kEverything[] = "all";
+
+  // Once this returns, no sweep deletes the blob or ref with that digest.
+  static absl::StatusOr<std::unique_ptr<Intent>> ToWrite(
+      StoreBackend& backend, const std::string& digest, const Context& context);
+  // Once this returns, only what Spares() can get a new name.
+  static absl::StatusOr<std::unique_ptr<Intent>> ToSweep(
+      StoreBackend& backend, const Context& context);
+
+  // Removes the intents that have lapsed, or with `all`, every one.
+  static absl::Status RemoveStale(StoreBackend& backend, bool all,
+                                  const Context& context);
+
+  Intent(const Intent&) = delete;
+  Intent& operator=(const Intent&) = delete;
+  ~Intent();
+
+  // The caller's context, which also ends well before this intent lapses. Use
+  // it for all that relies on the intent.
+  const Context& context() const { return context_; }
+
+  bool Spares(const std::string& digest) const {
+    return being_written_.contains(digest) ||
+           being_written_.contains(kEverything);
+  }
+
+ private:
+  Intent(StoreBackend& backend, const std::string& kind, const Context& caller);
+
+  // The names of the others' intents that have not lapsed.
+  absl::StatusOr<absl::flat_hash_set<std::string>> Others() const;
+
+  StoreBackend& backend_;
+  const std::string name_;
+  const Context context_;
+  absl::flat_hash_set<std::string> being_written_;
+};
+
+}  // namespace loadstone
+
+#endif  // LOADSTONE_CORE_STORE_INTENTS_H_

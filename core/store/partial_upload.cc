@@ -1,0 +1,84 @@
+#include "core/store/partial_upload.h"
+
+#include <fcntl.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <string>
+#include <utility>
+
+#include "core/base/limits.h"
+#include "core/base/status.h"
+
+namespace loadstone {
+namespace {
+
+// Less than this is hashed sooner than a thread starts.
+constexpr uint64_t kMinBackgroundHashBytes = 64 * kKiB;
+constexpr uint64_t kFlushBytes = 8 * kMiB;
+
+}  // namespace
+
+PartialUpload::~PartialUpload() {
+  AwaitHash();
+  unlink(file_.path.c_str());
+  usage_.RemoveStaged(file_.size);
+}
+
+absl::Status PartialUpload::CheckRoom(uint64_t bytes) const {
+  RETURN_IF_ERROR(usage_.CheckRoom(bytes));
+  struct statvfs disk = {};
+  if (fstatvfs(file_.descriptor.get(), &disk) != 0) {
+    return SystemError(errno, "examine the store's disk");
+  }
+  const uint64_t free_bytes = uint64_t{disk.f_bfree} * disk.f_frsize;
+  // A file system without a fixed size reports no blocks at all.
+  if (disk.f_blocks == 0 || bytes <= free_bytes) return absl::OkStatus();
+  return Error(reason::kStoreFull, "the upload needs ", bytes,
+               " bytes, but the server's disk has ", free_bytes,
+               " free; delete models or free some disk space");
+}
+
+absl::Status PartialUpload::Append(std::string& data) {
+  RETURN_IF_ERROR(usage_.AddStaged(data.size()));
+  if (absl::Status written = file_.descriptor.WriteAt(file_.size, data);
+      !written.ok()) {
+    usage_.RemoveStaged(data.size());
+    return written;
+  }
+  file_.size += data.size();
+  if (file_.size - flushed_ >= kFlushBytes) {
+    // Only a head start for the final fsync(), which reports any failure.
+    sync_file_range(file_.descriptor.get(), flushed_, file_.size - flushed_,
+                    SYNC_FILE_RANGE_WRITE);
+    flushed_ = file_.size;
+  }
+  AwaitHash();
+  if (data.size() < kMinBackgroundHashBytes) {
+    hash_.Update(data);
+  } else {
+    hashing_ =
+        std::async([this, bytes = std::move(data)] { hash_.Update(bytes); });
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> PartialUpload::Holds(uint64_t offset,
+                                          absl::string_view bytes) const {
+  std::string held(bytes.size(), '\0');
+  ASSIGN_OR_RETURN(const size_t count,
+                   file_.descriptor.ReadAt(offset, absl::MakeSpan(held)));
+  return count == bytes.size() && held == bytes;
+}
+
+std::string PartialUpload::Digest() {
+  AwaitHash();
+  return hash_.Hex();
+}
+
+void PartialUpload::AwaitHash() {
+  if (hashing_.valid()) hashing_.get();
+}
+
+}  // namespace loadstone

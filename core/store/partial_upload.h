@@ -1,0 +1,54 @@
+#ifndef LOADSTONE_CORE_STORE_PARTIAL_UPLOAD_H_
+#define LOADSTONE_CORE_STORE_PARTIAL_UPLOAD_H_
+
+#include <cstdint>
+#include <future>
+#include <string>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "core/base/digest.h"
+#include "core/store/staged_file.h"
+#include "core/store/usage.h"
+
+namespace loadstone {
+
+// The bytes of an upload so far, with their digest. They count towards `usage`
+// until this is destroyed. Not thread-safe.
+class PartialUpload {
+ public:
+  PartialUpload(StagedFile file, Usage& usage)
+      : file_(std::move(file)), usage_(usage) {}
+  PartialUpload(const PartialUpload&) = delete;
+  PartialUpload& operator=(const PartialUpload&) = delete;
+  ~PartialUpload();
+
+  const StagedFile& file() const { return file_; }
+
+  // STORE_FULL unless both the quota and the disk have room for `bytes` more.
+  absl::Status CheckRoom(uint64_t bytes) const;
+
+  // Takes `data` if it succeeds, and changes nothing if it fails. Hashing and
+  // the disk's work go on after it returns.
+  absl::Status Append(std::string& data);
+
+  // Whether the file has these bytes at `offset`.
+  absl::StatusOr<bool> Holds(uint64_t offset, absl::string_view bytes) const;
+
+  std::string Digest();
+
+ private:
+  void AwaitHash();
+
+  StagedFile file_;
+  Usage& usage_;
+  // The disk has been told to write the bytes before this.
+  uint64_t flushed_ = 0;
+  Sha256 hash_;
+  std::future<void> hashing_;
+};
+
+}  // namespace loadstone
+
+#endif  // LOADSTONE_CORE_STORE_PARTIAL_UPLOAD_H_

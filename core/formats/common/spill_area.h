@@ -54,6 +54,7 @@ class SpillArea {
   uint64_t used_bytes() const;
 
  private:
+  uint64_t UsedBytes() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Takes back idle files until `size` more bytes fit, if that can be done.
   bool MakeRoom(uint64_t size) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::StatusOr<Allocation> Append(uint64_t size)

@@ -1,0 +1,1 @@
+loadstone_library(burnpack DEPS loadstone_formats_common PkgConfig::cbor)

@@ -1,0 +1,1 @@
+loadstone_library(formats_common DEPS loadstone_tensor)

@@ -1,0 +1,1 @@
+loadstone_library(safetensors DEPS loadstone_formats_common)

@@ -23,9 +23,11 @@ namespace loadstone {
 // tensors' files open and does not refer to the checkpoints that it came from.
 class ResolvedView {
  public:
-  // Orders `content.tensors` and finds those that are tied.
+  // Orders `content.tensors` and finds those that are tied. `operation_count`
+  // says how many recipes were made for them.
   static absl::StatusOr<ResolvedView> Create(
-      Checkpoint content, std::optional<v1::FitReport> fit_report);
+      Checkpoint content, std::optional<v1::FitReport> fit_report,
+      uint64_t operation_count);
 
   const std::string& format() const { return format_; }
   const std::map<std::string, std::string>& metadata() const {
@@ -71,6 +73,7 @@ class ResolvedView {
   std::vector<NamedTensor> unsupported_;
   std::vector<size_t> originals_;
   uint64_t total_bytes_ = 0;
+  uint64_t operation_count_ = 0;
 };
 
 // One of several checkpoints that are read as one.

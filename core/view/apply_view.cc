@@ -1,0 +1,88 @@
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
+#include "core/view/steps/steps.h"
+#include "core/view/view.h"
+#include "core/view/workspace.h"
+
+namespace loadstone {
+namespace {
+
+// All but the tensors of the parts, as one checkpoint.
+Checkpoint MergeDescriptions(absl::Span<const ViewPart> parts) {
+  Checkpoint merged;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const Checkpoint& part = *parts[i].checkpoint;
+    merged.format =
+        i == 0 || merged.format == part.format ? part.format : "mixed";
+    const std::string label =
+        parts.size() > 1 ? absl::StrCat("part ", i + 1, ": ") : "";
+    for (const std::string& warning : part.warnings) {
+      merged.warnings.push_back(label + warning);
+    }
+    std::vector<std::string> disputed;
+    for (const auto& [key, value] : part.metadata) {
+      if (merged.metadata.try_emplace(key, value).first->second != value) {
+        disputed.push_back(key);
+      }
+    }
+    if (!disputed.empty()) {
+      merged.warnings.push_back(
+          absl::StrCat(label, "its metadata differs for ", QuoteSome(disputed),
+                       "; an earlier part's values are kept"));
+    }
+  }
+  return merged;
+}
+
+NamedTensor Finish(view::Entry entry) {
+  NamedTensor result{.name = std::move(entry.name),
+                     .tensor = std::move(entry.tensor),
+                     .unsupported_reason = std::move(entry.unsupported_reason),
+                     .parameter_id = entry.parameter_id};
+  for (const NamedTensor* origin : entry.lineage.origins) {
+    result.source_names.insert(result.source_names.end(),
+                               origin->source_names.begin(),
+                               origin->source_names.end());
+  }
+  return result;
+}
+
+}  // namespace
+
+absl::StatusOr<ResolvedView> ApplyView(const Checkpoint& checkpoint,
+                                       const v1::View& view,
+                                       const Context& context) {
+  return ApplyView({ViewPart{.checkpoint = &checkpoint}}, view, context);
+}
+
+absl::StatusOr<ResolvedView> ApplyView(absl::Span<const ViewPart> parts,
+                                       const v1::View& view,
+                                       const Context& context) {
+  RETURN_IF_ERROR(
+      context.limits().steps.Check(view.steps_size(), "the number of steps"));
+  view::Workspace workspace(context);
+  for (const ViewPart& part : parts) {
+    RETURN_IF_ERROR(workspace.Load(*part.checkpoint, part.prefix));
+  }
+  if (parts.size() > 1) RETURN_IF_ERROR(workspace.CheckPartsAreDistinct());
+  RETURN_IF_ERROR(view::ApplySteps(view, workspace));
+  RETURN_IF_ERROR(context.Check());
+
+  Checkpoint content = MergeDescriptions(parts);
+  for (std::string& warning : workspace.TakeWarnings()) {
+    content.warnings.push_back(std::move(warning));
+  }
+  content.tensors.reserve(workspace.entries().size());
+  for (view::Entry& entry : workspace.entries()) {
+    content.tensors.push_back(Finish(std::move(entry)));
+  }
+  return ResolvedView::Create(
+      std::move(content), std::move(workspace.fit_report), workspace.work());
+}
+
+}  // namespace loadstone

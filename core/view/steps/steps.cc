@@ -1,0 +1,71 @@
+#include "core/view/steps/steps.h"
+
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "core/base/status.h"
+
+namespace loadstone::view {
+namespace {
+
+absl::Status ApplyStep(const v1::Step& step, Workspace& workspace) {
+  switch (step.kind_case()) {
+    case v1::Step::kSelect:
+      return Apply(step.select(), workspace);
+    case v1::Step::kRename:
+      return Apply(step.rename(), workspace);
+    case v1::Step::kRenumber:
+      return Apply(step.renumber(), workspace);
+    case v1::Step::kCast:
+      return Apply(step.cast(), workspace);
+    case v1::Step::kPermute:
+      return Apply(step.permute(), workspace);
+    case v1::Step::kReshape:
+      return Apply(step.reshape(), workspace);
+    case v1::Step::kSlice:
+      return Apply(step.slice(), workspace);
+    case v1::Step::kShard:
+      return Apply(step.shard(), workspace);
+    case v1::Step::kSplit:
+      return Apply(step.split(), workspace);
+    case v1::Step::kConcat:
+      return Apply(step.concat(), workspace);
+    case v1::Step::kAdapt:
+      return Apply(step.adapt(), workspace);
+    case v1::Step::kFit:
+      return Apply(step.fit(), workspace);
+    case v1::Step::kCopy:
+      return Apply(step.copy(), workspace);
+    case v1::Step::KIND_NOT_SET:
+      break;
+  }
+  return Error(reason::kInvalidRequest,
+               "it is empty, or of a kind that this server does not know; set "
+               "one of its fields, such as `rename`");
+}
+
+// "step 2 (rename)", counting from 1.
+std::string Label(int index, const v1::Step& step) {
+  std::string label = absl::StrCat("step ", index + 1);
+  if (const auto* field =
+          v1::Step::descriptor()->FindFieldByNumber(step.kind_case())) {
+    absl::StrAppend(&label, " (", field->name(), ")");
+  }
+  return label;
+}
+
+}  // namespace
+
+absl::Status ApplySteps(const v1::View& view, Workspace& workspace) {
+  for (int i = 0; i < view.steps_size(); ++i) {
+    RETURN_IF_ERROR(workspace.context().Check());
+    const std::string label = Label(i, view.steps(i));
+    workspace.set_label(label);
+    RETURN_IF_ERROR(Annotate(ApplyStep(view.steps(i), workspace), label));
+  }
+  workspace.set_label("");
+  WarnOfUnadaptedNorms(workspace);
+  return absl::OkStatus();
+}
+
+}  // namespace loadstone::view

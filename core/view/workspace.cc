@@ -1,0 +1,195 @@
+#include "core/view/workspace.h"
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
+
+namespace loadstone::view {
+namespace {
+
+constexpr size_t kMaxWarnings = 1000;
+// A string field's tag and length.
+constexpr uint64_t kFieldOverheadBytes = 4;
+
+uint64_t TextBytes(const Entry& entry) {
+  return entry.name.size() + entry.unsupported_reason.size() +
+         entry.lineage.name_bytes;
+}
+
+// The positions of the first two entries that have one name.
+std::optional<std::pair<size_t, size_t>> FindCollision(
+    const std::vector<Entry>& entries) {
+  absl::flat_hash_map<absl::string_view, size_t> positions;
+  positions.reserve(entries.size());
+  for (size_t i = 0; i < entries.size(); ++i) {
+    const auto [first, added] = positions.try_emplace(entries[i].name, i);
+    if (!added) return std::pair(first->second, i);
+  }
+  return std::nullopt;
+}
+
+// Builds the message only if there is one to give.
+absl::Status CheckOf(const Limit& limit, uint64_t actual, const char* quantity,
+                     absl::string_view name) {
+  if (actual <= limit.value) return absl::OkStatus();
+  return limit.Exceeded(actual, absl::StrCat(quantity, " ", Quote(name)));
+}
+
+}  // namespace
+
+Lineage Lineage::Of(const NamedTensor& stored) {
+  Lineage lineage{.origins = {&stored}};
+  for (const std::string& name : stored.source_names) {
+    lineage.name_bytes += name.size() + kFieldOverheadBytes;
+  }
+  if (stored.tensor) lineage.elements = stored.tensor->element_count();
+  return lineage;
+}
+
+Entry Entry::Renamed(std::string new_name) const {
+  return {std::move(new_name), tensor, unsupported_reason, parameter_id,
+          lineage};
+}
+
+Entry Entry::Derived(std::string new_name) const {
+  Entry entry = Renamed(std::move(new_name));
+  entry.parameter_id.reset();
+  return entry;
+}
+
+std::string Entry::Describe() const {
+  if (!tensor.has_value()) return Quote(name);
+  return absl::StrCat(Quote(name), " (", DataTypeName(tensor->dtype()), " ",
+                      ShapeText(tensor->shape()), ")");
+}
+
+absl::Status StepFailure(const absl::Status& cause, const Entry& entry) {
+  const bool is_limit = HasReason(cause, reason::kLimitExceeded);
+  return Error(is_limit ? reason::kLimitExceeded : reason::kStepNotApplicable,
+               "cannot apply to ", entry.Describe(), ": ", cause.message());
+}
+
+absl::Status Workspace::Load(const Checkpoint& checkpoint,
+                             absl::string_view prefix) {
+  RETURN_IF_ERROR(context_.Check());
+  RETURN_IF_ERROR(limits().tensors.Check(
+      entries_.size() + checkpoint.tensors.size(), "the number of tensors"));
+  if (!IsValidUtf8(prefix)) {
+    return Error(reason::kInvalidRequest, "the prefix ", Quote(prefix),
+                 " is not valid UTF-8");
+  }
+  // Prefixes count as growth, like the names that steps lengthen.
+  prefix_bytes_ += prefix.size() * checkpoint.tensors.size();
+  RETURN_IF_ERROR(limits().header_bytes.Check(
+      prefix_bytes_, "the size of the prefixes on all names"));
+  if (entries_.empty()) entries_.reserve(checkpoint.tensors.size());
+  for (const NamedTensor& stored : checkpoint.tensors) {
+    const Entry& entry = entries_.emplace_back(Entry{
+        absl::StrCat(prefix, stored.name), stored.tensor,
+        stored.unsupported_reason, stored.parameter_id, Lineage::Of(stored)});
+    RETURN_IF_ERROR(CheckOf(limits().name_bytes, entry.name.size(),
+                            "the length of the name", entry.name));
+    RETURN_IF_ERROR(CheckOf(limits().source_name_bytes,
+                            entry.lineage.name_bytes,
+                            "the size of the stored names of", entry.name));
+    loaded_text_bytes_ += TextBytes(entry) - prefix.size();
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Workspace::CheckPartsAreDistinct() const {
+  const auto collision = FindCollision(entries_);
+  if (!collision.has_value()) return absl::OkStatus();
+  return Error(reason::kNameCollision, "two parts both give a tensor named ",
+               Quote(entries_[collision->first].name),
+               "; give each part a prefix of its own, such as '00.' and '01.'");
+}
+
+absl::Status Workspace::Stage(Entry entry, absl::string_view former_name) {
+  RETURN_IF_ERROR(context_.Check());
+  RETURN_IF_ERROR(
+      limits().tensors.Check(staged_.size() + 1, "the number of tensors"));
+  RETURN_IF_ERROR(CheckOf(limits().name_bytes, entry.name.size(),
+                          "the length of the name", entry.name));
+  staged_text_bytes_ += TextBytes(entry);
+  if (staged_text_bytes_ > loaded_text_bytes_) {
+    RETURN_IF_ERROR(limits().header_bytes.Check(
+        staged_text_bytes_ - loaded_text_bytes_,
+        "the size that the view adds to the tensors' names"));
+  }
+  if (entry.name.empty() && !former_name.empty()) {
+    Warn(absl::StrCat(Quote(former_name), " is left with an empty name"));
+  }
+  staged_.push_back(std::move(entry));
+  former_names_.push_back(former_name);
+  return absl::OkStatus();
+}
+
+absl::Status Workspace::Commit() {
+  if (const auto collision = FindCollision(staged_)) {
+    const absl::string_view first = former_names_[collision->first];
+    const absl::string_view second = former_names_[collision->second];
+    const std::string name = Quote(staged_[collision->first].name);
+    if (first == second) {
+      return Error(reason::kNameCollision, Quote(first),
+                   " would give two tensors named ", name,
+                   "; change the replacement");
+    }
+    return Error(reason::kNameCollision, "tensors ", Quote(first), " and ",
+                 Quote(second), " would both be named ", name,
+                 "; keep the part that tells them apart, or drop one with an "
+                 "earlier Select step");
+  }
+  entries_ = std::exchange(staged_, {});
+  former_names_.clear();
+  staged_text_bytes_ = 0;
+  return absl::OkStatus();
+}
+
+absl::Status Workspace::Transform(Entry& entry,
+                                  absl::StatusOr<LazyTensor> outcome) {
+  if (!outcome.ok()) return StepFailure(outcome.status(), entry);
+  entry.tensor = *std::move(outcome);
+  return Account(entry, 1);
+}
+
+absl::Status Workspace::Account(const Entry& entry, uint64_t input_count) {
+  const LazyTensor& tensor = *entry.tensor;
+  RETURN_IF_ERROR(
+      CheckOf(limits().rank, tensor.rank(), "the rank of", entry.name));
+  if (tensor.element_count() > entry.lineage.elements) {
+    RETURN_IF_ERROR(CheckOf(limits().broadcast_bytes, tensor.size_bytes(),
+                            "the size of the repetitive tensor", entry.name));
+  }
+  // A recipe's memory grows with its rank.
+  work_ += input_count * (1 + tensor.rank() / 8);
+  return limits().view_work.Check(work_, "the number of tensor operations");
+}
+
+void Workspace::Warn(absl::string_view message) {
+  if (++warning_count_ > kMaxWarnings) return;
+  warnings_.push_back(
+      absl::StrCat(label_, label_.empty() ? "" : ": ", message));
+}
+
+void Workspace::WarnUnmatched(absl::string_view pattern) {
+  // An empty pattern misses only where there are no tensors at all.
+  if (pattern.empty()) return;
+  Warn(absl::StrCat("the pattern ", Quote(pattern), " matched nothing"));
+}
+
+std::vector<std::string> Workspace::TakeWarnings() {
+  if (warning_count_ > kMaxWarnings) {
+    warnings_.push_back(absl::StrCat(warning_count_ - kMaxWarnings,
+                                     " more warnings are left out"));
+  }
+  return std::move(warnings_);
+}
+
+}  // namespace loadstone::view

@@ -1,0 +1,111 @@
+#ifndef LOADSTONE_CORE_VIEW_WORKSPACE_H_
+#define LOADSTONE_CORE_VIEW_WORKSPACE_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "core/base/context.h"
+#include "core/tensor/lazy_tensor.h"
+#include "core/tensor/named_tensor.h"
+#include "loadstone/v1/view.pb.h"
+
+namespace loadstone::view {
+
+// The stored tensors that a tensor is made from.
+struct Lineage {
+  static Lineage Of(const NamedTensor& stored);
+
+  // No two are the same. They belong to the view's checkpoints.
+  absl::InlinedVector<const NamedTensor*, 1> origins;
+  // What their source names take in a message.
+  uint64_t name_bytes = 0;
+  // Their elements together, at most 2^63. A tensor with more repeats some.
+  uint64_t elements = 0;
+  // How many tensors were joined to make it, repeats included.
+  uint64_t pieces = 1;
+};
+
+// A tensor between two steps.
+struct Entry {
+  // The same parameter under another name.
+  Entry Renamed(std::string new_name) const;
+  // A new parameter that is made from this one.
+  Entry Derived(std::string new_name) const;
+  // "'fc.weight' (F32 [2, 3])", for messages.
+  std::string Describe() const;
+
+  std::string name;
+  // Empty if it cannot be served. Steps then change its name alone.
+  std::optional<LazyTensor> tensor;
+  std::string unsupported_reason;
+  std::optional<uint64_t> parameter_id;
+  Lineage lineage;
+};
+
+// The failure of an operation on `entry`'s tensor, as a step reports it.
+absl::Status StepFailure(const absl::Status& cause, const Entry& entry);
+
+// What a view's steps work on. It holds every change to the limits.
+class Workspace {
+ public:
+  explicit Workspace(const Context& context) : context_(context) {}
+
+  const Context& context() const { return context_; }
+  const Limits& limits() const { return context_.limits(); }
+
+  // In no set order. Steps may drop entries and Transform() them in place;
+  // names change through Stage() and Commit().
+  std::vector<Entry>& entries() { return entries_; }
+
+  // Adds a checkpoint's tensors, which must outlive this, under `prefix`.
+  absl::Status Load(const Checkpoint& checkpoint, absl::string_view prefix);
+  // NAME_COLLISION if two of the loaded checkpoints gave the same name.
+  absl::Status CheckPartsAreDistinct() const;
+
+  // Adds an entry to the next list. `former_name` is for errors, and must stay
+  // valid until Commit().
+  absl::Status Stage(Entry entry, absl::string_view former_name);
+  // Replaces entries() with the next list, unless two names collide.
+  absl::Status Commit();
+
+  // Gives `entry` the outcome of an operation on its tensor. An error names the
+  // tensor and its shape.
+  absl::Status Transform(Entry& entry, absl::StatusOr<LazyTensor> outcome);
+  // Counts the making of `entry`'s tensor from `input_count` others.
+  absl::Status Account(const Entry& entry, uint64_t input_count);
+  // The operations counted so far.
+  uint64_t work() const { return work_; }
+
+  // Warnings start with `label`, such as "step 2 (rename)", from now on.
+  void set_label(std::string label) { label_ = std::move(label); }
+  void Warn(absl::string_view message);
+  void WarnUnmatched(absl::string_view pattern);
+  std::vector<std::string> TakeWarnings();
+
+  // What the last Adapt step converted from and to.
+  std::optional<std::pair<v1::Convention, v1::Convention>> adaptation;
+  std::optional<v1::FitReport> fit_report;
+
+ private:
+  const Context& context_;
+  std::vector<Entry> entries_;
+  std::vector<Entry> staged_;
+  std::vector<absl::string_view> former_names_;
+  uint64_t prefix_bytes_ = 0;
+  uint64_t loaded_text_bytes_ = 0;
+  uint64_t staged_text_bytes_ = 0;
+  uint64_t work_ = 0;
+  std::string label_;
+  std::vector<std::string> warnings_;
+  uint64_t warning_count_ = 0;
+};
+
+}  // namespace loadstone::view
+
+#endif  // LOADSTONE_CORE_VIEW_WORKSPACE_H_

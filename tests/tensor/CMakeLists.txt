@@ -1,0 +1,1 @@
+loadstone_test(tensor DEPS loadstone_tensor)

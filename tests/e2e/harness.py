@@ -18,6 +18,7 @@ import numpy as np
 import pytest
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.rpc import error_details_pb2, status_pb2
+from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 PROJECT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("LOADSTONE_TEST_BIN", PROJECT / "build" / "bin"))
@@ -79,6 +80,12 @@ def refused(reason, *words):
     error = caught.value
     assert reason_of(error) == reason, error
     assert all(word in error.details() for word in words), error.details()
+
+
+def health(channel, service=""):
+    request = health_pb2.HealthCheckRequest(service=service)
+    status = health_pb2_grpc.HealthStub(channel).Check(request, timeout=30).status
+    return health_pb2.HealthCheckResponse.ServingStatus.Name(status)
 
 
 def free_address():

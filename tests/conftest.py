@@ -1,4 +1,4 @@
-"""Fixtures for every suite; pytest.ini loads this as a plugin."""
+"""Fixtures for every suite."""
 
 from contextlib import ExitStack
 

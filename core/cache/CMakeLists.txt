@@ -1,0 +1,1 @@
+loadstone_library(cache DEPS loadstone_formats loadstone_sources loadstone_view)

@@ -1,0 +1,56 @@
+#include "core/cache/provenance.h"
+
+#include <string>
+
+#include "core/base/digest.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
+#include "google/protobuf/io/coded_stream.h"
+#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
+
+namespace loadstone {
+namespace {
+
+// Change this with any change to the bytes that some request gives, so that no
+// stream resumes across it during a rolling update.
+constexpr absl::string_view kSemanticsVersion = "1";
+
+}  // namespace
+
+absl::Status Provenance::CheckFingerprint(absl::string_view wanted) const {
+  if (wanted.empty() || wanted == fingerprint) return absl::OkStatus();
+  return Error(reason::kModelChanged, Quote(resolved_model),
+               " with this view has the fingerprint ", fingerprint, ", not ",
+               Quote(wanted),
+               "; the model or the view changed, so start again");
+}
+
+absl::Status Provenance::CheckUnchanged(const Context& context) const {
+  for (const auto& [path, file] : files)
+    RETURN_IF_ERROR(file->Read({}, context));
+  return absl::OkStatus();
+}
+
+std::string CanonicalBytes(const google::protobuf::Message& message) {
+  std::string bytes;
+  {
+    google::protobuf::io::StringOutputStream stream(&bytes);
+    google::protobuf::io::CodedOutputStream coded(&stream);
+    coded.SetSerializationDeterministic(true);
+    message.SerializeToCodedStream(&coded);
+  }
+  return bytes;
+}
+
+std::string Fingerprint(absl::string_view request, const OpenFiles& files) {
+  Sha256 hash;
+  hash.UpdateField(kSemanticsVersion);
+  hash.UpdateField(request);
+  for (const auto& [path, file] : files) {
+    hash.UpdateField(path);
+    hash.UpdateField(file->identity());
+  }
+  return hash.Hex().substr(0, 32);
+}
+
+}  // namespace loadstone

@@ -1,0 +1,34 @@
+#ifndef LOADSTONE_CORE_CACHE_PROVENANCE_H_
+#define LOADSTONE_CORE_CACHE_PROVENANCE_H_
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "core/cache/recording_folder.h"
+#include "google/protobuf/message.h"
+
+namespace loadstone {
+
+// Which version of a model something was made from.
+struct Provenance {
+  // MODEL_CHANGED unless `wanted` is empty or the fingerprint.
+  absl::Status CheckFingerprint(absl::string_view wanted) const;
+  // MODEL_CHANGED if a file has changed since it was opened.
+  absl::Status CheckUnchanged(const Context& context) const;
+
+  // Covers the files, the request and the meaning that we give to both.
+  std::string fingerprint;
+  std::string resolved_model;
+  OpenFiles files;
+};
+
+// Equal for equal messages, whatever the order of their maps.
+std::string CanonicalBytes(const google::protobuf::Message& message);
+
+// The same on every replica that reads the same `files` for the same `request`.
+std::string Fingerprint(absl::string_view request, const OpenFiles& files);
+
+}  // namespace loadstone
+
+#endif  // LOADSTONE_CORE_CACHE_PROVENANCE_H_

@@ -1,0 +1,110 @@
+#include "core/cache/result_cache.h"
+
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "core/base/status.h"
+
+namespace loadstone {
+namespace {
+
+absl::StatusOr<bool> AreCurrent(const OpenFiles& files, const Folder& folder,
+                                const Context& context) {
+  for (const auto& [path, recorded] : files) {
+    const absl::StatusOr<FilePtr> file = folder.Open(path, context);
+    // The model may no longer need that file. If it does, its reader says so.
+    if (HasReason(file.status(), reason::kFileMissing)) return false;
+    RETURN_IF_ERROR(file.status());
+    if ((*file)->identity() != recorded->identity()) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const ResultCache::Entry>> ResultCache::Get(
+    const std::string& key, const Folder& folder, const Context& context,
+    Compute compute) {
+  std::shared_ptr<const Entry> entry = Find(key);
+  while (true) {
+    // Another caller's result may predate a change that this caller has seen.
+    if (entry != nullptr) {
+      ASSIGN_OR_RETURN(const bool current,
+                       AreCurrent(entry->files, folder, context));
+      if (current) {
+        const absl::MutexLock lock(&mutex_);
+        ++stats_.hits;
+        return entry;
+      }
+    }
+    bool computed_here = false;
+    const auto work = [&](const Context& shared) -> SingleFlight::Result {
+      if (auto newer = Find(key); newer != nullptr && newer != entry)
+        return newer;
+      computed_here = true;
+      Put(key, nullptr);
+      ASSIGN_OR_RETURN(Entry computed, compute(shared));
+      auto made = std::make_shared<const Entry>(std::move(computed));
+      Put(key, made);
+      return made;
+    };
+    ASSIGN_OR_RETURN(const auto result, flights_.Run(key, context, work));
+    entry = std::static_pointer_cast<const Entry>(result);
+    if (computed_here) return entry;
+  }
+}
+
+std::shared_ptr<const ResultCache::Entry> ResultCache::Find(
+    const std::string& key) {
+  const absl::MutexLock lock(&mutex_);
+  const auto found = index_.find(key);
+  if (found == index_.end()) return nullptr;
+  slots_.splice(slots_.end(), slots_, found->second);
+  found->second->last_used = absl::Now();
+  return found->second->entry;
+}
+
+void ResultCache::Put(const std::string& key,
+                      std::shared_ptr<const Entry> entry) {
+  Slots evicted;
+  const absl::MutexLock lock(&mutex_);
+  if (const auto old = index_.find(key); old != index_.end())
+    Evict(old->second, evicted);
+  if (entry == nullptr) {
+    ++stats_.misses;
+    return;
+  }
+  if (entry->bytes > capacity_.bytes || entry->files.size() > capacity_.files)
+    return;
+  stats_.size.bytes += entry->bytes;
+  stats_.size.files += entry->files.size();
+  index_[key] =
+      slots_.insert(slots_.end(), {key, std::move(entry), absl::Now()});
+  while (stats_.size.bytes > capacity_.bytes ||
+         stats_.size.files > capacity_.files) {
+    Evict(slots_.begin(), evicted);
+  }
+}
+
+void ResultCache::Evict(Slots::iterator slot, Slots& evicted) {
+  stats_.size.bytes -= slot->entry->bytes;
+  stats_.size.files -= slot->entry->files.size();
+  index_.erase(slot->key);
+  evicted.splice(evicted.end(), slots_, slot);
+}
+
+void ResultCache::EvictUnusedSince(absl::Time time) {
+  Slots evicted;
+  const absl::MutexLock lock(&mutex_);
+  while (!slots_.empty() && slots_.front().last_used < time)
+    Evict(slots_.begin(), evicted);
+}
+
+ResultCache::Stats ResultCache::stats() const {
+  const absl::MutexLock lock(&mutex_);
+  return stats_;
+}
+
+}  // namespace loadstone

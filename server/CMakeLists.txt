@@ -1,0 +1,9 @@
+loadstone_library(server RECURSE GRPC DEPS
+  loadstone_cache loadstone_service_proto CLI11::CLI11 OpenSSL::SSL
+  gRPC::grpc++_reflection prometheus-cpp::pull spdlog::spdlog)
+target_compile_definitions(loadstone_server PRIVATE
+  LOADSTONE_VERSION="${PROJECT_VERSION}")
+
+add_executable(loadstone-server main.cc)
+target_link_libraries(loadstone-server PRIVATE loadstone_server)
+target_precompile_headers(loadstone-server REUSE_FROM loadstone_pch_grpc)

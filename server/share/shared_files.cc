@@ -1,0 +1,117 @@
+#include "server/share/shared_files.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <cerrno>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/time/clock.h"
+#include "core/base/status.h"
+#include "server/share/shared_layout.h"
+
+namespace loadstone {
+namespace {
+
+// Each file costs a descriptor, however small it is.
+constexpr size_t kMaxFiles = 256;
+
+bool IsInUse(const std::shared_ptr<const Descriptor>& file) {
+  if (file.use_count() > 1 || flock(file->get(), LOCK_EX | LOCK_NB) != 0)
+    return true;
+  flock(file->get(), LOCK_UN);
+  return false;
+}
+
+}  // namespace
+
+absl::Status SharedFiles::CheckSize(uint64_t size) const {
+  if (size <= budget_bytes_) return absl::OkStatus();
+  return Error(reason::kSharingUnavailable, "the view needs ", size,
+               " bytes, over the limit share-bytes of ", budget_bytes_,
+               "; use ReadTensors");
+}
+
+absl::StatusOr<Descriptor> SharedFiles::Open(const Loaded<ResolvedView>& view,
+                                             const Context& context) {
+  ASSIGN_OR_RETURN(const auto made, flights_.Run(view.fingerprint, context,
+                                                 [&](const Context& shared) {
+                                                   return Make(view, shared);
+                                                 }));
+  const int original = static_cast<const Descriptor*>(made.get())->get();
+  // Unlike dup(), this gives the caller a position and a lock of its own.
+  Descriptor own(open(absl::StrCat("/proc/self/fd/", original).c_str(),
+                      O_RDONLY | O_CLOEXEC));
+  if (!own.valid() || flock(own.get(), LOCK_SH | LOCK_NB) != 0)
+    return SystemError(errno, "open shared memory");
+  return own;
+}
+
+std::shared_ptr<const Descriptor> SharedFiles::Find(
+    const std::string& fingerprint) {
+  const absl::MutexLock lock(&mutex_);
+  for (auto file = files_.begin(); file != files_.end(); ++file) {
+    if (file->fingerprint != fingerprint) continue;
+    files_.splice(files_.end(), files_, file);
+    file->last_used = absl::Now();
+    return file->descriptor;
+  }
+  return nullptr;
+}
+
+SingleFlight::Result SharedFiles::Make(const Loaded<ResolvedView>& view,
+                                       const Context& context) {
+  if (auto found = Find(view.fingerprint)) return found;
+  const SharedLayout layout(*view.value);
+  const uint64_t size = layout.size_bytes();
+  {
+    const absl::MutexLock lock(&mutex_);
+    const auto full = [&] {
+      return size_bytes_ + size > budget_bytes_ || files_.size() >= kMaxFiles;
+    };
+    EvictWhile([&](const File&) { return full(); });
+    if (full()) {
+      return Error(
+          reason::kSharingUnavailable,
+          "views that callers still map fill the limit share-bytes of ",
+          budget_bytes_);
+    }
+    size_bytes_ += size;
+  }
+  absl::Cleanup give_back = [&] {
+    const absl::MutexLock lock(&mutex_);
+    size_bytes_ -= size;
+  };
+  ASSIGN_OR_RETURN(Descriptor sealed, layout.MakeSealedFile(context));
+  auto descriptor = std::make_shared<const Descriptor>(std::move(sealed));
+  const absl::MutexLock lock(&mutex_);
+  std::move(give_back).Cancel();
+  files_.push_back({view.fingerprint, size, descriptor, absl::Now()});
+  return descriptor;
+}
+
+void SharedFiles::EvictWhile(absl::FunctionRef<bool(const File&)> wanted) {
+  for (auto file = files_.begin(); file != files_.end() && wanted(*file);) {
+    if (IsInUse(file->descriptor)) {
+      ++file;
+    } else {
+      size_bytes_ -= file->size;
+      file = files_.erase(file);
+    }
+  }
+}
+
+void SharedFiles::EvictUnusedSince(absl::Time time) {
+  const absl::MutexLock lock(&mutex_);
+  EvictWhile([time](const File& file) { return file.last_used < time; });
+}
+
+uint64_t SharedFiles::size_bytes() const {
+  const absl::MutexLock lock(&mutex_);
+  return size_bytes_;
+}
+
+}  // namespace loadstone

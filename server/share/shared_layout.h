@@ -1,0 +1,42 @@
+#ifndef LOADSTONE_SERVER_SHARE_SHARED_LAYOUT_H_
+#define LOADSTONE_SERVER_SHARE_SHARED_LAYOUT_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/io/descriptor.h"
+#include "core/view/view.h"
+
+namespace loadstone {
+
+// A view as one file: its tensors in manifest order, then their index.
+class SharedLayout {
+ public:
+  // `view` must outlive this.
+  explicit SharedLayout(const ResolvedView& view);
+
+  uint64_t index_offset() const { return index_offset_; }
+  uint64_t size_bytes() const { return index_offset_ + index_.size(); }
+
+  // Fills a new memory file on several threads and seals it against change.
+  absl::StatusOr<Descriptor> MakeSealedFile(const Context& context) const;
+
+ private:
+  struct Placed {
+    uint64_t offset;
+    const NamedTensor* tensor;
+  };
+
+  absl::Status FillWindow(const Descriptor& file, uint64_t begin, uint64_t end,
+                          const Context& context) const;
+
+  std::vector<Placed> placed_;  // Without aliases, by offset.
+  uint64_t index_offset_ = 0;
+  std::string index_;
+};
+
+}  // namespace loadstone
+
+#endif  // LOADSTONE_SERVER_SHARE_SHARED_LAYOUT_H_

@@ -345,6 +345,7 @@ absl::StatusOr<UnicodeSet> ReadBracketed(Scanner& scanner, int depth) {
                                       : ReadRange(scanner);
     }
     RETURN_IF_ERROR(members->status());
+    RETURN_IF_ERROR(CheckWholeCharacters(**members, scanner.flags()));
     operand.addAll(**members);
   }
   return FinishClass(std::move(result), negated, scanner.flags());

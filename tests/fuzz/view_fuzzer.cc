@@ -1,0 +1,104 @@
+// The input is a serialized View. If it is not one, its lines are taken for a
+// pattern, a replacement and a name.
+
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_split.h"
+#include "core/base/text.h"
+#include "core/tensor/fill.h"
+#include "core/view/tree.h"
+#include "core/view/view.h"
+#include "google/protobuf/stubs/logging.h"
+
+namespace loadstone {
+namespace {
+
+void Require(bool invariant) {
+  if (!invariant) std::abort();
+}
+
+Checkpoint MakeModel() {
+  const struct {
+    const char* name;
+    DataType dtype;
+    Shape shape;
+  } rows[] = {{"a.0.weight", DATA_TYPE_F32, {4, 6}},
+              {"a.2.weight", DATA_TYPE_F32, {4, 6}},
+              {"a.2.bias", DATA_TYPE_BF16, {4}},
+              {"b", DATA_TYPE_I64, {}},
+              {"b.running_mean", DATA_TYPE_F16, {2, 0, 3}},
+              {"é.07", DATA_TYPE_I4, {3, 1, 5}}};
+  Checkpoint model;
+  for (const auto& row : rows) {
+    const std::string bytes(*ByteSize(row.dtype, row.shape), '\1');
+    model.tensors.push_back(
+        {.name = row.name,
+         .tensor = *LazyTensor::FromBytes(bytes, row.dtype, row.shape),
+         .source_names = {row.name}});
+  }
+  model.tensors.push_back({.name = "s", .unsupported_reason = "it is sparse"});
+  return model;
+}
+
+Limits SmallLimits() {
+  Limits limits;
+  limits.tensors.value = 256;
+  limits.steps.value = 16;
+  limits.name_bytes.value = 128;
+  limits.broadcast_bytes.value = 4 * kKiB;
+  return limits;
+}
+
+void Exercise(const ResolvedView& view, const Context& context) {
+  Require(IsValidUtf8(view.CheckFits().message()));
+  for (const std::string& warning : view.warnings()) {
+    Require(IsValidUtf8(warning));
+  }
+  for (size_t i = 0; i < view.tensors().size(); ++i) {
+    const NamedTensor& named = view.tensors()[i];
+    Require(IsValidUtf8(named.name) && view.Find(named.name).value() == i);
+    const auto bytes = FillString(*named.tensor, context);
+    const auto original =
+        FillString(*view.tensors()[view.OriginalOf(i)].tensor, context);
+    Require(bytes.value_or("") == original.value_or(""));
+  }
+  const Tree tree(view);
+  size_t leaves = 0;
+  for (uint64_t i = 0; i < tree.node_count(); ++i) {
+    const v1::TreeNode node = tree.Node(i);
+    leaves += node.has_tensor() || !node.unsupported_reason().empty();
+  }
+  Require(leaves == view.tensors().size() + view.unsupported().size());
+}
+
+void Run(absl::string_view input) {
+  const google::protobuf::LogSilencer silencer;
+  Checkpoint model = MakeModel();
+  v1::View view;
+  if (!view.ParseFromArray(input.data(), static_cast<int>(input.size()))) {
+    std::vector<std::string> lines = absl::StrSplit(input, '\n');
+    lines.resize(3);
+    view.Clear();
+    v1::Rename& rename = *view.add_steps()->mutable_rename();
+    rename.set_pattern(lines[0]);
+    rename.set_replacement(lines[1]);
+    model.tensors.resize(1);
+    if (IsValidUtf8(lines[2])) model.tensors[0].name = lines[2];
+  }
+  const Context context(SmallLimits());
+  const absl::StatusOr<ResolvedView> resolved = ApplyView(model, view, context);
+  Require(IsValidUtf8(resolved.status().message()));
+  if (resolved.ok()) Exercise(*resolved, context);
+}
+
+}  // namespace
+}  // namespace loadstone
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  loadstone::Run({reinterpret_cast<const char*>(data), size});
+  return 0;
+}

@@ -1,0 +1,1 @@
+loadstone_test(view DEPS loadstone_view)

@@ -21,6 +21,7 @@ include(cmake/targets.cmake)
 
 if(LOADSTONE_BUILD_TESTS)
   enable_testing()
+  add_custom_target(core_tests)
   find_package(GTest REQUIRED)
   loadstone_precompile(test GTest::gmock <gmock/gmock.h> <gtest/gtest.h>)
   target_compile_options(loadstone_pch_test PRIVATE -O0)

@@ -71,4 +71,8 @@ function(loadstone_test name)
   target_precompile_headers(${name}_test REUSE_FROM loadstone_pch_test)
   add_test(NAME ${name} COMMAND ${name}_test
            WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+  if(IS_DIRECTORY "${PROJECT_SOURCE_DIR}/core/${name}")
+    add_dependencies(core_tests ${name}_test)
+    set_tests_properties(${name} PROPERTIES LABELS core)
+  endif()
 endfunction()

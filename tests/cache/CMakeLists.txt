@@ -1,0 +1,1 @@
+loadstone_test(cache DEPS loadstone_cache)

@@ -1,6 +1,5 @@
 #include "core/formats/reader.h"
 
-#include <algorithm>
 #include <string>
 #include <utility>
 
@@ -9,17 +8,16 @@
 #include "core/base/text.h"
 #include "core/formats/burnpack/reader.h"
 #include "core/formats/common/config_builder.h"
+#include "core/formats/common/head.h"
 #include "core/formats/common/top_level_key.h"
 #include "core/formats/foreign_files.h"
+#include "core/formats/pytorch/reader.h"
 #include "core/formats/safetensors/reader.h"
 #include "core/formats/shard_index.h"
 #include "core/formats/sharded_checkpoint.h"
 
 namespace loadstone {
 namespace {
-
-// How much of a file its format is told from.
-constexpr uint64_t kHeadBytes = 4 * kKiB;
 
 struct Input {
   const Folder& folder;
@@ -54,6 +52,15 @@ constexpr Format kFormats[] = {
          [](const Input& in) {
            return ReadBurnpack(in.entry.file, in.context);
          }},
+    {.looks_like = LooksLikePytorch,
+     .read =
+         [](const Input& in) {
+           return ReadPytorch(in.entry.file, in.options, in.context);
+         },
+     .read_config =
+         [](const Input& in) {
+           return ReadPytorchConfig(in.entry.file, in.options, in.context);
+         }},
     {.looks_like = LooksLikeShardIndex,
      .read = ReadShards,
      .has_siblings = true},
@@ -61,9 +68,7 @@ constexpr Format kFormats[] = {
 
 absl::StatusOr<const Format*> Detect(const ByteFile& file,
                                      const Context& context) {
-  ASSIGN_OR_RETURN(
-      const std::string head,
-      file.ReadString(0, std::min(file.size(), kHeadBytes), context));
+  ASSIGN_OR_RETURN(const std::string head, ReadHead(file, context));
   for (const Format& format : kFormats) {
     if (!format.looks_like(head)) continue;
     if (format.loosely_told) RETURN_IF_ERROR(CheckNotForeign(head));

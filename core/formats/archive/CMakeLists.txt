@@ -1,0 +1,1 @@
+loadstone_library(archive DEPS loadstone_formats_common LibArchive::LibArchive ZLIB::ZLIB)

@@ -1,0 +1,23 @@
+#ifndef LOADSTONE_CORE_FORMATS_COMMON_FILE_RANGE_H_
+#define LOADSTONE_CORE_FORMATS_COMMON_FILE_RANGE_H_
+
+#include <cstdint>
+
+#include "core/io/byte_file.h"
+
+namespace loadstone {
+
+// Bytes that are known to lie within `file`.
+struct FileRange {
+  FilePtr file;
+  uint64_t offset = 0;
+  uint64_t size = 0;
+};
+
+inline FileRange WholeFile(const FilePtr& file) {
+  return {file, 0, file->size()};
+}
+
+}  // namespace loadstone
+
+#endif  // LOADSTONE_CORE_FORMATS_COMMON_FILE_RANGE_H_

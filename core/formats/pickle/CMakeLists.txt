@@ -1,0 +1,1 @@
+loadstone_library(pickle DEPS loadstone_formats_common)

@@ -1,0 +1,47 @@
+#include "core/formats/pickle/heap.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "core/base/status.h"
+
+namespace loadstone::pickle {
+
+absl::Status Heap::Check() {
+  constexpr uint64_t kCheckInterval = 1 << 15;
+  const Limit& limit = context_.limits().pickle_work;
+  RETURN_IF_ERROR(limit.Check(work_, "the work that the pickle asks for"));
+  next_check_ = work_ + std::min(kCheckInterval, limit.value - work_) + 1;
+  return context_.Check();
+}
+
+Object* Heap::NewObject(Object::Kind kind, absl::Span<const Value> items) {
+  work_ += sizeof(Object) / sizeof(Value) + items.size();
+  Object& object = objects_.emplace_back();
+  object.kind = kind;
+  object.id = objects_.size() - 1;
+  object.items.assign(items.begin(), items.end());
+  return &object;
+}
+
+Value Heap::NewChars(Value::Kind kind, absl::string_view text) {
+  if (text.empty()) return Value::Chars(kind, "");
+  work_ += text.size() / sizeof(Value);
+  auto* copy = static_cast<char*>(chars_.allocate(text.size(), 1));
+  std::copy(text.begin(), text.end(), copy);
+  return Value::Chars(kind, {copy, text.size()});
+}
+
+Value Heap::NewFileBytes(FileRange range) {
+  work_ += sizeof(range) / sizeof(Value);
+  return Value::Of(&ranges_.emplace_back(std::move(range)));
+}
+
+FileRange Heap::RangeOf(Value bytes) {
+  if (bytes.file_range() != nullptr) return *bytes.file_range();
+  work_ += bytes.text().size() / sizeof(Value);
+  return WholeFile(MakeMemoryFile("pickled bytes", std::string(bytes.text())));
+}
+
+}  // namespace loadstone::pickle

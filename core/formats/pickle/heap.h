@@ -1,0 +1,62 @@
+#ifndef LOADSTONE_CORE_FORMATS_PICKLE_HEAP_H_
+#define LOADSTONE_CORE_FORMATS_PICKLE_HEAP_H_
+
+#include <cstdint>
+#include <deque>
+#include <memory_resource>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "core/base/context.h"
+#include "core/formats/common/file_range.h"
+#include "core/formats/pickle/value.h"
+
+namespace loadstone::pickle {
+
+// Owns the values of one file's pickles, and counts the work done on them. A
+// unit of work is an opcode, a visit or the memory of one Value, so that one
+// limit bounds both time and memory. Objects do not own each other, so no depth
+// of nesting makes destruction recurse.
+class Heap {
+ public:
+  explicit Heap(const Context& context) : context_(context) {}
+  Heap(const Heap&) = delete;
+  Heap& operator=(const Heap&) = delete;
+
+  const Context& context() const { return context_; }
+
+  // Fails past the limit on work, or once the caller has left.
+  absl::Status Spend(uint64_t units) {
+    work_ += units;
+    return work_ < next_check_ ? absl::OkStatus() : Check();
+  }
+  absl::Status SpendOnBytes(uint64_t count) {
+    return Spend(1 + count / sizeof(Value));
+  }
+
+  // These copy their arguments. Their cost is charged by the next Spend().
+  Object* NewObject(Object::Kind kind, absl::Span<const Value> items = {});
+  Value NewChars(Value::Kind kind, absl::string_view text);
+  Value NewFileBytes(FileRange range);
+
+  // By id.
+  const std::deque<Object>& objects() const { return objects_; }
+
+  // Where the bytes of a bytes object or a Python 2 str can be read.
+  FileRange RangeOf(Value bytes);
+
+ private:
+  absl::Status Check();
+
+  const Context& context_;
+  uint64_t work_ = 0;
+  uint64_t next_check_ = 0;
+  std::deque<Object> objects_;
+  std::deque<FileRange> ranges_;
+  std::pmr::monotonic_buffer_resource chars_;
+};
+
+}  // namespace loadstone::pickle
+
+#endif  // LOADSTONE_CORE_FORMATS_PICKLE_HEAP_H_

@@ -1,0 +1,1 @@
+loadstone_library(pytorch DEPS loadstone_archive loadstone_pickle)

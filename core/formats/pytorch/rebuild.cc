@@ -1,0 +1,195 @@
+#include "core/formats/pytorch/rebuild.h"
+
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
+#include "core/formats/common/checks.h"
+#include "core/formats/pickle/literals.h"
+#include "core/formats/pytorch/numpy.h"
+
+namespace loadstone::pytorch {
+namespace {
+
+using pickle::Object;
+using pickle::Value;
+
+// By the name of the function or class that makes the tensor.
+constexpr std::pair<absl::string_view, absl::string_view> kUnservable[] = {
+    {"_rebuild_sparse_tensor", "it is sparse; save its to_dense()"},
+    {"_rebuild_sparse_csr_tensor", "it is sparse; save its to_dense()"},
+    {"_rebuild_qtensor", "it is quantized; save its dequantize()"},
+    {"_rebuild_meta_tensor_no_storage",
+     "it was on the meta device, so the file has no data for it"},
+    {"_rebuild_nested_tensor", "it is nested; save its unbind()"},
+    {"_rebuild_njt", "it is nested; save its unbind()"},
+    {"UninitializedParameter", "it is uninitialized, so it has no data"},
+    {"UninitializedBuffer", "it is uninitialized, so it has no data"},
+};
+
+// What follows the module in a global of torch's or of an extension's, such as
+// torch_npu. Empty for all others.
+absl::string_view TorchName(absl::string_view global) {
+  constexpr size_t kLongestGlobal = 128;
+  if (!absl::StartsWith(global, "torch") || global.size() > kLongestGlobal)
+    return "";
+  return global.substr(global.rfind('.') + 1);
+}
+
+absl::StatusOr<const ElementType*> KnownDtype(Value global) {
+  if (const ElementType* type = FindDtype(global)) return type;
+  return Unservable("its dtype ", Quote(global.text()), " cannot be served");
+}
+
+absl::StatusOr<LazyTensor> CastTo(absl::StatusOr<LazyTensor> tensor,
+                                  Value dtype) {
+  RETURN_IF_ERROR(tensor.status());
+  ASSIGN_OR_RETURN(const ElementType* type, KnownDtype(dtype));
+  return type->dtype == tensor->dtype() ? tensor : tensor->Cast(type->dtype);
+}
+
+// torch defers conjugation and negation, and saves them as flags. Like torch,
+// this goes by a key's presence and ignores its value.
+absl::StatusOr<LazyTensor> ApplyFlags(LazyTensor tensor, Value flags) {
+  if (flags.kind() == Value::kNone) return tensor;
+  constexpr size_t kMostItems = 16;
+  if (flags.dict() == nullptr || flags.dict()->items.size() > kMostItems) {
+    return Malformed("its metadata is no dict of flags");
+  }
+  bool conjugate = false;
+  bool negate = false;
+  for (size_t i = 0; i < flags.dict()->items.size(); i += 2) {
+    const absl::string_view flag = flags.dict()->items[i].text();
+    if (flag != "conj" && flag != "neg") {
+      return Unservable("it has the unknown flag ", Quote(flag));
+    }
+    (flag == "conj" ? conjugate : negate) = true;
+  }
+  if (conjugate) {
+    ASSIGN_OR_RETURN(tensor, tensor.Conjugated());
+  }
+  if (negate) return tensor.Negated();
+  return tensor;
+}
+
+}  // namespace
+
+bool IsTensor(const Object& object, const Container& container) {
+  if (object.kind == Object::kPersistent) {
+    return container.FindTensor(object.arguments) != nullptr;
+  }
+  const absl::string_view name = TorchName(object.class_name());
+  if (absl::StartsWith(name, "_rebuild_")) return true;
+  return absl::StartsWith(object.class_name(), "torch.") &&
+         (absl::EndsWith(name, "Tensor") || name == "Parameter" ||
+          name == "Variable" || absl::StartsWith(name, "Uninitialized"));
+}
+
+absl::StatusOr<LazyTensor> TensorRebuilder::FromObject(const Object* object,
+                                                       uint64_t depth) {
+  if (object == nullptr || !IsTensor(*object, container_)) {
+    return Unservable("it wraps something that is no tensor");
+  }
+  const Limits& limits = heap_.context().limits();
+  RETURN_IF_ERROR(
+      limits.nesting_depth.Check(depth, "the depth of its wrappers"));
+  if (object->kind == Object::kPersistent) {
+    const PersistentTensor& tensor = *container_.FindTensor(object->arguments);
+    return MakeTensor(tensor.storage, tensor.window, limits);
+  }
+  // Before torch 0.4 the data came through Tensor.__setstate__.
+  const Value state = object->state;
+  if (state.elements().size() == 4) return FromStorage(state, {}, {});
+  if (state.elements().size() == 5)
+    return FromObject(state[0].object(), depth + 1);
+  return FromCall(object->class_name(), object->arguments, depth);
+}
+
+absl::StatusOr<LazyTensor> TensorRebuilder::FromCall(absl::string_view global,
+                                                     Value arguments,
+                                                     uint64_t depth) {
+  RETURN_IF_ERROR(heap_.Spend(1));
+  RETURN_IF_ERROR(heap_.context().limits().nesting_depth.Check(
+      depth, "the depth of its wrappers"));
+  const absl::string_view name = TorchName(global);
+  if (name == "_rebuild_tensor_v2")
+    return FromStorage(arguments, {}, arguments[6]);
+  if (name == "_rebuild_tensor") return FromStorage(arguments, {}, {});
+  if (name == "_rebuild_tensor_v3") {
+    if (arguments[6].kind() == Value::kNone)
+      return Malformed("it has no dtype");
+    return FromStorage(arguments, arguments[6], arguments[7]);
+  }
+  if (name == "_rebuild_parameter" || name == "_rebuild_parameter_with_state" ||
+      name == "Parameter" || name == "Variable") {
+    return FromObject(arguments[0].object(), depth + 1);
+  }
+  if (name == "_rebuild_from_type" || name == "_rebuild_from_type_v2") {
+    return FromCall(arguments[0].text(), arguments[2], depth + 1);
+  }
+  if (name == "_rebuild_device_tensor_from_cpu_tensor") {
+    return CastTo(FromObject(arguments[0].object(), depth + 1), arguments[1]);
+  }
+  if (name == "_rebuild_device_tensor_from_numpy" ||
+      name == "_rebuild_xla_tensor") {
+    return CastTo(NumpyTensor(arguments[0], heap_), arguments[1]);
+  }
+  if (name == "_rebuild_wrapper_subclass") {
+    return Unservable(
+        "it is a ", Quote(arguments[0].text()),
+        ", whose values only that class can give; save a plain tensor");
+  }
+  for (const auto& [maker, why] : kUnservable) {
+    if (name == maker) return Unservable(why);
+  }
+  return Unservable("it is made by ", Quote(global),
+                    ", which is unknown; save a plain tensor");
+}
+
+absl::StatusOr<LazyTensor> TensorRebuilder::FromStorage(Value arguments,
+                                                        Value dtype,
+                                                        Value flags) {
+  const Limits& limits = heap_.context().limits();
+  ASSIGN_OR_RETURN(Storage storage, FindStorage(arguments[0]));
+  if (dtype.kind() != Value::kNone) {
+    ASSIGN_OR_RETURN(storage.type, KnownDtype(dtype));
+  }
+  if (!arguments[1].integer().has_value()) {
+    return Malformed("its storage offset is no 64-bit integer");
+  }
+  Window window{.offset = *arguments[1].integer()};
+  ASSIGN_OR_RETURN(window.shape, ParseExtents(arguments[2], limits));
+  ASSIGN_OR_RETURN(window.strides, ParseExtents(arguments[3], limits));
+  RETURN_IF_ERROR(heap_.Spend(window.shape.size()));
+
+  ASSIGN_OR_RETURN(LazyTensor tensor,
+                   MakeTensor(storage, std::move(window), limits));
+  return ApplyFlags(std::move(tensor), flags);
+}
+
+absl::StatusOr<Storage> TensorRebuilder::FindStorage(Value reference) {
+  const Object* object = reference.object();
+  if (object != nullptr && object->kind == Object::kPersistent) {
+    return container_.FindStorage(object->arguments);
+  }
+  if (object == nullptr ||
+      object->class_name() != "torch.storage._load_from_bytes") {
+    return Malformed(pickle::Repr(reference),
+                     " stands where its storage should");
+  }
+  // Outside torch.save, a storage pickles itself as a small legacy stream.
+  const auto known = inline_storages_.find(object);
+  if (known != inline_storages_.end()) return known->second;
+  ASSIGN_OR_RETURN(
+      const ContainerPtr inner,
+      OpenLegacyStream(heap_.RangeOf(object->arguments[0]), heap_));
+  const Object* saved = inner->root().object();
+  if (saved == nullptr || saved->kind != Object::kPersistent) {
+    return Malformed("the bytes of its storage hold something else");
+  }
+  ASSIGN_OR_RETURN(Storage storage, inner->FindStorage(saved->arguments));
+  return inline_storages_[object] = std::move(storage);
+}
+
+}  // namespace loadstone::pytorch

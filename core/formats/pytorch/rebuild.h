@@ -1,0 +1,51 @@
+#ifndef LOADSTONE_CORE_FORMATS_PYTORCH_REBUILD_H_
+#define LOADSTONE_CORE_FORMATS_PYTORCH_REBUILD_H_
+
+#include <cstdint>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "core/formats/pickle/heap.h"
+#include "core/formats/pickle/value.h"
+#include "core/formats/pytorch/container.h"
+#include "core/formats/pytorch/storage.h"
+#include "core/tensor/lazy_tensor.h"
+
+namespace loadstone::pytorch {
+
+// Whether torch would load `object` as a tensor, servable or not.
+bool IsTensor(const pickle::Object& object, const Container& container);
+
+// Does with recorded calls what torch's `_rebuild_*` functions do.
+class TensorRebuilder {
+ public:
+  TensorRebuilder(Container& container, pickle::Heap& heap)
+      : container_(container), heap_(heap) {}
+
+  // TENSOR_UNSUPPORTED: the message says why it cannot be served. Any other
+  // error is a fault of the file.
+  absl::StatusOr<LazyTensor> Rebuild(const pickle::Object& tensor) {
+    return FromObject(&tensor, 1);
+  }
+
+ private:
+  absl::StatusOr<LazyTensor> FromObject(const pickle::Object* object,
+                                        uint64_t depth);
+  absl::StatusOr<LazyTensor> FromCall(absl::string_view global,
+                                      pickle::Value arguments, uint64_t depth);
+  // `arguments` starts with storage, offset, shape and strides. `dtype` is None
+  // for the storage's own, and `flags` is None or a dict.
+  absl::StatusOr<LazyTensor> FromStorage(pickle::Value arguments,
+                                         pickle::Value dtype,
+                                         pickle::Value flags);
+  absl::StatusOr<Storage> FindStorage(pickle::Value reference);
+
+  Container& container_;
+  pickle::Heap& heap_;
+  absl::flat_hash_map<const pickle::Object*, Storage> inline_storages_;
+};
+
+}  // namespace loadstone::pytorch
+
+#endif  // LOADSTONE_CORE_FORMATS_PYTORCH_REBUILD_H_

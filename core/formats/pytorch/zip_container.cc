@@ -1,0 +1,224 @@
+#include <algorithm>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
+#include "core/formats/archive/zip_directory.h"
+#include "core/formats/common/checks.h"
+#include "core/formats/pickle/unpickler.h"
+#include "core/formats/pytorch/container.h"
+#include "core/io/folder.h"
+
+namespace loadstone::pytorch {
+namespace {
+
+using pickle::Value;
+
+constexpr absl::string_view kPickleName = "data.pkl";
+
+// Other things that come as a zip archive, by how an entry's name ends.
+constexpr struct {
+  absl::string_view suffix;
+  absl::string_view what;
+} kOtherArchives[] = {
+    {"/archive_format", "a torch.export archive (.pt2)"},
+    {"/extern_modules", "a torch.package archive"},
+    {"/model.json", "TorchScript from before torch 1.3"},
+    {".weights.h5", "a Keras archive"},
+    {".npy", "a NumPy archive (.npz)"},
+};
+
+absl::Status NotACheckpoint(const std::vector<ZipEntry>& entries) {
+  std::vector<std::string> names;
+  for (const ZipEntry& entry : entries) {
+    for (const auto& other : kOtherArchives) {
+      if (!absl::EndsWith(entry.name, other.suffix)) continue;
+      return Error(reason::kFormatUnsupported, "the file is ", other.what,
+                   "; save its weights with torch.save or as safetensors");
+    }
+    names.push_back(entry.name);
+  }
+  return Error(reason::kFormatUnsupported, "the file is a zip archive without ",
+               kPickleName, ", so no PyTorch checkpoint; it holds ",
+               names.empty() ? "nothing" : QuoteSome(names, 4),
+               "; unpack it if the model is inside");
+}
+
+// The folder that the checkpoint is in, with its slash. torch names it after
+// the file, and zipping it again may nest it or leave it out.
+absl::StatusOr<std::string> FindFolder(const std::vector<ZipEntry>& entries) {
+  std::vector<std::string> shallowest;
+  int64_t least_depth = INT64_MAX;
+  for (const ZipEntry& entry : entries) {
+    if (BaseName(entry.name) != kPickleName) continue;
+    const int64_t depth = absl::c_count(entry.name, '/');
+    if (depth < least_depth) shallowest.clear();
+    least_depth = std::min(least_depth, depth);
+    if (depth == least_depth) shallowest.push_back(entry.name);
+  }
+  if (shallowest.empty()) return NotACheckpoint(entries);
+  if (shallowest.size() > 1) {
+    return Error(reason::kModelAmbiguous, "the zip archive holds several ",
+                 "checkpoints, ", QuoteSome(shallowest), "; zip one alone");
+  }
+  return std::string(absl::StripSuffix(shallowest[0], kPickleName));
+}
+
+class ZipContainer final : public Container {
+ public:
+  ZipContainer(FilePtr file, std::shared_ptr<SpillArea> spill_area,
+               pickle::Heap& heap)
+      : file_(std::move(file)),
+        spill_area_(std::move(spill_area)),
+        heap_(heap) {}
+
+  absl::Status Open() {
+    ASSIGN_OR_RETURN(entries_, ReadZipDirectory(*file_, heap_.context()));
+    by_name_.reserve(entries_.size());
+    for (const ZipEntry& entry : entries_) {
+      if (!by_name_.try_emplace(entry.name, Slot{&entry}).second) {
+        return Malformed("the zip archive has a duplicate entry ",
+                         Quote(entry.name));
+      }
+    }
+    ASSIGN_OR_RETURN(folder_, FindFolder(entries_));
+    RETURN_IF_ERROR(ReadByteOrder());
+    ASSIGN_OR_RETURN(const FilePtr pickled,
+                     OpenPickle(*Find(kPickleName)->entry));
+    pickle::ByteCursor cursor(WholeFile(pickled), heap_.context());
+    ASSIGN_OR_RETURN(root_, pickle::Unpickle(cursor, heap_));
+    return absl::OkStatus();
+  }
+
+  absl::string_view format() const override {
+    return Has("constants.pkl") ? "torchscript" : "pytorch-zip";
+  }
+  Value root() const override { return root_; }
+
+  std::vector<std::string> warnings() const override {
+    if (!Has("constants/0")) return {};
+    return {
+        "the TorchScript code has constant tensors, which have no names and "
+        "are not listed; freezing a module turns its weights into these"};
+  }
+
+  absl::StatusOr<Storage> FindStorage(Value id) override {
+    ASSIGN_OR_RETURN(const StorageId storage, ParseStorageId(id));
+    Slot* slot = Find("data/", storage.key);
+    if (slot == nullptr) {
+      return Malformed("its storage ", Quote("data/" + storage.key),
+                       " is missing from the archive");
+    }
+    const uint64_t size = slot->entry->size;
+    if (size < storage.size_bytes) {
+      return Truncated("the storage ", Quote(slot->entry->name), " has ", size,
+                       " of its ", storage.size_bytes, " bytes");
+    }
+    if (size - storage.size_bytes >= storage.type->bytes) {
+      return Malformed("the storage ", Quote(slot->entry->name), " has ", size,
+                       " bytes where the pickle gives a size of ",
+                       storage.size_bytes);
+    }
+    if (slot->file == nullptr) {
+      ASSIGN_OR_RETURN(slot->file,
+                       OpenZipEntry(file_, *slot->entry, spill_area_));
+    }
+    return Storage{WholeFile(slot->file), storage.type, big_endian_};
+  }
+
+  absl::StatusOr<const ScriptModule*> FindScriptModule(
+      absl::string_view class_name) override {
+    if (!absl::StartsWith(class_name, "__torch__.") ||
+        absl::StartsWith(class_name, "__torch__.torch.classes.")) {
+      return nullptr;
+    }
+    RETURN_IF_ERROR(heap_.SpendOnBytes(class_name.size()));
+    const absl::string_view package =
+        class_name.substr(0, class_name.rfind('.'));
+    if (parsed_packages_.emplace(package).second) {
+      const std::string path =
+          absl::StrReplaceAll(package, {{".", "/"}}) + ".py";
+      const Slot* slot = Find("code/", path);
+      if (slot == nullptr) {
+        return Malformed("the code of ", Quote(class_name), " is missing");
+      }
+      ASSIGN_OR_RETURN(const std::string source,
+                       ReadZipEntry(*file_, *slot->entry, heap_.context()));
+      RETURN_IF_ERROR(ParseScriptModules(source, package, heap_, modules_));
+    }
+    const auto found = modules_.find(class_name);
+    return found == modules_.end() ? nullptr : &found->second;
+  }
+
+ private:
+  struct Slot {
+    const ZipEntry* entry;
+    // Null until a tensor needs it.
+    FilePtr file;
+  };
+
+  bool Has(absl::string_view name) const {
+    return by_name_.contains(absl::StrCat(folder_, name));
+  }
+
+  Slot* Find(absl::string_view name, absl::string_view rest = "") {
+    const auto found = by_name_.find(absl::StrCat(folder_, name, rest));
+    return found == by_name_.end() ? nullptr : &found->second;
+  }
+
+  absl::Status ReadByteOrder() {
+    const Slot* slot = Find("byteorder");
+    if (slot == nullptr) return absl::OkStatus();
+    ASSIGN_OR_RETURN(std::string order,
+                     ReadZipEntry(*file_, *slot->entry, heap_.context()));
+    absl::StripAsciiWhitespace(&order);
+    big_endian_ = order == "big";
+    if (big_endian_ || order == "little") return absl::OkStatus();
+    return Malformed("its byteorder is ", Quote(order), ", not little or big");
+  }
+
+  absl::StatusOr<FilePtr> OpenPickle(const ZipEntry& entry) const {
+    // A huge pickle may be mostly bytes objects, which need not be read.
+    if (entry.stored() &&
+        entry.size > heap_.context().limits().header_bytes.value) {
+      return OpenZipEntry(file_, entry, nullptr);
+    }
+    ASSIGN_OR_RETURN(std::string bytes,
+                     ReadZipEntry(*file_, entry, heap_.context()));
+    return MakeMemoryFile(entry.name, std::move(bytes));
+  }
+
+  const FilePtr file_;
+  const std::shared_ptr<SpillArea> spill_area_;
+  pickle::Heap& heap_;
+  std::vector<ZipEntry> entries_;
+  absl::flat_hash_map<absl::string_view, Slot> by_name_;
+  std::string folder_;
+  bool big_endian_ = false;
+  Value root_;
+  absl::flat_hash_set<std::string> parsed_packages_;
+  ScriptModules modules_;
+};
+
+}  // namespace
+
+absl::StatusOr<ContainerPtr> OpenZip(const FilePtr& file,
+                                     std::shared_ptr<SpillArea> spill_area,
+                                     pickle::Heap& heap) {
+  auto container =
+      std::make_unique<ZipContainer>(file, std::move(spill_area), heap);
+  RETURN_IF_ERROR(container->Open());
+  return container;
+}
+
+}  // namespace loadstone::pytorch

@@ -10,8 +10,8 @@ namespace loadstone::graph {
 namespace {
 
 constexpr size_t kMaxKept = 1000;
-constexpr size_t kMaxNoteBytes = 1000;
-constexpr size_t kMaxStatusBytes = 2400;
+constexpr size_t kMaxNoteBytes = 800;
+constexpr size_t kMaxStatusBytes = 1150;
 
 }  // namespace
 
@@ -20,6 +20,15 @@ void Notes::Add(std::string text) {
   kept_.push_back(text.size() <= kMaxNoteBytes
                       ? std::move(text)
                       : Abbreviate(text, kMaxNoteBytes));
+}
+
+void Notes::AddLazily(absl::FunctionRef<std::string()> make) {
+  Add(count_ < kMaxKept ? make() : std::string());
+}
+
+void Notes::Append(const Notes& other) {
+  for (const std::string& text : other.kept_) Add(text);
+  count_ += other.count_ - other.kept_.size();
 }
 
 std::vector<std::string> Notes::Lines() const {

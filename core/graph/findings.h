@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 
 namespace loadstone::graph {
@@ -13,8 +14,12 @@ namespace loadstone::graph {
 class Notes {
  public:
   void Add(std::string text);
+  // Calls `make` only if its sentence would be kept.
+  void AddLazily(absl::FunctionRef<std::string()> make);
+  void Append(const Notes& other);
 
   uint64_t count() const { return count_; }
+  const std::vector<std::string>& kept() const { return kept_; }
   // Those kept, and a last one that counts the rest.
   std::vector<std::string> Lines() const;
 

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/base/text.h"
+#include "core/graph/schema.h"
 
 namespace loadstone::graph {
 namespace {
@@ -20,7 +21,7 @@ const Attribute* Node::FindAttribute(absl::string_view attribute) const {
   for (const Attribute& candidate : attributes) {
     if (candidate.name == attribute) return &candidate;
   }
-  return nullptr;
+  return schema ? schema->FindDefault(attribute) : nullptr;
 }
 
 int64_t Node::Int(absl::string_view attribute, int64_t fallback) const {

@@ -19,6 +19,8 @@ namespace loadstone::graph {
 struct SourceModel {
   Model model;
   Findings findings;
+  // About what the file holds besides its weights.
+  uint64_t structure_bytes = 0;
 };
 
 struct PassReport {
@@ -41,7 +43,8 @@ struct PassReport {
 // - Linear(x, weight, bias?) is x @ weight + bias. `weight` is a constant float
 //   [in, out], `bias` a constant [out], and x has any rank from 1.
 // - Names are unique identifiers of lower-case letters, digits and "_".
-// - Inputs that nothing reads are gone; outputs keep their count and order.
+// - Inputs on which no output depends are gone, but one of which only the shape
+//   was needed stays. Outputs keep their count and order.
 struct NormalizedModel {
   Model model;
   std::vector<PassReport> passes;
@@ -50,6 +53,8 @@ struct NormalizedModel {
   // The file's inputs, used or not, less those that have an initializer.
   std::vector<ValueId> declared_inputs;
   std::vector<std::string> warnings;
+  // Of the file's structure and of the constants that folding computed.
+  uint64_t data_bytes = 0;
 };
 
 // GRAPH_INVALID: lists every problem found.

@@ -1,0 +1,1 @@
+loadstone_library(onnx DEPS loadstone_graph)

@@ -1,0 +1,19 @@
+#ifndef LOADSTONE_CORE_FORMATS_ONNX_ATTRIBUTE_READER_H_
+#define LOADSTONE_CORE_FORMATS_ONNX_ATTRIBUTE_READER_H_
+
+#include "absl/functional/function_ref.h"
+#include "core/formats/onnx/tensor_reader.h"
+#include "core/formats/onnx/wire_reader.h"
+#include "core/graph/ir.h"
+
+namespace loadstone::onnx {
+
+// Reads an AttributeProto. Sparse tensors become dense ones. `add_graph` gives
+// the id under which a GraphProto will be read.
+graph::Attribute ReadAttribute(
+    WireReader& wire, TensorReader& tensors, const Field& field,
+    absl::FunctionRef<graph::GraphId(Extent)> add_graph);
+
+}  // namespace loadstone::onnx
+
+#endif  // LOADSTONE_CORE_FORMATS_ONNX_ATTRIBUTE_READER_H_

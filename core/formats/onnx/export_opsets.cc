@@ -1,0 +1,146 @@
+#include "core/formats/onnx/export_opsets.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "core/base/status.h"
+#include "core/graph/passes/upgrade_rules.h"
+#include "core/graph/walk.h"
+
+namespace loadstone::onnx {
+namespace {
+
+using graph::kAbsent;
+using graph::kTargetOpset;
+using graph::Model;
+using graph::Node;
+using graph::Schema;
+
+// ONNX Runtime 1.26 loads these.
+constexpr int kOldestRunnableOpset = 7;
+constexpr int kNewestRunnableOpset = 26;
+// Where Identity came to take sequences, and optionals.
+constexpr int kSequenceIdentityOpset = 14;
+constexpr int kOptionalIdentityOpset = 16;
+
+bool Admits(const Schema& schema, const Node& node) {
+  size_t inputs = node.inputs.size();
+  while (inputs > 0 && node.inputs[inputs - 1] == kAbsent) --inputs;
+  if (inputs > schema.inputs.max_count() ||
+      node.outputs.size() > schema.outputs.max_count()) {
+    return false;
+  }
+  for (size_t i = 0; i < schema.inputs.min_count(); ++i) {
+    if (node.input(i) == kAbsent && schema.inputs.IsRequired(i)) return false;
+  }
+  return absl::c_all_of(
+      node.attributes, [&](const graph::Attribute& attribute) {
+        return schema.FindAttribute(attribute.name) != nullptr ||
+               IsLeftOut(node, attribute, schema);
+      });
+}
+
+// The first opset from `from` on at which `node` can be written as it is.
+int FirstOpset(const Model& model, const Node& node, int from) {
+  // The one operator of which the newest opset only widened the types.
+  if (node.op() == "Range" && node.opset == kTargetOpset) {
+    const DataType dtype = model.TypeOf(node.input(0)).dtype;
+    if (dtype == DATA_TYPE_F16 || dtype == DATA_TYPE_BF16 ||
+        dtype == DATA_TYPE_UNSPECIFIED) {
+      return kTargetOpset;
+    }
+  }
+  int opset = std::max(from, graph::FirstOpsetOfMeaning(node.op_type));
+  for (; opset < kTargetOpset; ++opset) {
+    const Schema* schema = graph::FindSchema("", node.op_type, opset);
+    if (schema != nullptr && Admits(*schema, node)) break;
+  }
+  return opset;
+}
+
+// An output that is not one node's own result is written through an Identity.
+int FirstOpsetForAliases(const Model& model) {
+  int opset = 1;
+  for (const graph::GraphId id : graph::GraphsWithin(model)) {
+    for (const graph::ValueId output : model.graph(id).outputs) {
+      const graph::Type::Kind kind = model.TypeOf(output).kind;
+      if (kind == graph::Type::Kind::kSequence) {
+        opset = std::max(opset, kSequenceIdentityOpset);
+      } else if (kind == graph::Type::Kind::kOptional) {
+        opset = kOptionalIdentityOpset;
+      }
+    }
+  }
+  return opset;
+}
+
+absl::StatusOr<int> ChooseStandardOpset(const Model& model, int declared) {
+  int opset = std::min(declared, kNewestRunnableOpset);
+  std::vector<const Node*> current;
+  std::vector<const Node*> outdated;
+  graph::ForEachNode(model, [&](const Node& node) {
+    if (!node.domain.empty()) return;
+    opset = std::max(opset, std::min(node.opset, kNewestRunnableOpset));
+    if (node.schema) (node.current ? current : outdated).push_back(&node);
+  });
+  if (outdated.empty() && model.functions.empty()) {
+    opset =
+        std::max({opset, kOldestRunnableOpset, FirstOpsetForAliases(model)});
+  }
+  // The bodies of functions are written as they were.
+  if (!model.functions.empty()) opset = std::max(opset, declared);
+  for (const Node* node : current) opset = FirstOpset(model, *node, opset);
+  for (const Node* node : outdated) {
+    if (graph::KeepsMeaningAt(*node, opset)) continue;
+    return Error(reason::kExportUnsupported, Describe(model, *node),
+                 " has the meaning of opset ", node->opset,
+                 ", but other nodes need opset ", opset,
+                 "; switch the pass 'upgrade_opset' ",
+                 "off if it is on, and on if it is off");
+  }
+  return opset;
+}
+
+}  // namespace
+
+absl::StatusOr<std::map<std::string, int>> ChooseOpsets(const Model& model) {
+  std::map<std::string, int> opsets;
+  if (!model.functions.empty()) opsets = model.opsets;
+  graph::ForEachNode(model, [&](const Node& node) {
+    int& version = opsets[node.domain];
+    version = std::max(version, node.opset);
+  });
+  const auto declared = model.opsets.find("");
+  ASSIGN_OR_RETURN(
+      opsets[""],
+      ChooseStandardOpset(
+          model, declared == model.opsets.end() ? 1 : declared->second));
+  return opsets;
+}
+
+int64_t ChooseIrVersion(const Model& model, int opset) {
+  // Each IR version from 4 on, by the first opset that needs it.
+  constexpr int kFirstOpsets[] = {1, 10, 11, 12, 15, 19, 21, 23, 24, 25};
+  constexpr int64_t kNewest = 3 + std::size(kFirstOpsets);
+  const int64_t needed = 3 + absl::c_count_if(kFirstOpsets, [&](int first) {
+                           return first <= opset;
+                         });
+  return std::clamp(model.ir_version, std::max<int64_t>(needed, 4), kNewest);
+}
+
+bool IsLeftOut(const Node& node, const graph::Attribute& attribute,
+               const Schema& schema) {
+  // Where an operator has several forms, some defaults contradict the one used.
+  if (!node.domain.empty()) return node.schema->IsDefault(attribute);
+  if (attribute.name == "pads") return node.String("auto_pad") == "VALID";
+  if (schema.FindAttribute(attribute.name) != nullptr) return false;
+  if (attribute.name == "dilations") {
+    return absl::c_all_of(node.Ints("dilations"),
+                          [](int64_t step) { return step == 1; });
+  }
+  return node.schema->IsDefault(attribute);
+}
+
+}  // namespace loadstone::onnx

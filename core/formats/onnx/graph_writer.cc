@@ -1,0 +1,303 @@
+#include "core/formats/onnx/graph_writer.h"
+
+#include <initializer_list>
+#include <type_traits>
+#include <variant>
+
+#include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_set.h"
+#include "core/formats/onnx/export_opsets.h"
+#include "core/graph/schema.h"
+#include "core/graph/weights.h"
+
+namespace loadstone::onnx {
+namespace {
+
+using graph::Attribute;
+using graph::Graph;
+using graph::GraphId;
+using graph::kAbsent;
+using graph::Node;
+using graph::ValueId;
+
+// The field for each alternative of Attribute::Data but the last.
+constexpr int kAttributeFields[] = {
+    AttributeField::kInt,     AttributeField::kFloat,
+    AttributeField::kString,  AttributeField::kTensor,
+    AttributeField::kGraph,   AttributeField::kTypeProto,
+    AttributeField::kInts,    AttributeField::kFloats,
+    AttributeField::kStrings, AttributeField::kTensors,
+    AttributeField::kGraphs,  AttributeField::kTypeProtos,
+};
+
+template <typename... Cases>
+struct Overloaded : Cases... {
+  using Cases::operator()...;
+};
+template <typename... Cases>
+Overloaded(Cases...) -> Overloaded<Cases...>;
+
+Message PlainNode(absl::string_view op_type,
+                  std::initializer_list<absl::string_view> inputs,
+                  absl::string_view output, absl::string_view name = "") {
+  Message message;
+  for (const absl::string_view input : inputs) {
+    message.AddString(NodeField::kInput, input);
+  }
+  message.AddString(NodeField::kOutput, output);
+  if (!name.empty()) message.AddString(NodeField::kName, name);
+  message.AddString(NodeField::kOpType, op_type);
+  return message;
+}
+
+absl::flat_hash_set<ValueId> Results(const Graph& graph) {
+  absl::flat_hash_set<ValueId> results;
+  for (const Node& node : graph.nodes) {
+    results.insert(node.outputs.begin(), node.outputs.end());
+  }
+  return results;
+}
+
+// The checker insists on one.
+std::string GraphName(const Graph& graph) {
+  return graph.name.empty() ? "graph" : graph.name;
+}
+
+}  // namespace
+
+void AddOpsets(int number, const std::map<std::string, int>& opsets,
+               Message& message) {
+  for (const auto& [domain, version] : opsets) {
+    message.AddMessage(number, Message()
+                                   .AddString(OpsetField::kDomain, domain)
+                                   .AddInt(OpsetField::kVersion, version));
+  }
+}
+
+GraphWriter::GraphWriter(const graph::Model& model, int opset,
+                         TensorWriter& tensors)
+    : model_(model),
+      opset_(opset),
+      tensors_(tensors),
+      names_(model.values.size()) {
+  for (const ValueId id : model.main().inputs) {
+    names_[id] = taken_.Claim(model.values[id].original_name);
+  }
+  for (size_t i = 0; i < model.output_names.size(); ++i) {
+    taken_.Claim(model.output_names[i]);
+    std::string& name = names_[model.main().outputs[i]];
+    if (name.empty()) name = model.output_names[i];
+  }
+}
+
+Message GraphWriter::WriteMainGraph() {
+  const Graph& graph = model_.main();
+  Message message;
+  AddNodes(graph, GraphField::kNode, message);
+  absl::flat_hash_set<absl::string_view> aliased;
+  for (size_t i = 0; i < graph.outputs.size(); ++i) {
+    const std::string& name = model_.output_names[i];
+    const std::string& value = NameOf(graph.outputs[i]);
+    if (value != name && aliased.insert(name).second) {
+      message.AddMessage(GraphField::kNode,
+                         PlainNode("Identity", {value}, name));
+    }
+  }
+  message.AddString(GraphField::kName, GraphName(graph));
+  for (const ValueId id : graph::UsedConstants(model_)) {
+    message.AddMessage(GraphField::kInitializer,
+                       tensors_.Write(NameOf(id), *model_.FindConstant(id)));
+  }
+  for (const ValueId id : graph.inputs) {
+    message.AddMessage(GraphField::kInput,
+                       WriteValueInfo(NameOf(id), model_.TypeOf(id)));
+  }
+  for (size_t i = 0; i < graph.outputs.size(); ++i) {
+    message.AddMessage(GraphField::kOutput,
+                       WriteValueInfo(model_.output_names[i],
+                                      model_.TypeOf(graph.outputs[i])));
+  }
+  AddValueInfos(graph, message);
+  return message;
+}
+
+Message GraphWriter::WriteSubgraph(GraphId id) {
+  const Graph& graph = model_.graph(id);
+  Message message;
+  AddNodes(graph, GraphField::kNode, message);
+  // Runtimes want each output of a body to be a result of its own.
+  absl::flat_hash_set<ValueId> unclaimed = Results(graph);
+  Message outputs;
+  for (const ValueId output : graph.outputs) {
+    std::string name = NameOf(output);
+    if (unclaimed.erase(output) == 0) {
+      name = taken_.Claim(name);
+      message.AddMessage(GraphField::kNode,
+                         PlainNode("Identity", {NameOf(output)}, name));
+    }
+    outputs.AddMessage(GraphField::kOutput,
+                       WriteValueInfo(name, model_.TypeOf(output)));
+  }
+  message.AddString(GraphField::kName, GraphName(graph));
+  for (const ValueId input : graph.inputs) {
+    message.AddMessage(GraphField::kInput,
+                       WriteValueInfo(NameOf(input), model_.TypeOf(input)));
+  }
+  message.Append(outputs);
+  AddValueInfos(graph, message);
+  return message;
+}
+
+Message GraphWriter::WriteFunction(const graph::Function& function) {
+  const Graph& body = model_.graph(function.body);
+  Message message;
+  message.AddString(FunctionField::kName, function.name);
+  for (const ValueId id : body.inputs) {
+    message.AddString(FunctionField::kInput, NameOf(id));
+  }
+  for (const ValueId id : body.outputs) {
+    message.AddString(FunctionField::kOutput, NameOf(id));
+  }
+  for (const std::string& name : function.attribute_names) {
+    message.AddString(FunctionField::kAttribute, name);
+  }
+  // A function has no initializers, though the graphs in it may have had.
+  for (const ValueId id : graph::UsedConstants(model_, function.body)) {
+    message.AddMessage(
+        FunctionField::kNode,
+        WriteNode({.op_type = "Constant",
+                   .outputs = {id},
+                   .attributes = {{"value", *model_.FindConstant(id)}}}));
+  }
+  AddNodes(body, FunctionField::kNode, message);
+  AddOpsets(FunctionField::kOpsetImport, function.opsets, message);
+  message.AddString(FunctionField::kDomain, function.domain);
+  for (const Attribute& attribute : function.attribute_defaults) {
+    message.AddMessage(FunctionField::kAttributeDefault,
+                       WriteAttribute(attribute));
+  }
+  if (!function.overload.empty()) {
+    message.AddString(FunctionField::kOverload, function.overload);
+  }
+  return message;
+}
+
+const std::string& GraphWriter::NameOf(ValueId id) {
+  if (names_[id].empty()) {
+    const graph::Value& value = model_.values[id];
+    names_[id] =
+        taken_.Claim(value.name.empty() ? value.original_name : value.name);
+  }
+  return names_[id];
+}
+
+void GraphWriter::AddNodes(const Graph& graph, int number, Message& message) {
+  for (const Node& node : graph.nodes) {
+    if (node.op() == "Linear") {
+      AddLinear(node, number, message);
+    } else {
+      message.AddMessage(number, WriteNode(node));
+    }
+  }
+}
+
+void GraphWriter::AddLinear(const Node& node, int number, Message& message) {
+  const std::string& input = NameOf(node.inputs[0]);
+  const std::string& weight = NameOf(node.inputs[1]);
+  const std::string& output = NameOf(node.outputs[0]);
+  const std::string name = node_names_.Claim(node.name);
+  if (node.input(2) == kAbsent) {
+    message.AddMessage(number,
+                       PlainNode("MatMul", {input, weight}, output, name));
+    return;
+  }
+  const std::string& bias = NameOf(node.inputs[2]);
+  if (model_.TypeOf(node.inputs[0]).rank() == 2) {
+    message.AddMessage(number,
+                       PlainNode("Gemm", {input, weight, bias}, output, name));
+    return;
+  }
+  const std::string product = taken_.Claim(name + "_product");
+  message.AddMessage(number,
+                     PlainNode("MatMul", {input, weight}, product, name));
+  message.AddMessage(number, PlainNode("Add", {product, bias}, output,
+                                       node_names_.Claim(name + "_add")));
+  message.AddMessage(GraphField::kValueInfo,
+                     WriteValueInfo(product, model_.TypeOf(node.outputs[0])));
+}
+
+void GraphWriter::AddValueInfos(const Graph& graph, Message& message) {
+  const absl::flat_hash_set<ValueId> outputs(graph.outputs.begin(),
+                                             graph.outputs.end());
+  for (const Node& node : graph.nodes) {
+    for (const ValueId id : node.outputs) {
+      const graph::Type& type = model_.TypeOf(id);
+      if (!IsWritable(type) || outputs.contains(id)) continue;
+      message.AddMessage(GraphField::kValueInfo,
+                         WriteValueInfo(NameOf(id), type));
+    }
+  }
+}
+
+Message GraphWriter::WriteNode(const Node& node) {
+  const graph::Schema* schema =
+      node.op().empty() ? node.schema
+                        : graph::FindSchema("", node.op_type, opset_);
+  size_t inputs = node.inputs.size();
+  while (schema != nullptr && inputs > schema->inputs.max_count()) --inputs;
+
+  Message message;
+  const auto add = [&](int number, ValueId id) {
+    message.AddString(number, id == kAbsent ? "" : NameOf(id));
+  };
+  for (size_t i = 0; i < inputs; ++i) add(NodeField::kInput, node.inputs[i]);
+  for (const ValueId id : node.outputs) add(NodeField::kOutput, id);
+  if (!node.name.empty()) {
+    message.AddString(NodeField::kName, node_names_.Claim(node.name));
+  }
+  message.AddString(NodeField::kOpType, node.op_type);
+  for (const Attribute& attribute : node.attributes) {
+    if (node.current && IsLeftOut(node, attribute, *schema)) continue;
+    message.AddMessage(NodeField::kAttribute, WriteAttribute(attribute));
+  }
+  if (!node.domain.empty()) message.AddString(NodeField::kDomain, node.domain);
+  if (!node.overload.empty()) {
+    message.AddString(NodeField::kOverload, node.overload);
+  }
+  return message;
+}
+
+Message GraphWriter::WriteAttribute(const Attribute& attribute) {
+  Message message;
+  message.AddString(AttributeField::kName, attribute.name);
+  if (const auto* from = std::get_if<Attribute::Reference>(&attribute.data)) {
+    message.AddInt(AttributeField::kType, from->onnx_type)
+        .AddString(AttributeField::kReference, from->name);
+    return message;
+  }
+  const int number = kAttributeFields[attribute.data.index()];
+  const Overloaded add{
+      [&](int64_t value) { message.AddInt(number, value); },
+      [&](float value) { message.AddFloat(number, value); },
+      [&](const std::string& value) { message.AddString(number, value); },
+      [&](const graph::Constant& value) {
+        message.AddMessage(number, tensors_.Write(attribute.name, value));
+      },
+      [&](GraphId value) { message.AddMessage(number, WriteSubgraph(value)); },
+      [&](const graph::Type& value) {
+        message.AddMessage(number, WriteType(value));
+      },
+      [](const Attribute::Reference&) {},
+  };
+  std::visit(Overloaded{add,
+                        [&]<typename T>(const std::vector<T>& values) {
+                          for (const T& value : values) add(value);
+                        }},
+             attribute.data);
+  message.AddInt(AttributeField::kType,
+                 absl::c_find(kFieldOfAttributeType, number) -
+                     kFieldOfAttributeType.begin());
+  return message;
+}
+
+}  // namespace loadstone::onnx

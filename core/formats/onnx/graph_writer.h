@@ -1,0 +1,48 @@
+#ifndef LOADSTONE_CORE_FORMATS_ONNX_GRAPH_WRITER_H_
+#define LOADSTONE_CORE_FORMATS_ONNX_GRAPH_WRITER_H_
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/formats/onnx/value_writer.h"
+#include "core/formats/onnx/wire_writer.h"
+#include "core/graph/ir.h"
+#include "core/graph/names.h"
+
+namespace loadstone::onnx {
+
+// Adds an OperatorSetIdProto for each of `opsets` as field `number`.
+void AddOpsets(int number, const std::map<std::string, int>& opsets,
+               Message& message);
+
+// Writes a normalised model's graphs and functions as standard ONNX.
+class GraphWriter {
+ public:
+  GraphWriter(const graph::Model& model, int opset, TensorWriter& tensors);
+
+  // Its inputs and outputs have the file's names.
+  Message WriteMainGraph();
+  Message WriteFunction(const graph::Function& function);
+
+ private:
+  const std::string& NameOf(graph::ValueId id);
+  void AddNodes(const graph::Graph& graph, int number, Message& message);
+  void AddLinear(const graph::Node& node, int number, Message& message);
+  void AddValueInfos(const graph::Graph& graph, Message& message);
+  Message WriteNode(const graph::Node& node);
+  Message WriteSubgraph(graph::GraphId id);
+  Message WriteAttribute(const graph::Attribute& attribute);
+
+  const graph::Model& model_;
+  const int opset_;
+  TensorWriter& tensors_;
+  // By id. Empty until the value is first written.
+  std::vector<std::string> names_;
+  graph::UniqueNames taken_;
+  graph::UniqueNames node_names_;
+};
+
+}  // namespace loadstone::onnx
+
+#endif  // LOADSTONE_CORE_FORMATS_ONNX_GRAPH_WRITER_H_

@@ -1,0 +1,50 @@
+#include <cstdint>
+
+#include "core/graph/passes/passes.h"
+#include "core/graph/walk.h"
+
+namespace loadstone::graph {
+namespace {
+
+// The written graph has longer names than the file, and a type at each value.
+constexpr uint64_t kBytesPerHeaderByte = 4;
+// The tags and lengths around a name or a dimension.
+constexpr uint64_t kItemBytes = 8;
+
+uint64_t WrittenBytes(const Type& type) {
+  uint64_t bytes =
+      kItemBytes + (type.element ? WrittenBytes(*type.element) : 0);
+  if (!type.dims) return bytes;
+  for (const Dim& dim : *type.dims) bytes += kItemBytes + dim.symbol().size();
+  return bytes;
+}
+
+}  // namespace
+
+absl::Status CheckWrittenSize(Job& job, Notes&) {
+  const Model& model = job.model;
+  uint64_t bytes = 0;
+  const auto add = [&](absl::Span<const ValueId> ids, bool with_type) {
+    for (const ValueId id : ids) {
+      if (id == kAbsent) continue;
+      const Value& value = model.values[id];
+      bytes += kItemBytes + value.name.size();
+      if (with_type) bytes += WrittenBytes(value.type);
+    }
+  };
+  for (const GraphId id : GraphsWithin(model)) {
+    const Graph& graph = model.graph(id);
+    add(graph.inputs, true);
+    add(graph.outputs, true);
+    add(graph.captures, false);
+    for (const Node& node : graph.nodes) {
+      add(node.inputs, false);
+      add(node.outputs, true);
+    }
+  }
+  return job.context.limits().header_bytes.Check(
+      bytes / kBytesPerHeaderByte,
+      "the size of the graph with its types written out");
+}
+
+}  // namespace loadstone::graph

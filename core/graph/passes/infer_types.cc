@@ -1,0 +1,61 @@
+#include <string>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "core/base/status.h"
+#include "core/graph/ops/propagate.h"
+#include "core/graph/passes/passes.h"
+#include "core/graph/walk.h"
+#include "core/tensor/fill.h"
+
+namespace loadstone::graph {
+namespace {
+
+uint64_t ConstantBytesInMemory(const Model& model) {
+  uint64_t bytes = 0;
+  for (const Value& value : model.values) {
+    if (!value.constant || value.constant->is_strings()) continue;
+    bytes += Borrow(value.constant->tensor()).value_or("").size();
+  }
+  return bytes;
+}
+
+}  // namespace
+
+absl::Status FoldConstants(Job& job, Notes& changes) {
+  const uint64_t before = ConstantBytesInMemory(job.model);
+  RETURN_IF_ERROR(Propagate(job.model, &changes, job.inference, job.context));
+  job.result.data_bytes += ConstantBytesInMemory(job.model) - before;
+  return absl::OkStatus();
+}
+
+absl::Status InferTypes(Job& job, Notes& changes) {
+  if (absl::c_linear_search(job.options.disabled_passes(), kFoldConstants)) {
+    RETURN_IF_ERROR(Propagate(job.model, nullptr, job.inference, job.context));
+  }
+  job.findings.errors.Append(job.inference.errors);
+  job.findings.warnings.Append(job.inference.warnings);
+  ForEachNode(job.model, [&](const Node& node) {
+    for (const ValueId id : node.outputs) {
+      if (id == kAbsent) continue;
+      const Value& value = job.model.values[id];
+      if (value.type == value.declared_type) continue;
+      changes.AddLazily([&] {
+        return absl::StrCat(Describe(job.model, node), " gives ",
+                            TypeText(value.type));
+      });
+    }
+  });
+  return absl::OkStatus();
+}
+
+absl::Status KeepDeclaredTypes(Job& job, Notes&) {
+  for (Value& value : job.model.values) {
+    if (!value.constant) value.type = value.declared_type;
+    value.elements.reset();
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace loadstone::graph

@@ -3,7 +3,6 @@
 
 #include <functional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -35,7 +34,12 @@ using Options = std::vector<Option>;
 Option Switch(std::string names, bool& target, std::string help);
 Option Text(std::string names, std::string value_name, std::string& target,
             std::string help, Option::Count count = Option::Count::kOptional);
+Option Number(std::string names, std::string value_name, int& target,
+              std::string help);
 Option ModelArgument(std::string& target);
+
+// Appends `more` under the heading `group`.
+void AddGroup(Options& options, const std::string& group, Options more);
 
 // What every command is given.
 struct Session {

@@ -7,7 +7,6 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
-#include "absl/types/span.h"
 #include "client/cli/command.h"
 #include "google/protobuf/message.h"
 
@@ -19,6 +18,8 @@ std::string SizeText(uint64_t bytes);
 std::string CountText(uint64_t count);
 // "1 tensor", "2,000 tensors".
 std::string CountText(uint64_t count, absl::string_view noun);
+// "F32 [2, 3]".
+std::string TypeText(const v1::TensorInfo& info);
 // `text` as a JSON string, with its quotes.
 std::string JsonString(absl::string_view text);
 
@@ -26,7 +27,12 @@ std::string JsonString(absl::string_view text);
 absl::Status PrintJson(const google::protobuf::Message& message);
 
 // To standard error.
+void PrintError(const absl::Status& failure);
 void PrintWarning(absl::string_view warning);
+template <typename Strings>
+void PrintWarnings(const Strings& warnings) {
+  for (const std::string& warning : warnings) PrintWarning(warning);
+}
 
 // Aligns columns, and makes each cell printable. `alignment` has an 'l' or an
 // 'r' for each column.

@@ -71,6 +71,12 @@ class Client {
                                       const std::filesystem::path& path,
                                       const CallOptions& call = {}) const;
 
+  // Writes source code for an ONNX model into `folder`, all of it or none.
+  absl::StatusOr<WrittenFiles> GenerateCode(absl::string_view model,
+                                            const std::filesystem::path& folder,
+                                            const CodegenOptions& options = {},
+                                            const CallOptions& call = {}) const;
+
   // These give every page in one message.
   absl::StatusOr<v1::GetTreeResponse> GetTree(
       absl::string_view model, const v1::View& view = {},

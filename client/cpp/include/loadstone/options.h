@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/time/time.h"
+#include "loadstone/v1/codegen.pb.h"
 
 namespace loadstone::client {
 
@@ -70,6 +71,19 @@ struct UploadOptions {
   // Hashes each file before sending it and not meanwhile. Slower for a new
   // file, but one that the server already has is not sent.
   bool hash_first = false;
+};
+
+struct CodegenOptions {
+  v1::GraphOptions graph;
+  v1::CodeTarget target = v1::CODE_TARGET_BURN_0_21;
+  // Empty: "model".
+  std::string crate_name;
+  // How floating-point weights are stored. Unspecified keeps the type of each.
+  v1::DataType precision = v1::DATA_TYPE_UNSPECIFIED;
+  // Allows a folder that is not empty, and replaces files of the same names.
+  bool overwrite = false;
+  // If set, is given every node behind a failure with CODEGEN_UNSUPPORTED.
+  std::vector<v1::GenerateCodeResponse::Refusal>* refusals = nullptr;
 };
 
 }  // namespace loadstone::client

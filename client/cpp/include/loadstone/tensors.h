@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "loadstone/options.h"
@@ -26,8 +27,8 @@ class Manifest {
   const google::protobuf::RepeatedPtrField<v1::TensorInfo>& tensors() const {
     return contents_.tensors();
   }
-  // Null if the view has no such tensor.
-  const v1::TensorInfo* Find(absl::string_view name) const;
+  // Fails with TENSOR_NOT_FOUND or TENSOR_UNSUPPORTED; never gives null.
+  absl::StatusOr<const v1::TensorInfo*> Find(absl::string_view name) const;
 
  private:
   v1::View view_;

@@ -1,0 +1,1 @@
+loadstone_add_subdirectories()

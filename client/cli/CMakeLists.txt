@@ -1,0 +1,9 @@
+loadstone_library(cli DEPS loadstone_client loadstone_tensor)
+
+add_executable(loadstone-cli main.cc)
+target_link_libraries(loadstone-cli PRIVATE loadstone_cli CLI11::CLI11)
+target_compile_definitions(loadstone-cli PRIVATE
+                           LOADSTONE_VERSION="${PROJECT_VERSION}")
+# The parser compiles for far longer than it runs.
+target_compile_options(loadstone-cli PRIVATE -O0)
+set_target_properties(loadstone-cli PROPERTIES OUTPUT_NAME loadstone)

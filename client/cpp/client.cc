@@ -1,0 +1,133 @@
+// The calls whose answers are messages. Those that move tensors or files are in
+// read.cc, load.cc, upload.cc and download.cc.
+
+#include "loadstone/client.h"
+
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "client/cpp/cluster.h"
+#include "client/cpp/errors.h"
+#include "client/cpp/progress.h"
+#include "core/base/status.h"
+
+namespace loadstone::client {
+namespace {
+
+template <typename Response, typename Request>
+absl::StatusOr<Response> AllPages(Cluster& cluster, absl::string_view method,
+                                  Request request, const CallOptions& call) {
+  Response all;
+  RETURN_IF_ERROR(cluster.Unary(method, request, all, call));
+  while (!all.next_page_token().empty()) {
+    request.set_page_token(all.next_page_token());
+    all.clear_next_page_token();
+    if constexpr (requires { all.resolved_model(); }) {
+      if (!all.resolved_model().empty())
+        request.set_model(all.resolved_model());
+    }
+    Response page;
+    RETURN_IF_ERROR(
+        cluster.Unary(method, request, page, call, {.pinned = true}));
+    all.MergeFrom(page);
+  }
+  return all;
+}
+
+template <typename Request>
+Request ViewRequest(absl::string_view model, const v1::View& view) {
+  Request request;
+  request.set_model(std::string(model));
+  *request.mutable_view() = view;
+  return request;
+}
+
+}  // namespace
+
+absl::StatusOr<Client> Client::Connect(absl::string_view addresses,
+                                       const ClientOptions& options) {
+  ASSIGN_OR_RETURN(auto cluster, Cluster::Create(addresses, options));
+  return Client(std::move(cluster));
+}
+
+absl::StatusOr<Manifest> Client::GetManifest(absl::string_view model,
+                                             const v1::View& view,
+                                             const CallOptions& call) const {
+  ASSIGN_OR_RETURN(auto contents,
+                   AllPages<v1::GetManifestResponse>(
+                       *cluster_, "GetManifest",
+                       ViewRequest<v1::GetManifestRequest>(model, view), call));
+  if (contents.tensors_size() != contents.tensor_count()) {
+    return BadAnswer("the manifest lacks some of its tensors");
+  }
+  if (contents.resolved_model().empty()) {
+    contents.set_resolved_model(std::string(model));
+  }
+  return Manifest(view, std::move(contents));
+}
+
+absl::StatusOr<v1::GetTreeResponse> Client::GetTree(
+    absl::string_view model, const v1::View& view,
+    const CallOptions& call) const {
+  return AllPages<v1::GetTreeResponse>(
+      *cluster_, "GetTree", ViewRequest<v1::GetTreeRequest>(model, view), call);
+}
+
+absl::StatusOr<v1::GetConfigResponse> Client::GetConfig(
+    absl::string_view model, absl::string_view top_level_key,
+    const CallOptions& call) const {
+  v1::GetConfigRequest request;
+  request.set_model(std::string(model));
+  request.set_top_level_key(std::string(top_level_key));
+  return AllPages<v1::GetConfigResponse>(*cluster_, "GetConfig", request, call);
+}
+
+absl::StatusOr<v1::ListModelsResponse> Client::ListModels(
+    absl::string_view prefix, const CallOptions& call) const {
+  v1::ListModelsRequest request;
+  request.set_prefix(std::string(prefix));
+  return AllPages<v1::ListModelsResponse>(*cluster_, "ListModels", request,
+                                          call);
+}
+
+absl::Status Client::DeleteModel(absl::string_view model,
+                                 const CallOptions& call) const {
+  v1::DeleteModelRequest request;
+  request.set_model(std::string(model));
+  v1::DeleteModelResponse response;
+  return cluster_->Unary("DeleteModel", request, response, call);
+}
+
+absl::StatusOr<v1::PrefetchModelResponse> Client::Prefetch(
+    absl::string_view model, const v1::View& view,
+    const CallOptions& call) const {
+  auto request = ViewRequest<v1::PrefetchModelRequest>(model, view);
+  v1::PrefetchModelResponse last;
+  const size_t count = cluster_->address_count();
+  for (size_t address = 0; address < count; ++address) {
+    uint64_t furthest = 0;
+    RETURN_IF_ERROR(cluster_->Retry(
+        {.sticky = true, .address = address}, call, [&](Attempt& attempt) {
+          return CallStreaming(
+              attempt, "PrefetchModel", request, [&](grpc::ByteBuffer& bytes) {
+                v1::PrefetchModelResponse report;
+                RETURN_IF_ERROR(Parse(bytes, report));
+                last.MergeFrom(report);
+                if (!last.resolved_model().empty()) {
+                  request.set_model(last.resolved_model());
+                }
+                if (report.done_bytes() > furthest) {
+                  furthest = report.done_bytes();
+                  attempt.progressed = true;
+                }
+                ReportProgress(call, address * last.total_bytes() + furthest,
+                               count * last.total_bytes());
+                return absl::OkStatus();
+              });
+        }));
+  }
+  return last;
+}
+
+}  // namespace loadstone::client

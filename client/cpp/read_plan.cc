@@ -1,0 +1,53 @@
+#include "client/cpp/read_plan.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+namespace loadstone::client {
+namespace {
+
+constexpr uint64_t kMebibyte = 1 << 20;
+// The server transposes slowly in bands smaller than this.
+constexpr uint64_t kSmallestPiece = 16 * kMebibyte;
+constexpr uint64_t kLargestPiece = 512 * kMebibyte;
+// A range takes about as long as this many more bytes would.
+constexpr uint64_t kRangeCost = 4096;
+// Keeps a request well within gRPC's default message limit.
+constexpr size_t kMaxRequestBytes = kMebibyte;
+constexpr size_t kRangeRequestBytes = 32;
+
+}  // namespace
+
+std::vector<Piece> PlanPieces(absl::Span<const Range> ranges, int lanes) {
+  uint64_t remaining = 0;
+  for (const Range& range : ranges) {
+    remaining += range.buffer.size() + kRangeCost;
+  }
+  std::vector<Piece> pieces;
+  uint64_t room = 0;
+  size_t request_bytes = 0;
+  for (Range range : ranges) {
+    while (!range.buffer.empty()) {
+      uint64_t size = range.buffer.size();
+      if (room == 0 || size > room + kSmallestPiece ||
+          request_bytes > kMaxRequestBytes) {
+        pieces.emplace_back();
+        room = std::clamp(remaining / (2 * lanes) / kMebibyte * kMebibyte,
+                          kSmallestPiece, kLargestPiece);
+        request_bytes = 0;
+        if (size >= room + kSmallestPiece) size = room;
+      }
+      pieces.back().push_back(
+          {range.name, range.offset, range.buffer.first(size)});
+      range.offset += size;
+      range.buffer.remove_prefix(size);
+      room -= std::min(room, size + kRangeCost);
+      remaining -= std::min(remaining, size + kRangeCost);
+      request_bytes += range.name.size() + kRangeRequestBytes;
+    }
+  }
+  return pieces;
+}
+
+}  // namespace loadstone::client

@@ -1,0 +1,27 @@
+"""Loads model weights from a Loadstone server.
+
+import loadstone
+
+tensors = loadstone.connect("127.0.0.1:50051").load("gpt2/model.safetensors")
+"""
+
+from loadstone._client import Client, connect
+from loadstone._download import WrittenFiles
+from loadstone._errors import CodegenError, LoadstoneError, LoadstoneWarning
+from loadstone._manifest import Manifest, TensorInfo
+from loadstone._tensors import Tensors
+from loadstone._view import Target, View
+
+__all__ = [
+    "Client",
+    "CodegenError",
+    "LoadstoneError",
+    "LoadstoneWarning",
+    "Manifest",
+    "Target",
+    "TensorInfo",
+    "Tensors",
+    "View",
+    "WrittenFiles",
+    "connect",
+]

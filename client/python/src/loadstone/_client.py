@@ -1,0 +1,349 @@
+"""The client, and how to make one."""
+
+import importlib
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, TypeVar, overload
+
+from numpy.typing import NDArray
+
+from loadstone import _config, _download, _upload
+from loadstone._call import Attempt, parse
+from loadstone._cluster import Cluster, Settings
+from loadstone._credentials import PathLike, Token, tls_credentials
+from loadstone._download import WrittenFiles
+from loadstone._errors import LoadstoneWarning, bad_answer
+from loadstone._job import Job, Progress
+from loadstone._load import Loader
+from loadstone._manifest import Manifest
+from loadstone._tensors import Framework, Route, Tensors, api_dtype
+from loadstone._view import View, graph_options
+from loadstone.v1 import codegen_pb2, tree_pb2, view_pb2
+from loadstone.v1 import model_service_pb2 as api
+
+AnyView = View | view_pb2.View | None
+Page = TypeVar(
+    "Page",
+    api.GetManifestResponse,
+    api.GetTreeResponse,
+    api.GetConfigResponse,
+    api.ListModelsResponse,
+)
+
+_FORMAT_BY_SUFFIX = {".safetensors": "safetensors", ".bpk": "burnpack", ".onnx": "onnx"}
+
+
+def connect(
+    address: str | Sequence[str] | None = None,
+    *,
+    tls: bool = False,
+    tls_ca_file: PathLike | None = None,
+    tls_cert_file: PathLike | None = None,
+    tls_key_file: PathLike | None = None,
+    tls_server_name: str | None = None,
+    token: str | None = None,
+    token_file: PathLike | None = None,
+    connections: int | None = None,
+    max_message_bytes: int = 0,
+    checksums: bool = False,
+    retry_for: float = 30,
+    wait_for_server: bool = False,
+) -> "Client":
+    """Makes a client. No connection is made before its first call.
+
+    Args:
+        address: HOST:PORT or unix:PATH; for replicas, a list or commas between them. A host name
+            stands for all its addresses. By default $LOADSTONE_SERVER, or else 127.0.0.1:50051.
+        tls: Uses TLS, trusting gRPC's default authorities. Any other tls_ argument implies it.
+        tls_ca_file: The authorities to trust instead, as PEM.
+        tls_cert_file: This client's certificate, for mutual TLS.
+        tls_key_file: Its key.
+        tls_server_name: The name to expect in the server's certificate, if not the host's.
+        token: A bearer token.
+        token_file: A file that holds one. It is read for each call, so it may rotate.
+        connections: Streams that one read runs at once. By default from 2 to 4, by the cores.
+        max_message_bytes: The most that one streamed message holds. 0 leaves it to the server.
+        checksums: Checks each streamed chunk against a CRC-32C. Needs loadstone[checksums].
+        retry_for: Seconds for which a call keeps retrying while it makes no progress.
+        wait_for_server: Retries even before any server has answered. Without it a wrong address
+            fails at once.
+    """
+    if address is None:
+        address = os.environ.get("LOADSTONE_SERVER") or "127.0.0.1:50051"
+    files = (tls_ca_file, tls_cert_file, tls_key_file)
+    settings = Settings(
+        tls=tls_credentials(*files) if tls or tls_server_name or any(files) else None,
+        tls_server_name=tls_server_name,
+        token=Token(token, token_file),
+        connections=connections,
+        max_message_bytes=max_message_bytes,
+        checksum=importlib.import_module("google_crc32c").value if checksums else None,
+        retry_for=retry_for,
+        wait_for_server=wait_for_server,
+    )
+    return Client(Cluster(address.split(",") if isinstance(address, str) else address, settings))
+
+
+def _message(view: AnyView) -> view_pb2.View:
+    if view is None:
+        return view_pb2.View()
+    return (view if isinstance(view, View) else View.from_message(view)).to_message()
+
+
+def _warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        warnings.warn(message, LoadstoneWarning, stacklevel=3)
+
+
+class Client:
+    """Calls a Loadstone server, or replicas that serve the same models; connect() makes one.
+
+    Thread-safe. Every call carries on after a dropped connection, from another replica if need be,
+    and raises LoadstoneError if it fails. `timeout` is in seconds, for a whole call. `progress` is
+    True for a bar, or a function of the bytes done and the total.
+    """
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+
+    def close(self) -> None:
+        """Closes the connections. Loaded tensors stay valid."""
+        self._cluster.close()
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def manifest(
+        self, model: PathLike, view: AnyView = None, *, timeout: float | None = None
+    ) -> Manifest:
+        """Lists a view's tensors without reading their data."""
+        return self._manifest(model, view, Job(timeout))
+
+    @overload
+    def load(
+        self,
+        model: PathLike | Manifest,
+        view: AnyView = None,
+        *,
+        names: Iterable[str] | None = None,
+        framework: Literal["numpy"] = "numpy",
+        route: Route | None = None,
+        progress: Progress = False,
+        timeout: float | None = None,
+    ) -> Tensors[NDArray[Any]]: ...
+
+    @overload
+    def load(
+        self,
+        model: PathLike | Manifest,
+        view: AnyView = None,
+        *,
+        names: Iterable[str] | None = None,
+        framework: Framework,
+        route: Route | None = None,
+        progress: Progress = False,
+        timeout: float | None = None,
+    ) -> Tensors[Any]: ...
+
+    def load(
+        self,
+        model: PathLike | Manifest,
+        view: AnyView = None,
+        *,
+        names: Iterable[str] | None = None,
+        framework: Framework = "numpy",
+        route: Route | None = None,
+        progress: Progress = False,
+        timeout: float | None = None,
+    ) -> Tensors[Any]:
+        """Gives a view's tensors, or those in `names`, as NumPy arrays or torch tensors.
+
+        They are writable, and writes stay in this process. Tied weights are fetched once and share
+        their memory. Unless `route` says otherwise, a whole view comes through shared memory where
+        the server offers it, and else by the stream.
+        """
+        with Job(timeout, progress, "Loading") as job:
+            manifest = self._manifest(model, view, job)
+            _warn(manifest.warnings)
+            return Loader(self._cluster, manifest, names, framework, job).load(route)
+
+    def iter_tensors(
+        self,
+        model: PathLike | Manifest,
+        view: AnyView = None,
+        *,
+        names: Iterable[str] | None = None,
+        framework: Framework = "numpy",
+        buffer_bytes: int = 128 << 20,
+        progress: Progress = False,
+        timeout: float | None = None,
+    ) -> Iterator[tuple[str, Any]]:
+        """Yields names and tensors, fetching `buffer_bytes` or one larger tensor at a time.
+
+        All come from one version of the model. No stream stays open between batches, so the caller
+        may take as long as it likes.
+        """
+        with Job(timeout, progress, "Loading") as job:
+            manifest = self._manifest(model, view, job)
+            _warn(manifest.warnings)
+            yield from Loader(self._cluster, manifest, names, framework, job).iterate(buffer_bytes)
+
+    def upload(
+        self,
+        path: PathLike,
+        *,
+        entry: str | None = None,
+        hash_first: bool = False,
+        progress: Progress = False,
+        timeout: float | None = None,
+    ) -> str:
+        """Stores a file, or all but the hidden files of a folder; returns the name to read it by.
+
+        An upload that was cut off resumes, even in a later process. `entry` is the file in a folder
+        to open. `hash_first` is slower for a new file, but skips one that the server already has.
+        """
+        with Job(timeout, progress, "Uploading") as job:
+            return _upload.upload(self._cluster, Path(path), entry, hash_first, job)
+
+    def export(
+        self,
+        model: PathLike,
+        path: PathLike,
+        view: AnyView = None,
+        *,
+        format: Literal["safetensors", "burnpack", "onnx"] | None = None,
+        progress: Progress = False,
+        timeout: float | None = None,
+    ) -> WrittenFiles:
+        """Writes a view as a model file. `path` is replaced only once all is on disk."""
+        chosen = format or _FORMAT_BY_SUFFIX.get(Path(path).suffix.lower())
+        if chosen is None or chosen not in _FORMAT_BY_SUFFIX.values():
+            raise ValueError(
+                f"end {os.fspath(path)!r} in {', '.join(_FORMAT_BY_SUFFIX)}, "
+                f"or give a format: {', '.join(_FORMAT_BY_SUFFIX.values())}"
+            )
+        request = api.ExportModelRequest(
+            model=os.fspath(model), view=_message(view), format=f"EXPORT_FORMAT_{chosen.upper()}"
+        )
+        with Job(timeout, progress, "Exporting") as job:
+            written = _download.export(self._cluster, request, Path(path), job)
+        _warn(written.warnings)
+        return written
+
+    def generate_code(
+        self,
+        model: PathLike,
+        folder: PathLike,
+        *,
+        crate_name: str = "",
+        precision: object = None,
+        dimensions: Mapping[str, int] | None = None,
+        disabled_passes: Iterable[str] = (),
+        overwrite: bool = False,
+        progress: Progress = False,
+        timeout: float | None = None,
+    ) -> WrittenFiles:
+        """Writes a Rust crate for Burn 0.21 into `folder`, or raises CodegenError and writes none.
+
+        `precision` is the type that floating-point weights are stored as, such as "f16".
+        """
+        request = codegen_pb2.GenerateCodeRequest(
+            model=os.fspath(model),
+            graph=graph_options(dimensions, disabled_passes),
+            target=codegen_pb2.CODE_TARGET_BURN_0_21,
+            crate_name=crate_name,
+            precision=None if precision is None else api_dtype(precision),
+        )
+        with Job(timeout, progress, "Generating") as job:
+            written = _download.generate_code(self._cluster, request, Path(folder), overwrite, job)
+        _warn(written.warnings)
+        return written
+
+    def tree(
+        self, model: PathLike, view: AnyView = None, *, timeout: float | None = None
+    ) -> list[tree_pb2.TreeNode]:
+        """Gives a view's dotted names as nested maps and lists: nodes, depth first."""
+        request = api.GetTreeRequest(model=os.fspath(model), view=_message(view))
+        return list(self._pages("GetTree", request, api.GetTreeResponse, Job(timeout)).nodes)
+
+    def config(
+        self, model: PathLike, top_level_key: str = "", *, timeout: float | None = None
+    ) -> Any:
+        """Gives a checkpoint's values other than tensors, as nested dicts and lists."""
+        request = api.GetConfigRequest(model=os.fspath(model), top_level_key=top_level_key)
+        response = self._pages("GetConfig", request, api.GetConfigResponse, Job(timeout))
+        return _config.nest(response.entries)
+
+    def models(
+        self, prefix: str = "", *, timeout: float | None = None
+    ) -> list[api.ListModelsResponse.Entry]:
+        """Lists uploads, bundles and the model files under the served roots."""
+        request = api.ListModelsRequest(prefix=prefix)
+        return list(self._pages("ListModels", request, api.ListModelsResponse, Job(timeout)).models)
+
+    def delete(self, model: str, *, timeout: float | None = None) -> None:
+        """Deletes an upload or a bundle."""
+        request = api.DeleteModelRequest(model=model)
+        self._cluster.retry(
+            Job(timeout),
+            lambda attempt: attempt.unary("DeleteModel", request, api.DeleteModelResponse),
+        )
+
+    def prefetch(
+        self,
+        model: PathLike,
+        view: AnyView = None,
+        *,
+        progress: Progress = False,
+        timeout: float | None = None,
+    ) -> str:
+        """Warms the disk cache of one server at each address; returns the model's pinned name."""
+        request = api.PrefetchModelRequest(model=os.fspath(model), view=_message(view))
+        endpoints = self._cluster.endpoints
+        furthest = [0] * len(endpoints)
+
+        def work(index: int, attempt: Attempt) -> None:
+            with attempt.stream("PrefetchModel", request) as messages:
+                for message in messages:
+                    report = parse(api.PrefetchModelResponse, message)
+                    request.model = report.resolved_model or request.model
+                    attempt.progressed |= report.done_bytes > furthest[index]
+                    furthest[index] = max(furthest[index], report.done_bytes)
+                    attempt.job.total = report.total_bytes * len(endpoints)
+                    attempt.job.report(sum(furthest))
+
+        with Job(timeout, progress, "Fetching") as job:
+            for index, endpoint in enumerate(endpoints):
+                self._cluster.retry(job, partial(work, index), sticky=True, only=endpoint)
+        return request.model
+
+    def _manifest(self, model: PathLike | Manifest, view: AnyView, job: Job) -> Manifest:
+        if isinstance(model, Manifest):
+            if view is not None:
+                raise ValueError("a manifest already has its view")
+            return model
+        message = _message(view)
+        request = api.GetManifestRequest(model=os.fspath(model), view=message)
+        response = self._pages("GetManifest", request, api.GetManifestResponse, job)
+        if len(response.tensors) != response.tensor_count:
+            raise bad_answer("the manifest lacks some of its tensors")
+        response.resolved_model = response.resolved_model or request.model
+        return Manifest(message, response)
+
+    def _pages(self, method: str, request: Any, kind: type[Page], job: Job) -> Page:
+        def fetch(attempt: Attempt) -> Page:
+            return attempt.unary(method, request, kind)
+
+        whole = self._cluster.retry(job, fetch)
+        while whole.next_page_token:
+            request.page_token, whole.next_page_token = whole.next_page_token, ""
+            if resolved := getattr(whole, "resolved_model", ""):
+                request.model = resolved
+            whole.MergeFrom(self._cluster.retry(job, fetch, pinned=True))
+        return whole

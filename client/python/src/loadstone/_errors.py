@@ -1,0 +1,84 @@
+"""Exceptions, and their making from gRPC's."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import grpc
+
+from loadstone import _wire
+from loadstone.v1.codegen_pb2 import GenerateCodeResponse
+
+
+class LoadstoneError(Exception):
+    """A call failed.
+
+    Attributes:
+        message: The subject, the cause and the remedy.
+        code: The name of the gRPC status code, such as "NOT_FOUND".
+        reason: A stable name to branch on, such as "MODEL_NOT_FOUND". Empty if the failure has
+            none, as when no server could be reached.
+    """
+
+    def __init__(self, message: str, code: str, reason: str = "") -> None:
+        super().__init__(message, code, reason)
+        self.message = message
+        self.code = code
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"{self.message} [{self.reason or self.code}]"
+
+
+class CodegenError(LoadstoneError):
+    """No code was generated, because of the nodes in `refusals`."""
+
+    refusals: Sequence[GenerateCodeResponse.Refusal] = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Nested message classes cannot be pickled by name.
+        whole = GenerateCodeResponse(refusals=self.refusals)
+        return codegen_error, (LoadstoneError(*self.args), whole)
+
+
+class LoadstoneWarning(UserWarning):
+    """A likely mistake, such as a pattern that matched nothing."""
+
+
+def codegen_error(cause: LoadstoneError, response: GenerateCodeResponse) -> CodegenError:
+    error = CodegenError(*cause.args)
+    error.refusals = list(response.refusals)
+    return error
+
+
+def bad_answer(what: str) -> LoadstoneError:
+    return LoadstoneError(
+        f"the server's answer is damaged: {what}; check the network and any proxy on the way",
+        "DATA_LOSS",
+        "DATA_CORRUPTED",
+    )
+
+
+def _reason_in(rpc_status: bytes) -> str:
+    # Going by field number spares us google.rpc's classes, which belong to another package.
+    status_details, any_type_url, any_value, info_reason, info_domain = 3, 1, 2, 1, 2
+
+    def members(message: bytes) -> list[tuple[int, bytes]]:
+        found = _wire.fields(memoryview(message))
+        return [(number, bytes(value)) for number, value in found if not isinstance(value, int)]
+
+    for number, value in members(rpc_status):
+        detail = dict(members(value)) if number == status_details else {}
+        if detail.get(any_type_url, b"").endswith(b"/google.rpc.ErrorInfo"):
+            info = dict(members(detail.get(any_value, b"")))
+            if info.get(info_domain) == b"loadstone":
+                return info.get(info_reason, b"").decode()
+    return ""
+
+
+def from_grpc(error: grpc.RpcError) -> LoadstoneError:
+    trailers: Any = error.trailing_metadata() or ()
+    try:
+        reason = _reason_in(dict(trailers).get("grpc-status-details-bin", b""))
+    except ValueError:
+        reason = ""
+    return LoadstoneError(error.details() or "the call failed", error.code().name, reason)

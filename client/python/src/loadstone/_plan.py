@@ -1,0 +1,61 @@
+"""Divides a read between connections."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from loadstone._tensors import Bytes
+
+_MEBIBYTE = 1 << 20
+# The server transposes slowly in bands smaller than this.
+_SMALLEST_PIECE = 16 * _MEBIBYTE
+_LARGEST_PIECE = 512 * _MEBIBYTE
+# A range takes about as long as this many more bytes would.
+_RANGE_COST = 4096
+# Keeps a request within gRPC's default message limit.
+_MAX_REQUEST_BYTES = _MEBIBYTE
+_RANGE_REQUEST_BYTES = 32
+
+
+@dataclass(slots=True)
+class Range:
+    """`size` bytes of a tensor from `offset` on, which go to `position` in `memory`."""
+
+    name: bytes
+    offset: int
+    size: int
+    memory: Bytes
+    position: int
+
+    def advance(self, count: int) -> None:
+        self.offset += count
+        self.position += count
+        self.size -= count
+
+
+def plan_pieces(ranges: Sequence[Range], lanes: int) -> deque[deque[Range]]:
+    """What each ReadTensors call fetches, for `lanes` workers that each take the next when free.
+
+    Pieces shrink towards the end, so that the workers finish together even if one replica is slow.
+    """
+    remaining = sum(each.size + _RANGE_COST for each in ranges)
+    pieces: deque[deque[Range]] = deque()
+    room = request_bytes = 0
+    for rest in ranges:
+        while rest.size:
+            size = rest.size
+            if room <= 0 or size > room + _SMALLEST_PIECE or request_bytes > _MAX_REQUEST_BYTES:
+                pieces.append(deque())
+                share = remaining // (2 * lanes) // _MEBIBYTE * _MEBIBYTE
+                room, request_bytes = min(max(share, _SMALLEST_PIECE), _LARGEST_PIECE), 0
+                if size >= room + _SMALLEST_PIECE:
+                    size = room
+            room -= size + _RANGE_COST
+            remaining -= size + _RANGE_COST
+            request_bytes += len(rest.name) + _RANGE_REQUEST_BYTES
+            if size == rest.size:
+                pieces[-1].append(rest)
+                break
+            pieces[-1].append(Range(rest.name, rest.offset, size, rest.memory, rest.position))
+            rest.advance(size)
+    return pieces

@@ -1,0 +1,230 @@
+"""Builds views. proto/loadstone/v1/view.proto defines each step in full."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from google.protobuf import text_format
+
+from loadstone._credentials import PathLike
+from loadstone._json import read_message
+from loadstone._tensors import api_dtype
+from loadstone.v1 import view_pb2
+
+Convention = Literal["pytorch", "burn"]
+ModuleKind = Literal["linear", "norm", "prelu"]
+
+
+def _many(texts: str | Iterable[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(texts)
+
+
+def _enum(prefix: str, name: str | None) -> str | None:
+    return None if name is None else f"{prefix}_{name.upper()}"
+
+
+def graph_options(
+    dimensions: Mapping[str, int] | None, disabled_passes: str | Iterable[str]
+) -> view_pb2.GraphOptions:
+    return view_pb2.GraphOptions(
+        dimensions=dict(dimensions or {}), disabled_passes=_many(disabled_passes)
+    )
+
+
+@dataclass(frozen=True)
+class Target:
+    """A tensor of the caller's model. An extent of -1 accepts any; no `dtype` keeps the stored."""
+
+    shape: Sequence[int]
+    dtype: object = None
+    kind: ModuleKind | None = None
+    optional: bool = False
+
+
+class View:
+    r"""How a model's tensors are to be named and laid out.
+
+    Immutable: each step gives a new view, and steps apply in order.
+
+        View(top_level_key="state_dict").rename(r"^module\.", "").cast("bf16")
+
+    A pattern is an unanchored RE2 expression over the dotted name; where it only chooses tensors,
+    "" chooses all. A replacement takes $1 and ${name}. A type is a name such as "bf16", or NumPy's
+    or torch's own object for it.
+
+    Args:
+        top_level_key: The entry of a nested checkpoint to start from.
+        parts: Checkpoints in one folder to read as one: each file with a prefix for its names.
+    """
+
+    def __init__(self, *, top_level_key: str = "", parts: Mapping[str, str] | None = None) -> None:
+        self._message = view_pb2.View(top_level_key=top_level_key)
+        for file, prefix in (parts or {}).items():
+            self._message.parts.add(file=file, prefix=prefix)
+
+    @classmethod
+    def from_message(cls, message: view_pb2.View) -> "View":
+        view = cls()
+        view._message.CopyFrom(message)
+        return view
+
+    @classmethod
+    def from_file(cls, path: PathLike) -> "View":
+        """Reads a file such as the CLI's --view takes: JSON, with comments allowed."""
+        view = cls()
+        read_message(path, view._message)
+        return view
+
+    def to_message(self) -> view_pb2.View:
+        return View.from_message(self._message)._message
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, View) and self._message == other._message
+
+    def __hash__(self) -> int:
+        return hash(self._message.SerializeToString(deterministic=True))
+
+    def __repr__(self) -> str:
+        return f"<View {text_format.MessageToString(self._message, as_one_line=True)}>"
+
+    def _step(self, kind: str, /, **fields: Any) -> "View":
+        view = View.from_message(self._message)
+        getattr(view._message.steps.add(**{kind: fields}), kind).SetInParent()
+        return view
+
+    def graph(
+        self, dimensions: Mapping[str, int] | None = None, disabled_passes: Iterable[str] = ()
+    ) -> "View":
+        """Starts from the weights of an ONNX model's normalised graph, not the stored ones."""
+        view = View.from_message(self._message)
+        view._message.graph.CopyFrom(graph_options(dimensions, disabled_passes))
+        view._message.graph.SetInParent()
+        return view
+
+    def select(self, *patterns: str) -> "View":
+        """Keeps the tensors that match any pattern."""
+        if not patterns:
+            raise ValueError("select() needs at least one pattern")
+        return self._step("select", include=patterns)
+
+    def exclude(self, *patterns: str) -> "View":
+        """Leaves out the tensors that match any pattern."""
+        return self._step("select", exclude=patterns)
+
+    def rename(self, pattern: str, replacement: str) -> "View":
+        """Replaces every match in every name."""
+        return self._step("rename", pattern=pattern, replacement=replacement)
+
+    def copy(self, pattern: str, replacement: str, *, if_absent: bool = False) -> "View":
+        """Offers each match under a second name too, such as a tied output layer."""
+        return self._step("copy", pattern=pattern, replacement=replacement, if_absent=if_absent)
+
+    def renumber(self, pattern: str = "") -> "View":
+        """Closes gaps in numbered layers: fc.0, fc.2 become fc.0, fc.1."""
+        return self._step("renumber", pattern=pattern)
+
+    def cast(self, dtype: object, pattern: str = "", *, any_kind: bool = False) -> "View":
+        """Converts floats of 16 bits or more, or integers; with `any_kind`, whatever matches."""
+        return self._step("cast", pattern=pattern, dtype=api_dtype(dtype), any_kind=any_kind)
+
+    def permute(self, pattern: str, axes: Sequence[int]) -> "View":
+        return self._step("permute", pattern=pattern, axes=axes)
+
+    def transpose(self, pattern: str) -> "View":
+        """Swaps the last two axes."""
+        return self._step("permute", pattern=pattern)
+
+    def reshape(
+        self,
+        pattern: str,
+        shape: Sequence[int],
+        *,
+        start_axis: int = 0,
+        stop_axis: int | None = None,
+    ) -> "View":
+        """Puts `shape` in place of the axes [start_axis, stop_axis), by default all."""
+        return self._step(
+            "reshape", pattern=pattern, shape=shape, start_axis=start_axis, stop_axis=stop_axis
+        )
+
+    def slice(self, pattern: str, *, axis: int, start: int = 0, stop: int | None = None) -> "View":
+        return self._step("slice", pattern=pattern, axis=axis, start=start, stop=stop)
+
+    def shard(self, pattern: str, *, axis: int, index: int, count: int, unit: int = 0) -> "View":
+        """Keeps part `index` of `count`, never cutting a run of `unit` elements."""
+        return self._step("shard", pattern=pattern, axis=axis, index=index, count=count, unit=unit)
+
+    def split(
+        self, pattern: str, replacements: Sequence[str], *, axis: int = 0, sizes: Sequence[int] = ()
+    ) -> "View":
+        """Cuts each match into one tensor for each replacement, equal unless `sizes` is given."""
+        return self._step(
+            "split", pattern=pattern, replacements=_many(replacements), axis=axis, sizes=sizes
+        )
+
+    def concat(
+        self,
+        patterns: str | Sequence[str],
+        replacement: str,
+        *,
+        axis: int = 0,
+        stack: bool = False,
+        expected_count: int = 0,
+    ) -> "View":
+        """Joins the tensors that `replacement` gives one name; with `stack`, along a new axis."""
+        return self._step(
+            "concat",
+            patterns=_many(patterns),
+            replacement=replacement,
+            axis=axis,
+            stack=stack,
+            expected_count=expected_count,
+        )
+
+    def adapt(
+        self, stored_as: Convention, wanted_as: Convention, modules: Mapping[str, ModuleKind | None]
+    ) -> "View":
+        """Converts names and layouts. `modules` gives kinds by pattern; the first match wins."""
+        return self._step(
+            "adapt",
+            stored_as=_enum("CONVENTION", stored_as),
+            wanted_as=_enum("CONVENTION", wanted_as),
+            modules=[
+                {"pattern": pattern, "kind": _enum("MODULE_KIND", kind)}
+                for pattern, kind in modules.items()
+            ],
+        )
+
+    def fit(
+        self,
+        targets: Mapping[str, Any],
+        *,
+        stored_as: Convention | None = None,
+        wanted_as: Convention | None = None,
+        allow_partial: bool = False,
+        skip_enum_variants: bool = False,
+    ) -> "View":
+        """Yields exactly `targets`, cast to suit, and refuses a model that does not fit them.
+
+        A value is a Target or anything with a shape and a dtype, so `targets` may be a module's
+        state_dict() or another model's manifest.
+        """
+        return self._step(
+            "fit",
+            targets=[_target_fields(name, target) for name, target in targets.items()],
+            stored_as=_enum("CONVENTION", stored_as),
+            wanted_as=_enum("CONVENTION", wanted_as),
+            allow_partial=allow_partial,
+            skip_enum_variants=skip_enum_variants,
+        )
+
+
+def _target_fields(name: str, value: Any) -> dict[str, Any]:
+    target = value if isinstance(value, Target) else Target(value.shape, value.dtype)
+    return {
+        "name": name,
+        "shape": list(target.shape),
+        "dtype": None if target.dtype is None else api_dtype(target.dtype),
+        "kind": _enum("MODULE_KIND", target.kind),
+        "optional": target.optional,
+    }

@@ -56,7 +56,7 @@ def test_parts_that_clash_or_are_absent_are_refused(server, root):
     save_file({"w": WEIGHT}, root / "parts" / "a.safetensors")
     with refused("NAME_COLLISION", "'w'", "prefix"):
         server.manifest("parts", {"parts": [{"file": "a.safetensors"}] * 2})
-    with refused("FILE_MISSING", "b.safetensors"):
+    with refused("MODEL_NOT_FOUND", "b.safetensors"):
         server.manifest("parts", joined_parts("a.safetensors", "b.safetensors"))
 
 
@@ -91,8 +91,10 @@ def test_a_partial_fit_exports_what_was_found(server, model):
 
 
 def test_a_long_report_is_spread_over_pages(server, model):
-    names = [f"{'long' * 500}.{i}" for i in range(1500)]
-    renamed = {"rename": {"pattern": "^", "replacement": "long" * 500}}
+    # Each missing name comes back with a suggestion as long, which doubles the request's 3 MB.
+    prefix = "long." * 400
+    names = [f"{prefix}fc{i}.weight" for i in range(1500)]
+    renamed = {"rename": {"pattern": "^", "replacement": prefix}}
     view = {"steps": [renamed, *fit(*({"name": name} for name in names))["steps"]]}
     assert len(server.pages("GetManifest", model=model, view=view)) > 1
     assert [m.name for m in server.manifest(model, view).fit_report.missing] == names

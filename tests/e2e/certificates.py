@@ -4,6 +4,8 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+import grpc
+
 
 @dataclass
 class Identity:
@@ -23,3 +25,11 @@ def issue(folder, name, authority=None):
         command += ["-addext", "basicConstraints=CA:FALSE"]
     subprocess.run(command, check=True, capture_output=True)
     return made
+
+
+def use_tls(server, authority, client=None):
+    """Makes the harness call `server` over a new TLS connection."""
+    pair = (client.key.read_bytes(), client.certificate.read_bytes()) if client else ()
+    credentials = grpc.ssl_channel_credentials(authority.certificate.read_bytes(), *pair)
+    options = [("grpc.use_local_subchannel_pool", 1)]
+    server.channel = grpc.secure_channel(server.address, credentials, options)

@@ -6,7 +6,7 @@ import subprocess
 import grpc
 import numpy as np
 import pytest
-from certificates import issue
+from certificates import issue, use_tls
 from harness import (
     BIN,
     SERVICE,
@@ -21,13 +21,6 @@ from harness import (
 from safetensors.numpy import save_file
 
 WRITES = {"UploadFile", "QueryUpload", "CreateBundle", "DeleteModel"}
-
-
-def use_tls(server, authority, client=None):
-    pair = (client.key.read_bytes(), client.certificate.read_bytes()) if client else ()
-    credentials = grpc.ssl_channel_credentials(authority.certificate.read_bytes(), *pair)
-    options = [("grpc.use_local_subchannel_pool", 1)]
-    server.channel = grpc.secure_channel(server.address, credentials, options)
 
 
 def code_of(server, method="ListModels"):

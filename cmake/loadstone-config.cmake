@@ -1,0 +1,11 @@
+# Defines loadstone::client.
+include(CMakeFindDependencyMacro)
+find_dependency(Threads)
+find_dependency(Protobuf)
+find_dependency(absl CONFIG)
+find_dependency(gRPC CONFIG)
+find_dependency(OpenSSL)
+find_dependency(simdjson CONFIG)
+find_dependency(PkgConfig)
+pkg_check_modules(isal REQUIRED QUIET IMPORTED_TARGET libisal)
+include("${CMAKE_CURRENT_LIST_DIR}/loadstone-targets.cmake")

@@ -1,0 +1,125 @@
+{{- include "loadstone.validate" . -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ include "loadstone.name" . }}
+  labels: {{- include "loadstone.labels" . | nindent 4 }}
+spec:
+  {{- if not .Values.autoscaling.enabled }}
+  replicas: {{ .Values.replicas }}
+  {{- end }}
+  strategy:
+    {{- if .Values.store.url }}
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 25%}
+    {{- else }}
+    # A local store admits one server at a time.
+    type: Recreate
+    {{- end }}
+  selector:
+    matchLabels: {{- include "loadstone.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "loadstone.labels" . | nindent 8 }}
+      annotations: {{- toYaml .Values.podAnnotations | nindent 8 }}
+    spec:
+      serviceAccountName: {{ include "loadstone.name" . }}
+      automountServiceAccountToken: false
+      # They would add variables named LOADSTONE_*.
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: {{ add .Values.drain.delaySeconds .Values.drain.seconds 5 }}
+      securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      imagePullSecrets: {{- toYaml .Values.image.pullSecrets | nindent 8 }}
+      nodeSelector: {{- toYaml .Values.nodeSelector | nindent 8 }}
+      tolerations: {{- toYaml .Values.tolerations | nindent 8 }}
+      affinity: {{- toYaml .Values.affinity | nindent 8 }}
+      containers:
+        - name: server
+          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion | toString) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - --listen=[::]:50051
+            - --health-listen=[::]:50052
+            - --metrics-listen=0.0.0.0:9464
+            - {{ printf "--store=%s" (.Values.store.url | default "/var/lib/loadstone/store") | quote }}
+            - --cache-dir=/var/cache/loadstone
+            - --disk-cache-bytes={{ .Values.cache.remoteBytes }}
+            - --max-spill-bytes={{ .Values.cache.spillBytes }}
+            - --drain-delay-seconds={{ int .Values.drain.delaySeconds }}
+            - --drain-seconds={{ int .Values.drain.seconds }}
+            {{- range .Values.models }}
+            - {{ printf "--root=/models/%s" .name | quote }}
+            {{- end }}
+            {{- range .Values.allow }}
+            - {{ printf "--allow=%s" . | quote }}
+            {{- end }}
+            {{- if .Values.tls.secretName }}
+            - --tls-cert=/etc/loadstone/tls/tls.crt
+            - --tls-key=/etc/loadstone/tls/tls.key
+            {{- end }}
+            {{- if .Values.tls.mutual }}
+            - --tls-client-ca=/etc/loadstone/tls/ca.crt
+            {{- end }}
+            {{- if .Values.tokens.secretName }}
+            - --tokens-file=/etc/loadstone/tokens/tokens
+            {{- end }}
+            {{- if .Values.allowUnauthenticated }}
+            - --allow-unauthenticated
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env: {{- toYaml .Values.env | nindent 12 }}
+          envFrom: {{- toYaml .Values.envFrom | nindent 12 }}
+          ports:
+            - {name: grpc, containerPort: 50051}
+            - {name: health, containerPort: 50052}
+            - {name: metrics, containerPort: 9464}
+          startupProbe:
+            grpc: {port: 50052}
+            periodSeconds: 2
+            failureThreshold: 150
+          readinessProbe:
+            grpc: {port: 50052}
+            periodSeconds: 5
+            timeoutSeconds: 3
+          livenessProbe:
+            grpc: {port: 50052}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          securityContext: {{- toYaml .Values.securityContext | nindent 12 }}
+          volumeMounts:
+            - {name: cache, mountPath: /var/cache/loadstone}
+            {{- if not .Values.store.url }}
+            - {name: store, mountPath: /var/lib/loadstone}
+            {{- end }}
+            {{- range .Values.models }}
+            - {name: "models-{{ .name }}", mountPath: "/models/{{ .name }}", readOnly: true}
+            {{- end }}
+            {{- if .Values.tls.secretName }}
+            - {name: tls, mountPath: /etc/loadstone/tls, readOnly: true}
+            {{- end }}
+            {{- if .Values.tokens.secretName }}
+            - {name: tokens, mountPath: /etc/loadstone/tokens, readOnly: true}
+            {{- end }}
+      volumes:
+        - name: cache
+          emptyDir: {sizeLimit: {{ .Values.cache.sizeLimit }}}
+        {{- if not .Values.store.url }}
+        - name: store
+          persistentVolumeClaim:
+            claimName: {{ .Values.store.existingClaim | default (include "loadstone.name" .) | quote }}
+        {{- end }}
+        {{- range .Values.models }}
+        - name: "models-{{ .name }}"
+          {{- omit . "name" | toYaml | nindent 10 }}
+        {{- end }}
+        {{- with .Values.tls.secretName }}
+        - name: tls
+          secret: {secretName: {{ quote . }}}
+        {{- end }}
+        {{- with .Values.tokens.secretName }}
+        - name: tokens
+          secret: {secretName: {{ quote . }}}
+        {{- end }}

@@ -1,0 +1,7 @@
+# One replica on a volume, with every kind of credential.
+models:
+  - name: shared
+    persistentVolumeClaim: {claimName: models}
+tls: {secretName: certificate, mutual: true}
+tokens: {secretName: tokens}
+extraArgs: [--max-streams=256]

@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "core/base/status.h"
+#include "core/base/text.h"
+#include "core/sources/remote_sources.h"
 #include "core/sources/root_set.h"
 #include "core/sources/root_source.h"
 #include "core/store/layout.h"
@@ -18,8 +20,11 @@ namespace {
 
 class AllSources final : public Sources {
  public:
-  AllSources(RootSet roots, std::unique_ptr<Store> store)
-      : roots_(std::move(roots)), store_(std::move(store)) {}
+  AllSources(RootSet roots, std::unique_ptr<RemoteSources> remote,
+             std::unique_ptr<Store> store)
+      : roots_(std::move(roots)),
+        remote_(std::move(remote)),
+        store_(std::move(store)) {}
 
   absl::StatusOr<ResolvedModel> Resolve(absl::string_view model,
                                         const Context& context) const override {
@@ -31,6 +36,7 @@ class AllSources final : public Sources {
     RETURN_IF_ERROR(context.limits().name_bytes.Check(
         model.size(), "the length of the model's name"));
     if (layout::HasStoreScheme(model)) return store_->Resolve(model, context);
+    if (IsUrl(model)) return remote_->Resolve(model, context);
     return ResolveInRoots(roots_, model, context);
   }
 
@@ -47,11 +53,15 @@ class AllSources final : public Sources {
   }
 
   Store& store() const override { return *store_; }
-  uint64_t disk_cache_bytes() const override { return 0; }
-  uint64_t fetched_bytes() const override { return 0; }
+  const std::string& cache_dir() const override { return remote_->cache_dir(); }
+  uint64_t disk_cache_bytes() const override {
+    return remote_->disk_cache_bytes();
+  }
+  uint64_t fetched_bytes() const override { return remote_->fetched_bytes(); }
 
  private:
   const RootSet roots_;
+  const std::unique_ptr<RemoteSources> remote_;
   const std::unique_ptr<Store> store_;
 };
 
@@ -60,10 +70,23 @@ class AllSources final : public Sources {
 absl::StatusOr<std::unique_ptr<Sources>> Sources::Create(
     const SourceOptions& options) {
   ASSIGN_OR_RETURN(RootSet roots, RootSet::Create(options.roots));
-  ASSIGN_OR_RETURN(auto backend, OpenLocalBackend(options.store));
-  ASSIGN_OR_RETURN(auto store, Store::Create(std::move(backend),
-                                             options.store_options, Context()));
-  return std::make_unique<AllSources>(std::move(roots), std::move(store));
+  // A local store is claimed first: the cache may be inside it.
+  std::unique_ptr<StoreBackend> backend;
+  if (!IsUrl(options.store)) {
+    ASSIGN_OR_RETURN(backend, OpenLocalBackend(options.store));
+  }
+  ASSIGN_OR_RETURN(auto remote, RemoteSources::Create(options));
+  if (backend == nullptr) {
+    ASSIGN_OR_RETURN(backend, remote->OpenBackend(options.store));
+  }
+  auto store =
+      Store::Create(std::move(backend), options.store_options, Context());
+  if (!store.ok()) {
+    return Error(reason::kInvalidConfiguration, "cannot open the store ",
+                 Quote(options.store), ": ", store.status().message());
+  }
+  return std::make_unique<AllSources>(std::move(roots), std::move(remote),
+                                      *std::move(store));
 }
 
 }  // namespace loadstone

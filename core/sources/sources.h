@@ -62,6 +62,9 @@ class Sources {
 
   virtual Store& store() const = 0;
 
+  // This server's own folder for what it can make again. It exists.
+  virtual const std::string& cache_dir() const = 0;
+
   // For metrics; neither blocks. Bytes in the disk cache now, and bytes fetched
   // into it since the start.
   virtual uint64_t disk_cache_bytes() const = 0;

@@ -1,1 +1,1 @@
-loadstone_library(store DEPS loadstone_io)
+loadstone_library(store DEPS loadstone_remote)

@@ -9,6 +9,7 @@
 #include "absl/time/clock.h"
 #include "core/base/digest.h"
 #include "core/base/status.h"
+#include "core/remote/time_limit.h"
 #include "core/store/layout.h"
 
 namespace loadstone {
@@ -21,14 +22,6 @@ constexpr char kSweep[] = "sweep";
 // that, which leaves the rest for requests that are still on their way.
 absl::Duration Lease(absl::string_view name) {
   return absl::StartsWith(name, kSweep) ? absl::Minutes(2) : absl::Hours(48);
-}
-
-Context EndingAfter(absl::Duration duration, const Context& context) {
-  return Context(context.limits(), [context, end = absl::Now() + duration] {
-    if (absl::Now() < end) return context.Check();
-    return Error(reason::kSourceUnavailable,
-                 "the store was too slow to finish the work; try again");
-  });
 }
 
 absl::StatusOr<std::vector<StoredObject>> ListIntents(StoreBackend& backend,
@@ -52,10 +45,7 @@ Intent::Intent(StoreBackend& backend, const std::string& kind,
 
 Intent::~Intent() {
   // Also for a caller that has left. If it fails, the intent lapses.
-  backend_
-      .Delete(layout::kIntents + name_,
-              EndingAfter(absl::Seconds(3), Context()))
-      .IgnoreError();
+  backend_.Delete(layout::kIntents + name_, TidyingContext()).IgnoreError();
 }
 
 absl::StatusOr<absl::flat_hash_set<std::string>> Intent::Others() const {

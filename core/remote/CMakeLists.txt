@@ -1,0 +1,1 @@
+loadstone_library(remote DEPS loadstone_io CURL::libcurl EXPAT::EXPAT)

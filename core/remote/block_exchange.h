@@ -1,0 +1,111 @@
+#ifndef LOADSTONE_CORE_REMOTE_BLOCK_EXCHANGE_H_
+#define LOADSTONE_CORE_REMOTE_BLOCK_EXCHANGE_H_
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/time/time.h"
+#include "absl/types/span.h"
+#include "core/base/context.h"
+#include "core/base/limits.h"
+#include "core/io/byte_file.h"
+#include "core/remote/disk_cache.h"
+
+namespace loadstone {
+
+// Small, so that a header costs little. Neighbours are fetched together.
+inline constexpr uint64_t kBlockBytes = 64 * kKiB;
+
+// The blocks from `begin` up to `end`.
+struct BlockRun {
+  uint64_t begin = 0;
+  uint64_t end = 0;
+};
+
+// Where the readers and the downloads of one remote file meet. A block is on
+// its way at most once, and goes straight into every waiting reader's buffers,
+// so reads work whether or not the disk cache can keep it. Thread-safe.
+class BlockExchange {
+ public:
+  // Must see to it that each block of `run` is delivered or failed.
+  using Starter = std::function<void(BlockRun run, bool urgent)>;
+
+  BlockExchange(std::shared_ptr<DiskCache> disk, std::string key, uint64_t size)
+      : disk_(std::move(disk)), key_(std::move(key)), size_(size) {}
+
+  uint64_t size() const { return size_; }
+  // How far past the bytes that are wanted it makes sense to fetch.
+  uint64_t max_bytes_ahead() const { return disk_->capacity() / 4; }
+
+  absl::Status Read(absl::Span<const ReadRange> ranges, const Starter& start,
+                    const Context& context);
+
+  // The rest is for downloads.
+  // Takes any whole block, wanted or not.
+  void Deliver(uint64_t block, absl::string_view bytes);
+  void Fail(BlockRun run, const absl::Status& status);
+  // Drops the blocks at the start of `run` that are no longer awaited.
+  void Trim(BlockRun& run);
+  // CALL_CANCELLED once the readers have gone.
+  absl::Status CheckWanted();
+
+  // Set once the server has answered a range with the whole file. From then on
+  // there is no reading ahead, and downloads take turns.
+  std::atomic<bool> ignores_ranges = false;
+  std::mutex turn;
+
+ private:
+  // One call of Read().
+  struct Reader {
+    size_t awaited = 0;
+    absl::Status failure;
+  };
+  // A reader's parts of one block, with offsets from the block's start.
+  using Pieces = std::vector<ReadRange>;
+  using Plan = std::map<uint64_t, Pieces>;
+  struct Waiter {
+    Reader* reader;
+    const Pieces* pieces;
+  };
+
+  absl::Status ReadOnce(const Plan& plan, const Starter& start,
+                        const Context& context);
+  // Copies the block from the disk or has `reader` wait for it, and returns
+  // whether the caller must start its download.
+  bool CopyOrAwait(uint64_t block, const Pieces& pieces, Reader& reader,
+                   std::string& scratch);
+  absl::Status Await(Reader& reader, const Plan& plan, const Context& context);
+  // Chooses blocks to fetch after those of `plan`, of which `fetched` are not
+  // on the disk.
+  std::vector<uint64_t> ClaimAhead(const Plan& plan, uint64_t fetched);
+
+  const std::shared_ptr<DiskCache> disk_;
+  const std::string key_;
+  const uint64_t size_;
+
+  absl::Mutex mutex_;
+  absl::flat_hash_map<uint64_t, std::vector<Waiter>> on_the_way_;
+  int readers_ = 0;
+  // With no reader, downloads go on until then.
+  absl::Time wanted_until_;
+  // Counts the blocks that were fetched and then read.
+  uint64_t used_ = 0;
+  // Fetched ahead and not yet read.
+  absl::flat_hash_set<uint64_t> unused_;
+};
+
+}  // namespace loadstone
+
+#endif  // LOADSTONE_CORE_REMOTE_BLOCK_EXCHANGE_H_

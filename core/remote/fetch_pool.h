@@ -1,0 +1,41 @@
+#ifndef LOADSTONE_CORE_REMOTE_FETCH_POOL_H_
+#define LOADSTONE_CORE_REMOTE_FETCH_POOL_H_
+
+#include <atomic>
+#include <cstddef>
+#include <deque>
+#include <functional>
+#include <thread>
+#include <vector>
+
+#include "absl/synchronization/mutex.h"
+
+namespace loadstone {
+
+// Threads that wait on the network, started as they are needed. Thread-safe.
+class FetchPool {
+ public:
+  // Runs `job` soon, before any that are not `urgent`. Returns false, and
+  // drops it, after Stop().
+  bool Submit(std::function<void()> job, bool urgent);
+
+  // Waits for every job. They should look at stopping() and end early. It must
+  // be called before destruction.
+  void Stop();
+  bool stopping() const { return stopping_; }
+
+ private:
+  void Work();
+
+  std::atomic<bool> stopping_ = false;
+  absl::Mutex mutex_;
+  absl::CondVar changed_;
+  std::deque<std::function<void()>> urgent_;
+  std::deque<std::function<void()>> others_;
+  std::vector<std::thread> threads_;
+  size_t idle_ = 0;
+};
+
+}  // namespace loadstone
+
+#endif  // LOADSTONE_CORE_REMOTE_FETCH_POOL_H_

@@ -1,0 +1,56 @@
+#ifndef LOADSTONE_CORE_REMOTE_REMOTE_FILES_H_
+#define LOADSTONE_CORE_REMOTE_REMOTE_FILES_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/synchronization/mutex.h"
+#include "core/io/byte_file.h"
+#include "core/remote/disk_cache.h"
+#include "core/remote/range_request.h"
+
+namespace loadstone {
+
+class BlockExchange;
+
+// One version of a remote file.
+struct RemoteObject {
+  // As in ByteFile.
+  std::string name;
+  std::string identity;
+  uint64_t size = 0;
+  // Who vouches for `identity`, such as an endpoint. Part of the cache's key.
+  std::string origin;
+  Fetcher fetch;
+};
+
+// Reads remote files through the disk cache, fetching what is missing in
+// parallel, with retries, and once for all callers. Thread-safe.
+class RemoteFiles {
+ public:
+  explicit RemoteFiles(std::shared_ptr<DiskCache> disk);
+  // Ends the downloads. Files that outlive this can fetch no more.
+  ~RemoteFiles();
+
+  // Makes no request.
+  FilePtr Open(RemoteObject object);
+
+  uint64_t fetched_bytes() const;
+
+  // What downloads share; opaque.
+  struct Network;
+
+ private:
+  const std::shared_ptr<DiskCache> disk_;
+  const std::shared_ptr<Network> network_;
+
+  absl::Mutex mutex_;
+  absl::flat_hash_map<std::string, std::weak_ptr<BlockExchange>> exchanges_;
+  size_t prune_at_ = 0;
+};
+
+}  // namespace loadstone
+
+#endif  // LOADSTONE_CORE_REMOTE_REMOTE_FILES_H_

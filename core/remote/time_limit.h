@@ -1,0 +1,27 @@
+#ifndef LOADSTONE_CORE_REMOTE_TIME_LIMIT_H_
+#define LOADSTONE_CORE_REMOTE_TIME_LIMIT_H_
+
+#include "absl/time/clock.h"
+#include "absl/time/time.h"
+#include "core/base/context.h"
+#include "core/base/status.h"
+
+namespace loadstone {
+
+// A context that ends with `context`, or after `duration`.
+inline Context EndingAfter(absl::Duration duration, const Context& context) {
+  return Context(context.limits(), [context, end = absl::Now() + duration] {
+    if (absl::Now() < end) return context.Check();
+    return Error(reason::kSourceUnavailable,
+                 "the store was too slow to finish the work; try again");
+  });
+}
+
+// For a brief attempt at tidying up, even after the caller has left.
+inline Context TidyingContext() {
+  return EndingAfter(absl::Seconds(3), Context());
+}
+
+}  // namespace loadstone
+
+#endif  // LOADSTONE_CORE_REMOTE_TIME_LIMIT_H_

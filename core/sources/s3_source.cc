@@ -1,0 +1,135 @@
+#include "core/sources/s3_source.h"
+
+#include <algorithm>
+#include <atomic>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/synchronization/mutex.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
+
+namespace loadstone {
+namespace {
+
+// A model with more files than this is cheaper to look up by a listing.
+constexpr int kHeadsBeforeListing = 2;
+constexpr size_t kListingPage = 1000;
+
+// It lives for one call, and remembers what that call's listings showed.
+class BucketFolder final : public Folder {
+ public:
+  BucketFolder(std::string bucket, std::shared_ptr<S3Client> client,
+               RemoteFiles& files, const AllowList& allowed)
+      : bucket_(std::move(bucket)),
+        client_(std::move(client)),
+        files_(files),
+        allowed_(allowed) {}
+
+  absl::StatusOr<FilePtr> Open(const std::string& key,
+                               const Context& context) const override {
+    const S3Path path = {bucket_, key};
+    RETURN_IF_ERROR(allowed_.Check(path.url()));
+    ASSIGN_OR_RETURN(const std::optional<S3Object> object, Find(key, context));
+    if (!object) {
+      return Error(reason::kFileMissing, "there is no object ",
+                   Quote(path.url()));
+    }
+    if (object->etag.empty()) {
+      return Error(reason::kSourceUnavailable, Quote(path.url()),
+                   " has no ETag to tell its versions apart; write it again "
+                   "through the S3 API");
+    }
+    return files_.Open(
+        {.name = key,
+         .identity =
+             absl::StrCat(path.url(), "#", object->etag, ":", object->size),
+         .size = object->size,
+         .origin = client_->endpoint(),
+         .fetch = std::bind_front(&S3Client::Fetch, client_, path, object->size,
+                                  object->etag)});
+  }
+
+  absl::StatusOr<std::vector<std::string>> List(
+      const std::string& folder, const Context& context) const override {
+    RETURN_IF_ERROR(allowed_.Check(S3Path{bucket_, folder}.url()));
+    const Limit& limit = context.limits().files;
+    ASSIGN_OR_RETURN(std::vector<std::string> keys,
+                     ListSome(folder, limit.value + 1, context));
+    RETURN_IF_ERROR(limit.Check(keys.size(), "the folder's count of files"));
+    std::sort(keys.begin(), keys.end());
+    return keys;
+  }
+
+ private:
+  absl::StatusOr<std::vector<std::string>> ListSome(
+      const std::string& folder, size_t most, const Context& context) const {
+    std::vector<std::string> keys;
+    const auto visit = [&](const S3Object& object) {
+      if (NormalizePath(object.key).value_or("") != object.key) return true;
+      keys.push_back(object.key);
+      const absl::MutexLock lock(&mutex_);
+      listed_.emplace(object.key, object);
+      return keys.size() < most;
+    };
+    RETURN_IF_ERROR(client_->List({bucket_, folder.empty() ? "" : folder + "/"},
+                                  "", visit, context));
+    return keys;
+  }
+
+  std::optional<S3Object> Listed(const std::string& key) const {
+    const absl::MutexLock lock(&mutex_);
+    const auto found = listed_.find(key);
+    if (found == listed_.end() || found->second.etag.empty()) return {};
+    return found->second;
+  }
+
+  absl::StatusOr<std::optional<S3Object>> Find(const std::string& key,
+                                               const Context& context) const {
+    if (key.empty()) return std::nullopt;
+    if (!Listed(key) && heads_++ == kHeadsBeforeListing) {
+      // Only a short cut, and one that the bucket's policy may forbid.
+      ListSome(std::string(ParentPath(key)), kListingPage, context)
+          .IgnoreError();
+    }
+    if (std::optional<S3Object> object = Listed(key)) return object;
+    absl::StatusOr<std::optional<S3Object>> object =
+        client_->Head({bucket_, key}, context);
+    // Some policies forbid a folder's own key, and some servers show it as
+    // empty.
+    const bool may_be_folder =
+        object.ok() ? *object && (*object)->size == 0
+                    : HasReason(object.status(), reason::kSourceForbidden);
+    if (may_be_folder) {
+      const auto children = ListSome(key, 1, context);
+      if (children.ok() && !children->empty()) return std::nullopt;
+    }
+    return object;
+  }
+
+  const std::string bucket_;
+  const std::shared_ptr<S3Client> client_;
+  RemoteFiles& files_;
+  const AllowList& allowed_;
+
+  mutable std::atomic<int> heads_ = 0;
+  mutable absl::Mutex mutex_;
+  mutable std::map<std::string, S3Object> listed_;
+};
+
+}  // namespace
+
+ResolvedModel ResolveInBucket(const S3Path& path,
+                              std::shared_ptr<S3Client> client,
+                              RemoteFiles& files, const AllowList& allowed) {
+  return {std::make_shared<BucketFolder>(path.bucket, std::move(client), files,
+                                         allowed),
+          S3Path{path.bucket}.url(), path.key, path.url()};
+}
+
+}  // namespace loadstone

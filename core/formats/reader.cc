@@ -11,6 +11,7 @@
 #include "core/formats/common/head.h"
 #include "core/formats/common/top_level_key.h"
 #include "core/formats/foreign_files.h"
+#include "core/formats/onnx/reader.h"
 #include "core/formats/pytorch/reader.h"
 #include "core/formats/safetensors/reader.h"
 #include "core/formats/shard_index.h"
@@ -64,6 +65,14 @@ constexpr Format kFormats[] = {
     {.looks_like = LooksLikeShardIndex,
      .read = ReadShards,
      .has_siblings = true},
+    {.looks_like = onnx::LooksLikeOnnx,
+     .read =
+         [](const Input& in) {
+           return onnx::ReadWeights(in.folder, in.entry.path, in.entry.file,
+                                    in.context);
+         },
+     .has_siblings = true,
+     .loosely_told = true},
 };
 
 absl::StatusOr<const Format*> Detect(const ByteFile& file,

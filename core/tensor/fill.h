@@ -15,7 +15,7 @@ namespace loadstone {
 
 // Writes the tensor's bytes from `offset` on into all of `destination`. Neither
 // needs any alignment. Reads only the stored bytes that the range needs, close
-// neighbours aside, and uses about a megabyte of scratch memory whatever the
+// neighbours aside, and uses a few megabytes of scratch memory whatever the
 // sizes.
 //
 // RANGE_OUT_OF_BOUNDS: the range passes the tensor's end.

@@ -14,6 +14,8 @@ namespace {
 
 // Half of a common L2 cache.
 constexpr int64_t kTileBytes = 256 * kKiB;
+// A transposed tile needs many input rows, and cutting those short costs reads.
+constexpr int64_t kTransposedTileBytes = 1 * kMiB;
 // A transposed tile writes runs of at least this many bytes.
 constexpr int64_t kLeastOutputRunBytes = 128;
 // Copying a gap this small costs less than one more read.
@@ -24,7 +26,6 @@ constexpr int64_t kLeastDirectRunBytes = 4 * kKiB;
 constexpr int64_t kLeastConvertedRow = 32;
 constexpr size_t kMostQueuedRanges = 4096;
 constexpr uint64_t kMostQueuedBytes = 64 * kMiB;
-constexpr int64_t kCacheLine = 64;
 
 absl::Span<const BoxAxis> OuterAxes(const Box& box) {
   return absl::MakeConstSpan(box.axes).first(
@@ -61,10 +62,12 @@ ReadPlan PlanReads(const Box& box, int bits) {
 // keeping some length along the axis that is innermost in the output.
 Box FirstTile(Box box, DataType stored, int64_t out_width) {
   const int64_t in_width = UnpackedWidth(stored);
+  const int64_t most_bytes =
+      InnerAxis(box).out_stride == 1 ? kTileBytes : kTransposedTileBytes;
   const auto fits = [&] {
     const ReadPlan plan = PlanReads(box, BitWidth(stored));
-    return box.element_count() <= kTileBytes / std::max(in_width, out_width) &&
-           plan.range_length <= kTileBytes / in_width / plan.range_count;
+    return box.element_count() <= most_bytes / std::max(in_width, out_width) &&
+           plan.range_length <= most_bytes / in_width / plan.range_count;
   };
   for (const bool keep_output_runs : {true, false}) {
     for (BoxAxis& axis : box.axes) {
@@ -227,11 +230,8 @@ absl::StatusOr<const char*> Gatherer::Stage(const Recipe& recipe, Box& tile) {
              .axes = {tile.axes.begin(), tile.axes.begin() + plan.outer_axes}};
   ranges.PackOutput();
   const int64_t width = UnpackedWidth(recipe.dtype());
-  int64_t pitch = plan.range_length;
-  // Rows a power of two apart would compete for the same few cache lines.
-  if (pitch * width % (8 * kCacheLine) == 0) pitch += kCacheLine / width;
   // Packed elements can straddle one byte more than they would fill.
-  if (bits < 8) ++pitch;
+  const int64_t pitch = plan.range_length + (bits < 8 ? 1 : 0);
   const int64_t total_bytes = plan.range_count * pitch * width;
 
   char* const staged = staged_.Reserve(total_bytes);

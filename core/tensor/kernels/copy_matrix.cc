@@ -30,6 +30,17 @@ void CopyElements(MatrixAxis rows, MatrixAxis columns, const char* in,
 
 #if HWY_TARGET != HWY_SCALAR
 
+template <size_t kSize>
+HWY_INLINE void CopyLine(const char* in, char* out) {
+  const hn::CappedTag<uint8_t, 32> bytes;
+  constexpr size_t kStep = std::min(HWY_MAX_BYTES, 32);
+#pragma GCC unroll 16
+  for (size_t i = 0; i < kSize; i += kStep) {
+    hn::StoreU(hn::LoadU(bytes, reinterpret_cast<const uint8_t*>(in + i)),
+               bytes, reinterpret_cast<uint8_t*>(out + i));
+  }
+}
+
 // Writes 16 / sizeof(Word) output rows of one vector each. Interleaving works
 // within 16-byte halves, so each half transposes a square of its own.
 template <typename Word>
@@ -76,17 +87,35 @@ void Transpose(MatrixAxis rows, MatrixAxis columns, const char* in, char* out) {
   constexpr int64_t kWidth = sizeof(Word);
   constexpr int64_t kBlockRows = 16 / kWidth;
   constexpr int64_t kBlockColumns = std::min(HWY_MAX_BYTES, 32) / kWidth;
-  // A strip's input lines stay in L1 until every row has taken its share.
-  constexpr int64_t kStripColumns = 128;
+  // Input lines are often a power of two apart, and would then evict each other
+  // before all their blocks are done. So each panel is first copied into L1.
+  constexpr int64_t kPanelPitch = 256;
+  constexpr int64_t kPanelRows = kPanelPitch / kWidth;
+  constexpr int64_t kPanelColumns = 128 / kWidth;
+  alignas(64) char panel[kPanelColumns * kPanelPitch];
+
   const int64_t whole_rows = rows.extent / kBlockRows * kBlockRows;
   const int64_t whole_columns = columns.extent / kBlockColumns * kBlockColumns;
-  for (int64_t strip = 0; strip < whole_columns; strip += kStripColumns) {
-    const int64_t end = std::min(strip + kStripColumns, whole_columns);
-    for (int64_t row = 0; row < whole_rows; row += kBlockRows) {
-      for (int64_t column = strip; column < end; column += kBlockColumns) {
-        TransposeBlock<Word>(
-            in + row * kWidth + column * columns.in_stride, columns.in_stride,
-            out + row * rows.out_stride + column * kWidth, rows.out_stride);
+  for (int64_t left = 0; left < whole_columns; left += kPanelColumns) {
+    const int64_t across = std::min(kPanelColumns, whole_columns - left);
+    for (int64_t top = 0; top < whole_rows; top += kPanelRows) {
+      const int64_t down = std::min(kPanelRows, whole_rows - top);
+      const char* source = in + top * kWidth + left * columns.in_stride;
+      int64_t pitch = columns.in_stride;
+      if (down == kPanelRows) {
+        for (int64_t i = 0; i < across; ++i) {
+          CopyLine<kPanelPitch>(source + i * pitch, panel + i * kPanelPitch);
+        }
+        source = panel;
+        pitch = kPanelPitch;
+      }
+      char* const target = out + top * rows.out_stride + left * kWidth;
+      for (int64_t row = 0; row < down; row += kBlockRows) {
+        for (int64_t column = 0; column < across; column += kBlockColumns) {
+          TransposeBlock<Word>(source + row * kWidth + column * pitch, pitch,
+                               target + row * rows.out_stride + column * kWidth,
+                               rows.out_stride);
+        }
       }
     }
   }

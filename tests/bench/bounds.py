@@ -1,0 +1,59 @@
+"""Checks of the server's memory and latency. Each yields (what, measured, bound, unit)."""
+
+import json
+import math
+import tempfile
+from pathlib import Path
+
+import torch
+from contender import model_digest
+from entrants import CONNECTIONS, VIEWS
+from measure import PeakMemory, loadstone_server, native, running, time_runs
+from safetensors.torch import load_file
+from workloads import Workload
+
+CROWD, STALLED, CROWD_SECONDS = 32, 8, 10
+
+
+def prepared(folder, name):
+    workload = Workload(folder, name)
+    workload.prepare()
+    return workload
+
+
+def stream_memory(folder):
+    workload = prepared(folder, "1GiB")
+    for view in ("plain", "transposed"):
+        with loadstone_server(folder) as server, PeakMemory(server.process) as peak:
+            command = native("stream", server.address, "1GiB.pt", VIEWS[view], CONNECTIONS)
+            time_runs(command, workload.digests[view], runs=1)
+        yield f"Memory, streaming 1 GiB ({view})", peak.mebibytes, 128, "MiB"
+
+
+def export_memory(folder):
+    workload = prepared(folder, "4GiB-matrix")
+    with loadstone_server(folder) as server, tempfile.TemporaryDirectory(dir=folder) as scratch:
+        view, output = Path(scratch, "view.json"), Path(scratch, "out.safetensors")
+        view.write_text(json.dumps(VIEWS["transposed-cast"]))
+        with PeakMemory(server.process) as peak:
+            server.cli("export", workload.path("safetensors").name, "--view", view, "-o", output)
+        arrays = ((name, t.view(torch.uint8).numpy()) for name, t in load_file(output).items())
+        assert model_digest(arrays) == workload.digests["transposed-cast"], "the export is wrong"
+    yield "Memory, exporting a 4 GiB tensor transposed and cast", peak.mebibytes, 256, "MiB"
+
+
+def crowd(folder):
+    model = prepared(folder, "10GiB").path("safetensors").name
+    for view in ("plain", "transposed"):
+        with loadstone_server(folder) as server, PeakMemory(server.process) as peak:
+            size = (CROWD, STALLED, CROWD_SECONDS)
+            with running(native("crowd", server.address, model, VIEWS[view], *size)) as clients:
+                streamed, *latencies = map(float, clients.stdout.read().split())
+        slow = sorted(latencies)[math.ceil(0.99 * len(latencies)) - 1]
+        rate = streamed / CROWD_SECONDS / 1e9
+        load = f"{CROWD} clients, {STALLED} stalled ({view}, {rate:.1f} GB/s in all)"
+        yield f"Memory, {load}", peak.mebibytes, 512, "MiB"
+        yield f"GetManifest p99 of {len(latencies)}, {load}", 1000 * slow, 50, "ms"
+
+
+CHECKS = {"memory": stream_memory, "export": export_memory, "crowd": crowd}

@@ -1,0 +1,63 @@
+#include "tests/bench/contender.h"
+
+#include <isa-l/crc.h>
+
+#include <chrono>
+#include <ctime>
+#include <fstream>
+#include <iostream>
+
+#include "core/base/status.h"
+#include "grpcpp/create_channel.h"
+
+namespace loadstone::bench {
+
+absl::Status Stopwatch::Time(absl::FunctionRef<absl::Status()> work) {
+  const auto start = std::chrono::steady_clock::now();
+  const std::clock_t cpu_start = std::clock();
+  absl::Status status = work();
+  cpu_seconds_ +=
+      static_cast<double>(std::clock() - cpu_start) / CLOCKS_PER_SEC;
+  seconds_ +=
+      std::chrono::duration<double>(std::chrono::steady_clock::now() - start)
+          .count();
+  return status;
+}
+
+absl::Status Compete(
+    absl::FunctionRef<absl::StatusOr<uint64_t>(Stopwatch&)> run) {
+  for (std::string line; std::getline(std::cin, line);) {
+    Stopwatch stopwatch;
+    ASSIGN_OR_RETURN(const uint64_t digest, run(stopwatch));
+    std::cout << stopwatch.seconds() << ' ' << digest << ' '
+              << stopwatch.cpu_seconds() << '\n'
+              << std::flush;
+  }
+  return absl::OkStatus();
+}
+
+uint64_t TensorDigest(absl::string_view name, absl::Span<const char> bytes) {
+  const auto extend = [](uint32_t crc, absl::Span<const char> more) {
+    return crc32_gzip_refl(
+        crc, reinterpret_cast<const unsigned char*>(more.data()), more.size());
+  };
+  return extend(extend(0, name), bytes);
+}
+
+std::vector<Extent> ReadLayout(const std::string& workload) {
+  std::vector<Extent> layout;
+  std::ifstream lines(workload + ".layout");
+  for (Extent e; lines >> e.name >> e.offset >> e.rows >> e.columns;) {
+    layout.push_back(e);
+  }
+  return layout;
+}
+
+std::shared_ptr<grpc::Channel> PlainChannel(const std::string& address) {
+  grpc::ChannelArguments settings;
+  settings.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(),
+                                   settings);
+}
+
+}  // namespace loadstone::bench

@@ -1,0 +1,112 @@
+"""Starts servers and contenders, and takes their times and memory."""
+
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import BIN, Server, clean_environment
+
+HERE = Path(__file__).resolve().parent
+MIB = 1 << 20
+
+
+def native(*arguments):
+    return [BIN / "loadstone-bench", *arguments]
+
+
+def python(script, *arguments):
+    return [sys.executable, HERE / f"{script}.py", *arguments]
+
+
+@contextmanager
+def running(command):
+    """A process that is talked to in lines, and that ends when its input does."""
+    with subprocess.Popen(
+        [json.dumps(word) if isinstance(word, dict) else str(word) for word in command],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+        env=clean_environment(),
+    ) as process:
+        yield process
+    assert process.returncode == 0, f"{command} ended with {process.returncode}"
+
+
+@contextmanager
+def loadstone_server(folder, share_bytes=0):
+    """A server with default settings whose root is `folder`, and whose store is on its disk."""
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        tempfile.TemporaryDirectory(dir=folder) as store,
+    ):
+        sharing = ["--share-socket", f"{scratch}/share", "--share-bytes", share_bytes]
+        flags = sharing if share_bytes else []
+        with Server(Path(scratch), *flags, root=folder, store=store) as server:
+            yield server
+
+
+def cpu_seconds(process):
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+class PeakMemory:
+    """The most RssAnon plus RssShmem of a process within a `with`, sampled every 5 ms."""
+
+    def __init__(self, process):
+        self.mebibytes = 0.0
+        self._status = Path(f"/proc/{process.pid}/status")
+        self._over = threading.Event()
+        self._sampler = threading.Thread(target=self._sample)
+
+    def __enter__(self):
+        self._sampler.start()
+        return self
+
+    def __exit__(self, *_):
+        self._over.set()
+        self._sampler.join()
+        assert self.mebibytes > 0, "no memory was sampled"
+
+    def _sample(self):
+        while not self._over.wait(0.005):
+            sizes = re.findall(r"Rss(?:Anon|Shmem):\s*(\d+)", self._status.read_text())
+            self.mebibytes = max(self.mebibytes, sum(map(int, sizes)) / 1024)
+
+
+@dataclass
+class Timing:
+    """The median of some runs. The CPU time is of contender and server together."""
+
+    seconds: float
+    cpu_seconds: float
+    spread: tuple[float, float]
+
+
+def time_runs(command, digest, runs, server=None, before_each=lambda: None):
+    """Times a contender after one run to warm up, and checks the digest of every run.
+
+    `server` is whatever has the serving process as its `process`.
+    """
+    times, cpu_times = [], []
+    with running(command) as contender:
+        for _ in range(1 + runs):
+            before_each()
+            served = cpu_seconds(server.process) if server else 0
+            print(file=contender.stdin, flush=True)
+            answer = contender.stdout.readline().split()
+            assert answer, f"{command} gave no result"
+            assert int(answer[1]) == digest, f"{command} got wrong bytes"
+            served = cpu_seconds(server.process) - served if server else 0
+            times.append(float(answer[0]))
+            cpu_times.append(served + float(answer[2]) if answer[2:] else float("nan"))
+    times, cpu_times = times[1:], cpu_times[1:]
+    return Timing(statistics.median(times), statistics.median(cpu_times), (min(times), max(times)))

@@ -1,0 +1,174 @@
+"""Measures Loadstone beside its peers and prints Markdown tables; see docs/performance.md."""
+
+import argparse
+import os
+import platform
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from bounds import CHECKS, prepared
+from entrants import Entrants
+
+WORKLOADS = ("1GiB", "10GiB", "tiny")
+KINDS = ("safetensors", "pt")
+
+
+@dataclass
+class Row:
+    """`ours` and `peer` take the Entrants and a kind of file, and give a Timing."""
+
+    work: str
+    beside: str
+    ours: Callable
+    peer: Callable
+    # The least speed beside the peer's or, with `of_time`, the most time.
+    target: float
+    of_time: bool = False
+    kinds: tuple = KINDS
+    workloads: tuple = WORKLOADS
+
+
+def stream(view="plain"):
+    return lambda entrants, kind: entrants.stream(kind, view)
+
+
+def torch_load(entrants, kind):
+    return entrants.library("torch_load", kind, "plain")
+
+
+ROWS = {
+    "grpc": Row("Stream to C++", "plain gRPC", stream(), lambda e, _: e.plain_grpc(), 1.3),
+    "flight": Row("Stream to C++", "Arrow Flight", stream(), lambda e, _: e.best_flight(), 1.5),
+    "sendfile": Row("Stream to C++", "`sendfile`", stream(), lambda e, _: e.sendfile(), 0.4),
+    "python": Row(
+        "Stream to Python", "Arrow Flight", Entrants.python_stream, lambda e, _: e.best_flight(), 1
+    ),
+    "cast": Row("Stream cast to BF16", "our stream", stream("cast"), stream(), 0.65, True),
+    "transposed": Row("Stream transposed", "our stream", stream("transposed"), stream(), 1.6, True),
+    "kernel": Row(
+        "Transposition kernel",
+        "`.t().contiguous()`",
+        lambda e, _: e.transpose(),
+        lambda e, kind: e.library("torch_transpose", kind, "transposed"),
+        3,
+        kinds=("safetensors",),
+    ),
+    "shared-first": Row(
+        "Same-host load, first",
+        "`torch.load`",
+        lambda e, kind: e.python_shared(kind, "first"),
+        torch_load,
+        1,
+        kinds=("pt",),
+    ),
+    "shared-repeated": Row(
+        "Same-host load, repeated",
+        "`torch.load`",
+        lambda e, kind: e.python_shared(kind, "repeated"),
+        torch_load,
+        5,
+        kinds=("pt",),
+    ),
+    "burn": Row(
+        "Same-host load for Burn, first",
+        "`burn-store`",
+        Entrants.adapted_shared,
+        lambda e, _: e.burn_store(),
+        3,
+        kinds=("pt",),
+    ),
+    "manifest-safetensors": Row(
+        "Manifest, not cached",
+        "`safe_open`",
+        Entrants.manifest,
+        lambda e, kind: e.library("safetensors_listing", kind, "listing"),
+        2,
+        kinds=("safetensors",),
+        workloads=("tiny",),
+    ),
+    "manifest-torch": Row(
+        "Manifest, not cached",
+        "`torch.load(mmap=True)`",
+        Entrants.manifest,
+        lambda e, kind: e.library("torch_listing", kind, "listing"),
+        25,
+        kinds=("pt",),
+        workloads=("tiny",),
+    ),
+    "upload": Row(
+        "Upload",
+        "its slowest part",
+        lambda e, _: e.upload(),
+        lambda e, _: e.slowest_part_of_upload(),
+        0.7,
+        kinds=("safetensors",),
+    ),
+}
+
+
+def print_cells(*cells):
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def print_heading(*cells):
+    print()
+    print_cells(*cells)
+    print_cells(*["---"] * len(cells))
+
+
+def compare(row, entrants, kind):
+    ours, peer = row.ours(entrants, kind).seconds, row.peer(entrants, kind).seconds
+    if row.of_time:
+        ratio, target = f"{ours / peer:.2f} of the time", f"at most {row.target}"
+        met = ours / peer <= row.target
+    else:
+        ratio, target = f"{peer / ours:.2f} times as fast", f"at least {row.target}"
+        met = peer / ours >= row.target
+    times = [f"{1000 * seconds:,.0f}" for seconds in (ours, peer)]
+    file = entrants.workload.path(kind).name
+    print_cells(file, row.work, row.beside, *times, ratio, target, "yes" if met else "**no**")
+
+
+def machine():
+    processor = re.search(r"model name\s*: (.*)|$", Path("/proc/cpuinfo").read_text())[1]
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") >> 30
+    return f"{os.cpu_count()} cores of {processor or platform.machine()}, {memory} GiB"
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument(
+        "--data",
+        type=Path,
+        default=Path("build/bench-data"),
+        help="where workloads are made and kept; all of them take 27 GiB, and uploads 10 more",
+    )
+    for flag, choices in (("rows", [*ROWS, *CHECKS]), ("workloads", WORKLOADS), ("kinds", KINDS)):
+        parser.add_argument(f"--{flag}", nargs="+", choices=choices, default=choices)
+    parser.add_argument("--runs", type=int, default=5, help="timed runs after one to warm up")
+    options = parser.parse_args()
+    folder = options.data.resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+
+    print(f"{machine()}; medians of {options.runs}.")
+    if rows := [ROWS[name] for name in options.rows if name in ROWS]:
+        print_heading("File", "Work", "Beside", "Ours, ms", "Peer, ms", "Ratio", "Target", "Met")
+        for name in options.workloads:
+            entrants = Entrants(prepared(folder, name), options.runs)
+            # A file at a time, since the page cache may not hold two.
+            for kind in options.kinds:
+                for row in rows:
+                    if name in row.workloads and kind in row.kinds:
+                        compare(row, entrants, kind)
+    if checks := [CHECKS[name] for name in options.rows if name in CHECKS]:
+        print_heading("Server", "Measured", "Bound", "Met")
+        for check in checks:
+            for what, measured, bound, unit in check(folder):
+                met = "yes" if measured < bound else "**no**"
+                print_cells(what, f"{measured:.0f} {unit}", f"{bound} {unit}", met)
+
+
+if __name__ == "__main__":
+    main()

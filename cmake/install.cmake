@@ -2,7 +2,8 @@
 include(CMakePackageConfigHelpers)
 
 install(TARGETS loadstone-server loadstone-cli)
-install(TARGETS loadstone_client loadstone_proto loadstone_io loadstone_base
+install(TARGETS loadstone_client loadstone_service_proto loadstone_proto
+                loadstone_io loadstone_base
         EXPORT loadstone-targets
         INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(DIRECTORY client/cpp/include/loadstone "${PROJECT_BINARY_DIR}/proto/loadstone"

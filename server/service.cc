@@ -88,12 +88,11 @@ Service::Service(const Options& options, Backend backend, const Tokens* tokens,
       METHOD(GetManifest, kRead, calls_),
       METHOD(GetTree, kRead, calls_),
       METHOD(GetConfig, kRead, calls_),
-
+      METHOD(GetGraph, kRead, streams_),
       METHOD(ReadTensors, kRead, streams_),
       METHOD(ShareTensors, kRead, calls_),
       METHOD(PrefetchModel, kRead, streams_),
       METHOD(ExportModel, kRead, streams_),
-
       METHOD(UploadFile, kWrite, streams_),
       METHOD(QueryUpload, kWrite, calls_),
       METHOD(CreateBundle, kWrite, calls_),

@@ -1,1 +1,2 @@
-loadstone_library(cache DEPS loadstone_formats loadstone_sources loadstone_view)
+loadstone_library(cache DEPS
+  loadstone_formats loadstone_onnx loadstone_sources loadstone_view)

@@ -9,6 +9,7 @@
 #include "core/base/digest.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/formats/onnx/reader.h"
 
 namespace loadstone {
 namespace {
@@ -91,6 +92,26 @@ class ModelLoader::Lookup {
         });
   }
 
+  absl::StatusOr<Loaded<graph::NormalizedModel>> Graph(
+      const std::string& path, const v1::GraphOptions& options,
+      const Context& context) {
+    return Parse<graph::NormalizedModel>(
+        "graph", CanonicalBytes(options), path, context,
+        [&](const Folder& folder, const ModelEntry& entry,
+            const Context& shared) -> absl::StatusOr<Entry> {
+          const absl::Time start = absl::Now();
+          ASSIGN_OR_RETURN(
+              graph::SourceModel source,
+              onnx::ReadModel(folder, entry.path, entry.file, shared));
+          loader_.options_.on_parsed("onnx", absl::Now() - start);
+          ASSIGN_OR_RETURN(
+              graph::NormalizedModel model,
+              graph::Normalize(std::move(source), options, shared));
+          const uint64_t bytes = graph::ApproximateBytes(model);
+          return MakeEntry(std::move(model), bytes, {});
+        });
+  }
+
   // The file to read for `part` of the model, or for all of it if that is
   // empty.
   absl::StatusOr<std::string> EntryPath(absl::string_view part,
@@ -165,6 +186,11 @@ class ModelLoader::Lookup {
   absl::StatusOr<Loaded<Checkpoint>> Tensors(const std::string& path,
                                              const v1::View& view,
                                              const Context& context) {
+    if (view.has_graph()) {
+      ASSIGN_OR_RETURN(const auto model, Graph(path, view.graph(), context));
+      return Loaded<Checkpoint>{model, std::make_shared<const Checkpoint>(
+                                           graph::GraphWeights(*model.value))};
+    }
     return Parse<Checkpoint>(
         "checkpoint", view.top_level_key(), path, context,
         [&](const Folder& folder, const ModelEntry& entry,
@@ -233,6 +259,15 @@ absl::StatusOr<Loaded<std::vector<v1::ConfigEntry>>> ModelLoader::LoadConfig(
     const Context& context) {
   ASSIGN_OR_RETURN(ResolvedModel source, sources_.Resolve(model, context));
   return Lookup(*this, std::move(source)).Config(top_level_key, context);
+}
+
+absl::StatusOr<Loaded<graph::NormalizedModel>> ModelLoader::LoadGraph(
+    absl::string_view model, const v1::GraphOptions& options,
+    const Context& context) {
+  ASSIGN_OR_RETURN(ResolvedModel source, sources_.Resolve(model, context));
+  Lookup lookup(*this, std::move(source));
+  ASSIGN_OR_RETURN(const std::string path, lookup.EntryPath("", context));
+  return lookup.Graph(path, options, context);
 }
 
 absl::StatusOr<std::shared_ptr<void>> ModelLoader::TakeTurn(

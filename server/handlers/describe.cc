@@ -6,6 +6,7 @@
 
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/graph/graph_proto.h"
 #include "server/handlers/handlers.h"
 #include "server/paging.h"
 
@@ -138,6 +139,22 @@ absl::Status GetConfig(const Backend& backend,
       page, Page::kCounted, config.value->size(),
       [&](size_t i) { return (*config.value)[i]; }, response.mutable_entries());
   return SendPage(page, config, response, call);
+}
+
+absl::Status GetGraph(const Backend& backend,
+                      const v1::GetGraphRequest& request, Call& call) {
+  ASSIGN_OR_RETURN(const auto loaded,
+                   backend.loader.LoadGraph(request.model(), request.options(),
+                                            call.context()));
+  bool first = true;
+  return graph::EmitGraph(
+      *loaded.value, call.context(), [&](v1::GetGraphResponse response) {
+        if (std::exchange(first, false)) {
+          response.set_fingerprint(loaded.fingerprint);
+          response.set_resolved_model(loaded.resolved_model);
+        }
+        return call.Write(response);
+      });
 }
 
 }  // namespace loadstone::handlers

@@ -6,6 +6,7 @@
 
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/formats/onnx/writer.h"
 #include "core/formats/writer.h"
 #include "server/file_stream.h"
 #include "server/handlers/handlers.h"
@@ -40,6 +41,30 @@ absl::Status ExportTensors(const Backend& backend,
       request, loaded, {&file, 1}, view.warnings(), backend.buffers, call);
 }
 
+absl::Status ExportGraph(const Backend& backend,
+                         const v1::ExportModelRequest& request, Call& call) {
+  const v1::View& view = request.view();
+  if (!view.steps().empty() || !view.parts().empty() ||
+      !view.top_level_key().empty()) {
+    return Error(reason::kInvalidRequest,
+                 "an ONNX export takes only the view's graph options, since "
+                 "the graph depends on its weights' names and "
+                 "layout; leave out the steps, parts and top-level key, or "
+                 "export as safetensors");
+  }
+  ASSIGN_OR_RETURN(const std::string name, FileName(request, ".onnx"));
+  ASSIGN_OR_RETURN(
+      const auto loaded,
+      backend.loader.LoadGraph(request.model(), view.graph(), call.context()));
+  ASSIGN_OR_RETURN(auto turn, backend.loader.TakeTurn(call.context()));
+  ASSIGN_OR_RETURN(const std::vector<OutputFile> files,
+                   onnx::WriteModel(*loaded.value, name, call.context()));
+  turn = nullptr;
+  return StreamFiles<v1::ExportModelResponse>(
+      request, loaded, files, onnx::ExportWarnings(*loaded.value),
+      backend.buffers, call);
+}
+
 }  // namespace
 
 absl::Status ExportModel(const Backend& backend,
@@ -50,6 +75,8 @@ absl::Status ExportModel(const Backend& backend,
                            call);
     case v1::EXPORT_FORMAT_BURNPACK:
       return ExportTensors(backend, request, ".bpk", WriteBurnpack, call);
+    case v1::EXPORT_FORMAT_ONNX:
+      return ExportGraph(backend, request, call);
     default:
       return Error(
           reason::kInvalidRequest,

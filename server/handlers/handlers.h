@@ -30,6 +30,8 @@ absl::Status GetTree(const Backend& backend, const v1::GetTreeRequest& request,
                      Call& call);
 absl::Status GetConfig(const Backend& backend,
                        const v1::GetConfigRequest& request, Call& call);
+absl::Status GetGraph(const Backend& backend,
+                      const v1::GetGraphRequest& request, Call& call);
 
 absl::Status ReadTensors(const Backend& backend,
                          const v1::ReadTensorsRequest& request, Call& call);
@@ -40,6 +42,8 @@ absl::Status PrefetchModel(const Backend& backend,
 
 absl::Status ExportModel(const Backend& backend,
                          const v1::ExportModelRequest& request, Call& call);
+absl::Status GenerateCode(const Backend& backend,
+                          const v1::GenerateCodeRequest& request, Call& call);
 
 absl::Status UploadFile(const Backend& backend, v1::UploadFileRequest& request,
                         Call& call);

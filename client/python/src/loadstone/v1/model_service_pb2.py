@@ -11,14 +11,16 @@ from google.protobuf import symbol_database as _symbol_database
 _sym_db = _symbol_database.Default()
 
 
+from loadstone.v1 import codegen_pb2 as loadstone_dot_v1_dot_codegen__pb2
 from loadstone.v1 import config_pb2 as loadstone_dot_v1_dot_config__pb2
 from loadstone.v1 import file_pb2 as loadstone_dot_v1_dot_file__pb2
+from loadstone.v1 import graph_pb2 as loadstone_dot_v1_dot_graph__pb2
 from loadstone.v1 import tensor_pb2 as loadstone_dot_v1_dot_tensor__pb2
 from loadstone.v1 import tree_pb2 as loadstone_dot_v1_dot_tree__pb2
 from loadstone.v1 import view_pb2 as loadstone_dot_v1_dot_view__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n loadstone/v1/model_service.proto\x12\x0cloadstone.v1\x1a\x19loadstone/v1/config.proto\x1a\x17loadstone/v1/file.proto\x1a\x19loadstone/v1/tensor.proto\x1a\x17loadstone/v1/tree.proto\x1a\x17loadstone/v1/view.proto\"l\n\x12GetManifestRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12 \n\x04view\x18\x02 \x01(\x0b\x32\x12.loadstone.v1.View\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\"\xe5\x03\n\x13GetManifestResponse\x12)\n\x07tensors\x18\x01 \x03(\x0b\x32\x18.loadstone.v1.TensorInfo\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x13\n\x0b\x66ingerprint\x18\x03 \x01(\t\x12\x0e\n\x06\x66ormat\x18\x04 \x01(\t\x12\x14\n\x0ctensor_count\x18\x05 \x01(\x04\x12\x13\n\x0btotal_bytes\x18\x06 \x01(\x04\x12\x41\n\x08metadata\x18\x07 \x03(\x0b\x32/.loadstone.v1.GetManifestResponse.MetadataEntry\x12\x42\n\x0bunsupported\x18\x08 \x03(\x0b\x32-.loadstone.v1.GetManifestResponse.Unsupported\x12\x10\n\x08warnings\x18\t \x03(\t\x12\x16\n\x0eresolved_model\x18\n \x01(\t\x12+\n\nfit_report\x18\x0b \x01(\x0b\x32\x17.loadstone.v1.FitReport\x1a+\n\x0bUnsupported\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\x1a/\n\rMetadataEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x88\x03\n\x12ReadTensorsRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12 \n\x04view\x18\x02 \x01(\x0b\x32\x12.loadstone.v1.View\x12\x37\n\x07tensors\x18\x03 \x03(\x0b\x32&.loadstone.v1.ReadTensorsRequest.Range\x12\x13\n\x0b\x66ingerprint\x18\x04 \x01(\t\x12\x19\n\x11max_message_bytes\x18\x05 \x01(\r\x12\x11\n\tchecksums\x18\x06 \x01(\x08\x12>\n\x0bresume_from\x18\x07 \x01(\x0b\x32).loadstone.v1.ReadTensorsRequest.Position\x12\x14\n\x0cskip_aliases\x18\x08 \x01(\x08\x1a(\n\x08Position\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06offset\x18\x02 \x01(\x04\x1a\x45\n\x05Range\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06offset\x18\x02 \x01(\x04\x12\x13\n\x06length\x18\x03 \x01(\x04H\x00\x88\x01\x01\x42\t\n\x07_length\"m\n\x13ReadTensorsResponse\x12)\n\x06\x63hunks\x18\x01 \x03(\x0b\x32\x19.loadstone.v1.TensorChunk\x12\x13\n\x0b\x66ingerprint\x18\x02 \x01(\t\x12\x16\n\x0eresolved_model\x18\x03 \x01(\t\"|\n\x11UploadFileRequest\x12\x11\n\tupload_id\x18\x01 \x01(\t\x12\x0e\n\x06offset\x18\x02 \x01(\x04\x12\x0e\n\x06sha256\x18\x03 \x01(\t\x12\x17\n\nsize_bytes\x18\x04 \x01(\x04H\x00\x88\x01\x01\x12\x0c\n\x04\x64\x61ta\x18\x0f \x01(\x0c\x42\r\n\x0b_size_bytes\"7\n\x12UploadFileResponse\x12\r\n\x05model\x18\x01 \x01(\t\x12\x12\n\nsize_bytes\x18\x02 \x01(\x04\"\'\n\x12QueryUploadRequest\x12\x11\n\tupload_id\x18\x01 \x01(\t\".\n\x13QueryUploadResponse\x12\x17\n\x0f\x63ommitted_bytes\x18\x01 \x01(\x04\"\x8f\x01\n\x13\x43reateBundleRequest\x12;\n\x05\x66iles\x18\x01 \x03(\x0b\x32,.loadstone.v1.CreateBundleRequest.FilesEntry\x12\r\n\x05\x65ntry\x18\x02 \x01(\t\x1a,\n\nFilesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"%\n\x14\x43reateBundleResponse\x12\r\n\x05model\x18\x01 \x01(\t\"J\n\x11ListModelsRequest\x12\x0e\n\x06prefix\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"\x95\x02\n\x12ListModelsResponse\x12\x36\n\x06models\x18\x01 \x03(\x0b\x32&.loadstone.v1.ListModelsResponse.Entry\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x1a_\n\x05\x45ntry\x12\r\n\x05model\x18\x01 \x01(\t\x12\x33\n\x04kind\x18\x02 \x01(\x0e\x32%.loadstone.v1.ListModelsResponse.Kind\x12\x12\n\nsize_bytes\x18\x03 \x01(\x04\"M\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\r\n\tKIND_FILE\x10\x01\x12\x0f\n\x0bKIND_UPLOAD\x10\x02\x12\x0f\n\x0bKIND_BUNDLE\x10\x03\"#\n\x12\x44\x65leteModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\"\x15\n\x13\x44\x65leteModelResponse\"h\n\x0eGetTreeRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12 \n\x04view\x18\x02 \x01(\x0b\x32\x12.loadstone.v1.View\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\"~\n\x0fGetTreeResponse\x12%\n\x05nodes\x18\x01 \x03(\x0b\x32\x16.loadstone.v1.TreeNode\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x13\n\x0b\x66ingerprint\x18\x03 \x01(\t\x12\x16\n\x0eresolved_model\x18\x04 \x01(\t\"_\n\x10GetConfigRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x15\n\rtop_level_key\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\"\x85\x01\n\x11GetConfigResponse\x12*\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x19.loadstone.v1.ConfigEntry\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x13\n\x0b\x66ingerprint\x18\x03 \x01(\t\x12\x16\n\x0eresolved_model\x18\x04 \x01(\t\"\xf8\x01\n\x12\x45xportModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12 \n\x04view\x18\x02 \x01(\x0b\x32\x12.loadstone.v1.View\x12*\n\x06\x66ormat\x18\x03 \x01(\x0e\x32\x1a.loadstone.v1.ExportFormat\x12\x11\n\tfile_name\x18\x04 \x01(\t\x12\x13\n\x0b\x66ingerprint\x18\x05 \x01(\t\x12\x19\n\x11max_message_bytes\x18\x06 \x01(\r\x12\x11\n\tchecksums\x18\x07 \x01(\x08\x12/\n\x0bresume_from\x18\x08 \x01(\x0b\x32\x1a.loadstone.v1.FilePosition\"}\n\x13\x45xportModelResponse\x12\'\n\x06\x63hunks\x18\x01 \x03(\x0b\x32\x17.loadstone.v1.FileChunk\x12\x13\n\x0b\x66ingerprint\x18\x02 \x01(\t\x12\x16\n\x0eresolved_model\x18\x03 \x01(\t\x12\x10\n\x08warnings\x18\x04 \x03(\t\"[\n\x13ShareTensorsRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12 \n\x04view\x18\x02 \x01(\x0b\x32\x12.loadstone.v1.View\x12\x13\n\x0b\x66ingerprint\x18\x03 \x01(\t\"\x92\x01\n\x14ShareTensorsResponse\x12\x13\n\x0bsocket_path\x18\x01 \x01(\t\x12\x0e\n\x06ticket\x18\x02 \x01(\x0c\x12\x12\n\nsize_bytes\x18\x03 \x01(\x04\x12\x14\n\x0cindex_offset\x18\x04 \x01(\x04\x12\x13\n\x0b\x66ingerprint\x18\x05 \x01(\t\x12\x16\n\x0eresolved_model\x18\x06 \x01(\t\"\x8c\x01\n\x11SharedTensorIndex\x12\x36\n\x07tensors\x18\x01 \x03(\x0b\x32%.loadstone.v1.SharedTensorIndex.Entry\x1a?\n\x05\x45ntry\x12&\n\x04info\x18\x01 \x01(\x0b\x32\x18.loadstone.v1.TensorInfo\x12\x0e\n\x06offset\x18\x02 \x01(\x04\"G\n\x14PrefetchModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12 \n\x04view\x18\x02 \x01(\x0b\x32\x12.loadstone.v1.View\"m\n\x15PrefetchModelResponse\x12\x12\n\ndone_bytes\x18\x01 \x01(\x04\x12\x13\n\x0btotal_bytes\x18\x02 \x01(\x04\x12\x13\n\x0b\x66ingerprint\x18\x03 \x01(\t\x12\x16\n\x0eresolved_model\x18\x04 \x01(\t*\x80\x01\n\x0c\x45xportFormat\x12\x1d\n\x19\x45XPORT_FORMAT_UNSPECIFIED\x10\x00\x12\x1d\n\x19\x45XPORT_FORMAT_SAFETENSORS\x10\x01\x12\x1a\n\x16\x45XPORT_FORMAT_BURNPACK\x10\x02\x12\x16\n\x12\x45XPORT_FORMAT_ONNX\x10\x03\x32\xfa\x07\n\x0cModelService\x12R\n\x0bGetManifest\x12 .loadstone.v1.GetManifestRequest\x1a!.loadstone.v1.GetManifestResponse\x12T\n\x0bReadTensors\x12 .loadstone.v1.ReadTensorsRequest\x1a!.loadstone.v1.ReadTensorsResponse0\x01\x12Q\n\nUploadFile\x12\x1f.loadstone.v1.UploadFileRequest\x1a .loadstone.v1.UploadFileResponse(\x01\x12R\n\x0bQueryUpload\x12 .loadstone.v1.QueryUploadRequest\x1a!.loadstone.v1.QueryUploadResponse\x12U\n\x0c\x43reateBundle\x12!.loadstone.v1.CreateBundleRequest\x1a\".loadstone.v1.CreateBundleResponse\x12O\n\nListModels\x12\x1f.loadstone.v1.ListModelsRequest\x1a .loadstone.v1.ListModelsResponse\x12R\n\x0b\x44\x65leteModel\x12 .loadstone.v1.DeleteModelRequest\x1a!.loadstone.v1.DeleteModelResponse\x12\x46\n\x07GetTree\x12\x1c.loadstone.v1.GetTreeRequest\x1a\x1d.loadstone.v1.GetTreeResponse\x12L\n\tGetConfig\x12\x1e.loadstone.v1.GetConfigRequest\x1a\x1f.loadstone.v1.GetConfigResponse\x12T\n\x0b\x45xportModel\x12 .loadstone.v1.ExportModelRequest\x1a!.loadstone.v1.ExportModelResponse0\x01\x12U\n\x0cShareTensors\x12!.loadstone.v1.ShareTensorsRequest\x1a\".loadstone.v1.ShareTensorsResponse\x12Z\n\rPrefetchModel\x12\".loadstone.v1.PrefetchModelRequest\x1a#.loadstone.v1.PrefetchModelResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n loadstone/v1/model_service.proto\x12\x0cloadstone.v1\x1a\x1aloadstone/v1/codegen.proto\x1a\x19loadstone/v1/config.proto\x1a\x17loadstone/v1/file.proto\x1a\x18loadstone/v1/graph.proto\x1a\x19loadstone/v1/tensor.proto\x1a\x17loadstone/v1/tree.proto\x1a\x17loadstone/v1/view.proto\"l\n\x12GetManifestRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12 \n\x04view\x18\x02 \x01(\x0b\x32\x12.loadstone.v1.View\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\"\xe5\x03\n\x13GetManifestResponse\x12)\n\x07tensors\x18\x01 \x03(\x0b\x32\x18.loadstone.v1.TensorInfo\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x13\n\x0b\x66ingerprint\x18\x03 \x01(\t\x12\x0e\n\x06\x66ormat\x18\x04 \x01(\t\x12\x14\n\x0ctensor_count\x18\x05 \x01(\x04\x12\x13\n\x0btotal_bytes\x18\x06 \x01(\x04\x12\x41\n\x08metadata\x18\x07 \x03(\x0b\x32/.loadstone.v1.GetManifestResponse.MetadataEntry\x12\x42\n\x0bunsupported\x18\x08 \x03(\x0b\x32-.loadstone.v1.GetManifestResponse.Unsupported\x12\x10\n\x08warnings\x18\t \x03(\t\x12\x16\n\x0eresolved_model\x18\n \x01(\t\x12+\n\nfit_report\x18\x0b \x01(\x0b\x32\x17.loadstone.v1.FitReport\x1a+\n\x0bUnsupported\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\x1a/\n\rMetadataEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x88\x03\n\x12ReadTensorsRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12 \n\x04view\x18\x02 \x01(\x0b\x32\x12.loadstone.v1.View\x12\x37\n\x07tensors\x18\x03 \x03(\x0b\x32&.loadstone.v1.ReadTensorsRequest.Range\x12\x13\n\x0b\x66ingerprint\x18\x04 \x01(\t\x12\x19\n\x11max_message_bytes\x18\x05 \x01(\r\x12\x11\n\tchecksums\x18\x06 \x01(\x08\x12>\n\x0bresume_from\x18\x07 \x01(\x0b\x32).loadstone.v1.ReadTensorsRequest.Position\x12\x14\n\x0cskip_aliases\x18\x08 \x01(\x08\x1a(\n\x08Position\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06offset\x18\x02 \x01(\x04\x1a\x45\n\x05Range\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06offset\x18\x02 \x01(\x04\x12\x13\n\x06length\x18\x03 \x01(\x04H\x00\x88\x01\x01\x42\t\n\x07_length\"m\n\x13ReadTensorsResponse\x12)\n\x06\x63hunks\x18\x01 \x03(\x0b\x32\x19.loadstone.v1.TensorChunk\x12\x13\n\x0b\x66ingerprint\x18\x02 \x01(\t\x12\x16\n\x0eresolved_model\x18\x03 \x01(\t\"|\n\x11UploadFileRequest\x12\x11\n\tupload_id\x18\x01 \x01(\t\x12\x0e\n\x06offset\x18\x02 \x01(\x04\x12\x0e\n\x06sha256\x18\x03 \x01(\t\x12\x17\n\nsize_bytes\x18\x04 \x01(\x04H\x00\x88\x01\x01\x12\x0c\n\x04\x64\x61ta\x18\x0f \x01(\x0c\x42\r\n\x0b_size_bytes\"7\n\x12UploadFileResponse\x12\r\n\x05model\x18\x01 \x01(\t\x12\x12\n\nsize_bytes\x18\x02 \x01(\x04\"\'\n\x12QueryUploadRequest\x12\x11\n\tupload_id\x18\x01 \x01(\t\".\n\x13QueryUploadResponse\x12\x17\n\x0f\x63ommitted_bytes\x18\x01 \x01(\x04\"\x8f\x01\n\x13\x43reateBundleRequest\x12;\n\x05\x66iles\x18\x01 \x03(\x0b\x32,.loadstone.v1.CreateBundleRequest.FilesEntry\x12\r\n\x05\x65ntry\x18\x02 \x01(\t\x1a,\n\nFilesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"%\n\x14\x43reateBundleResponse\x12\r\n\x05model\x18\x01 \x01(\t\"J\n\x11ListModelsRequest\x12\x0e\n\x06prefix\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x12\n\npage_token\x18\x03 \x01(\t\"\x95\x02\n\x12ListModelsResponse\x12\x36\n\x06models\x18\x01 \x03(\x0b\x32&.loadstone.v1.ListModelsResponse.Entry\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x1a_\n\x05\x45ntry\x12\r\n\x05model\x18\x01 \x01(\t\x12\x33\n\x04kind\x18\x02 \x01(\x0e\x32%.loadstone.v1.ListModelsResponse.Kind\x12\x12\n\nsize_bytes\x18\x03 \x01(\x04\"M\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\r\n\tKIND_FILE\x10\x01\x12\x0f\n\x0bKIND_UPLOAD\x10\x02\x12\x0f\n\x0bKIND_BUNDLE\x10\x03\"#\n\x12\x44\x65leteModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\"\x15\n\x13\x44\x65leteModelResponse\"h\n\x0eGetTreeRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12 \n\x04view\x18\x02 \x01(\x0b\x32\x12.loadstone.v1.View\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\"~\n\x0fGetTreeResponse\x12%\n\x05nodes\x18\x01 \x03(\x0b\x32\x16.loadstone.v1.TreeNode\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x13\n\x0b\x66ingerprint\x18\x03 \x01(\t\x12\x16\n\x0eresolved_model\x18\x04 \x01(\t\"_\n\x10GetConfigRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x15\n\rtop_level_key\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\"\x85\x01\n\x11GetConfigResponse\x12*\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x19.loadstone.v1.ConfigEntry\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x13\n\x0b\x66ingerprint\x18\x03 \x01(\t\x12\x16\n\x0eresolved_model\x18\x04 \x01(\t\"\xf8\x01\n\x12\x45xportModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12 \n\x04view\x18\x02 \x01(\x0b\x32\x12.loadstone.v1.View\x12*\n\x06\x66ormat\x18\x03 \x01(\x0e\x32\x1a.loadstone.v1.ExportFormat\x12\x11\n\tfile_name\x18\x04 \x01(\t\x12\x13\n\x0b\x66ingerprint\x18\x05 \x01(\t\x12\x19\n\x11max_message_bytes\x18\x06 \x01(\r\x12\x11\n\tchecksums\x18\x07 \x01(\x08\x12/\n\x0bresume_from\x18\x08 \x01(\x0b\x32\x1a.loadstone.v1.FilePosition\"}\n\x13\x45xportModelResponse\x12\'\n\x06\x63hunks\x18\x01 \x03(\x0b\x32\x17.loadstone.v1.FileChunk\x12\x13\n\x0b\x66ingerprint\x18\x02 \x01(\t\x12\x16\n\x0eresolved_model\x18\x03 \x01(\t\x12\x10\n\x08warnings\x18\x04 \x03(\t\"[\n\x13ShareTensorsRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12 \n\x04view\x18\x02 \x01(\x0b\x32\x12.loadstone.v1.View\x12\x13\n\x0b\x66ingerprint\x18\x03 \x01(\t\"\x92\x01\n\x14ShareTensorsResponse\x12\x13\n\x0bsocket_path\x18\x01 \x01(\t\x12\x0e\n\x06ticket\x18\x02 \x01(\x0c\x12\x12\n\nsize_bytes\x18\x03 \x01(\x04\x12\x14\n\x0cindex_offset\x18\x04 \x01(\x04\x12\x13\n\x0b\x66ingerprint\x18\x05 \x01(\t\x12\x16\n\x0eresolved_model\x18\x06 \x01(\t\"\x8c\x01\n\x11SharedTensorIndex\x12\x36\n\x07tensors\x18\x01 \x03(\x0b\x32%.loadstone.v1.SharedTensorIndex.Entry\x1a?\n\x05\x45ntry\x12&\n\x04info\x18\x01 \x01(\x0b\x32\x18.loadstone.v1.TensorInfo\x12\x0e\n\x06offset\x18\x02 \x01(\x04\"G\n\x14PrefetchModelRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12 \n\x04view\x18\x02 \x01(\x0b\x32\x12.loadstone.v1.View\"m\n\x15PrefetchModelResponse\x12\x12\n\ndone_bytes\x18\x01 \x01(\x04\x12\x13\n\x0btotal_bytes\x18\x02 \x01(\x04\x12\x13\n\x0b\x66ingerprint\x18\x03 \x01(\t\x12\x16\n\x0eresolved_model\x18\x04 \x01(\t*\x80\x01\n\x0c\x45xportFormat\x12\x1d\n\x19\x45XPORT_FORMAT_UNSPECIFIED\x10\x00\x12\x1d\n\x19\x45XPORT_FORMAT_SAFETENSORS\x10\x01\x12\x1a\n\x16\x45XPORT_FORMAT_BURNPACK\x10\x02\x12\x16\n\x12\x45XPORT_FORMAT_ONNX\x10\x03\x32\xa0\t\n\x0cModelService\x12R\n\x0bGetManifest\x12 .loadstone.v1.GetManifestRequest\x1a!.loadstone.v1.GetManifestResponse\x12T\n\x0bReadTensors\x12 .loadstone.v1.ReadTensorsRequest\x1a!.loadstone.v1.ReadTensorsResponse0\x01\x12Q\n\nUploadFile\x12\x1f.loadstone.v1.UploadFileRequest\x1a .loadstone.v1.UploadFileResponse(\x01\x12R\n\x0bQueryUpload\x12 .loadstone.v1.QueryUploadRequest\x1a!.loadstone.v1.QueryUploadResponse\x12U\n\x0c\x43reateBundle\x12!.loadstone.v1.CreateBundleRequest\x1a\".loadstone.v1.CreateBundleResponse\x12O\n\nListModels\x12\x1f.loadstone.v1.ListModelsRequest\x1a .loadstone.v1.ListModelsResponse\x12R\n\x0b\x44\x65leteModel\x12 .loadstone.v1.DeleteModelRequest\x1a!.loadstone.v1.DeleteModelResponse\x12\x46\n\x07GetTree\x12\x1c.loadstone.v1.GetTreeRequest\x1a\x1d.loadstone.v1.GetTreeResponse\x12L\n\tGetConfig\x12\x1e.loadstone.v1.GetConfigRequest\x1a\x1f.loadstone.v1.GetConfigResponse\x12T\n\x0b\x45xportModel\x12 .loadstone.v1.ExportModelRequest\x1a!.loadstone.v1.ExportModelResponse0\x01\x12K\n\x08GetGraph\x12\x1d.loadstone.v1.GetGraphRequest\x1a\x1e.loadstone.v1.GetGraphResponse0\x01\x12W\n\x0cGenerateCode\x12!.loadstone.v1.GenerateCodeRequest\x1a\".loadstone.v1.GenerateCodeResponse0\x01\x12U\n\x0cShareTensors\x12!.loadstone.v1.ShareTensorsRequest\x1a\".loadstone.v1.ShareTensorsResponse\x12Z\n\rPrefetchModel\x12\".loadstone.v1.PrefetchModelRequest\x1a#.loadstone.v1.PrefetchModelResponse0\x01\x62\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'loadstone.v1.model_service_pb2', globals())
@@ -29,74 +31,74 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _GETMANIFESTRESPONSE_METADATAENTRY._serialized_options = b'8\001'
   _CREATEBUNDLEREQUEST_FILESENTRY._options = None
   _CREATEBUNDLEREQUEST_FILESENTRY._serialized_options = b'8\001'
-  _EXPORTFORMAT._serialized_start=3571
-  _EXPORTFORMAT._serialized_end=3699
-  _GETMANIFESTREQUEST._serialized_start=179
-  _GETMANIFESTREQUEST._serialized_end=287
-  _GETMANIFESTRESPONSE._serialized_start=290
-  _GETMANIFESTRESPONSE._serialized_end=775
-  _GETMANIFESTRESPONSE_UNSUPPORTED._serialized_start=683
-  _GETMANIFESTRESPONSE_UNSUPPORTED._serialized_end=726
-  _GETMANIFESTRESPONSE_METADATAENTRY._serialized_start=728
-  _GETMANIFESTRESPONSE_METADATAENTRY._serialized_end=775
-  _READTENSORSREQUEST._serialized_start=778
-  _READTENSORSREQUEST._serialized_end=1170
-  _READTENSORSREQUEST_POSITION._serialized_start=1059
-  _READTENSORSREQUEST_POSITION._serialized_end=1099
-  _READTENSORSREQUEST_RANGE._serialized_start=1101
-  _READTENSORSREQUEST_RANGE._serialized_end=1170
-  _READTENSORSRESPONSE._serialized_start=1172
-  _READTENSORSRESPONSE._serialized_end=1281
-  _UPLOADFILEREQUEST._serialized_start=1283
-  _UPLOADFILEREQUEST._serialized_end=1407
-  _UPLOADFILERESPONSE._serialized_start=1409
-  _UPLOADFILERESPONSE._serialized_end=1464
-  _QUERYUPLOADREQUEST._serialized_start=1466
-  _QUERYUPLOADREQUEST._serialized_end=1505
-  _QUERYUPLOADRESPONSE._serialized_start=1507
-  _QUERYUPLOADRESPONSE._serialized_end=1553
-  _CREATEBUNDLEREQUEST._serialized_start=1556
-  _CREATEBUNDLEREQUEST._serialized_end=1699
-  _CREATEBUNDLEREQUEST_FILESENTRY._serialized_start=1655
-  _CREATEBUNDLEREQUEST_FILESENTRY._serialized_end=1699
-  _CREATEBUNDLERESPONSE._serialized_start=1701
-  _CREATEBUNDLERESPONSE._serialized_end=1738
-  _LISTMODELSREQUEST._serialized_start=1740
-  _LISTMODELSREQUEST._serialized_end=1814
-  _LISTMODELSRESPONSE._serialized_start=1817
-  _LISTMODELSRESPONSE._serialized_end=2094
-  _LISTMODELSRESPONSE_ENTRY._serialized_start=1920
-  _LISTMODELSRESPONSE_ENTRY._serialized_end=2015
-  _LISTMODELSRESPONSE_KIND._serialized_start=2017
-  _LISTMODELSRESPONSE_KIND._serialized_end=2094
-  _DELETEMODELREQUEST._serialized_start=2096
-  _DELETEMODELREQUEST._serialized_end=2131
-  _DELETEMODELRESPONSE._serialized_start=2133
-  _DELETEMODELRESPONSE._serialized_end=2154
-  _GETTREEREQUEST._serialized_start=2156
-  _GETTREEREQUEST._serialized_end=2260
-  _GETTREERESPONSE._serialized_start=2262
-  _GETTREERESPONSE._serialized_end=2388
-  _GETCONFIGREQUEST._serialized_start=2390
-  _GETCONFIGREQUEST._serialized_end=2485
-  _GETCONFIGRESPONSE._serialized_start=2488
-  _GETCONFIGRESPONSE._serialized_end=2621
-  _EXPORTMODELREQUEST._serialized_start=2624
-  _EXPORTMODELREQUEST._serialized_end=2872
-  _EXPORTMODELRESPONSE._serialized_start=2874
-  _EXPORTMODELRESPONSE._serialized_end=2999
-  _SHARETENSORSREQUEST._serialized_start=3001
-  _SHARETENSORSREQUEST._serialized_end=3092
-  _SHARETENSORSRESPONSE._serialized_start=3095
-  _SHARETENSORSRESPONSE._serialized_end=3241
-  _SHAREDTENSORINDEX._serialized_start=3244
-  _SHAREDTENSORINDEX._serialized_end=3384
-  _SHAREDTENSORINDEX_ENTRY._serialized_start=3321
-  _SHAREDTENSORINDEX_ENTRY._serialized_end=3384
-  _PREFETCHMODELREQUEST._serialized_start=3386
-  _PREFETCHMODELREQUEST._serialized_end=3457
-  _PREFETCHMODELRESPONSE._serialized_start=3459
-  _PREFETCHMODELRESPONSE._serialized_end=3568
-  _MODELSERVICE._serialized_start=3702
-  _MODELSERVICE._serialized_end=4720
+  _EXPORTFORMAT._serialized_start=3625
+  _EXPORTFORMAT._serialized_end=3753
+  _GETMANIFESTREQUEST._serialized_start=233
+  _GETMANIFESTREQUEST._serialized_end=341
+  _GETMANIFESTRESPONSE._serialized_start=344
+  _GETMANIFESTRESPONSE._serialized_end=829
+  _GETMANIFESTRESPONSE_UNSUPPORTED._serialized_start=737
+  _GETMANIFESTRESPONSE_UNSUPPORTED._serialized_end=780
+  _GETMANIFESTRESPONSE_METADATAENTRY._serialized_start=782
+  _GETMANIFESTRESPONSE_METADATAENTRY._serialized_end=829
+  _READTENSORSREQUEST._serialized_start=832
+  _READTENSORSREQUEST._serialized_end=1224
+  _READTENSORSREQUEST_POSITION._serialized_start=1113
+  _READTENSORSREQUEST_POSITION._serialized_end=1153
+  _READTENSORSREQUEST_RANGE._serialized_start=1155
+  _READTENSORSREQUEST_RANGE._serialized_end=1224
+  _READTENSORSRESPONSE._serialized_start=1226
+  _READTENSORSRESPONSE._serialized_end=1335
+  _UPLOADFILEREQUEST._serialized_start=1337
+  _UPLOADFILEREQUEST._serialized_end=1461
+  _UPLOADFILERESPONSE._serialized_start=1463
+  _UPLOADFILERESPONSE._serialized_end=1518
+  _QUERYUPLOADREQUEST._serialized_start=1520
+  _QUERYUPLOADREQUEST._serialized_end=1559
+  _QUERYUPLOADRESPONSE._serialized_start=1561
+  _QUERYUPLOADRESPONSE._serialized_end=1607
+  _CREATEBUNDLEREQUEST._serialized_start=1610
+  _CREATEBUNDLEREQUEST._serialized_end=1753
+  _CREATEBUNDLEREQUEST_FILESENTRY._serialized_start=1709
+  _CREATEBUNDLEREQUEST_FILESENTRY._serialized_end=1753
+  _CREATEBUNDLERESPONSE._serialized_start=1755
+  _CREATEBUNDLERESPONSE._serialized_end=1792
+  _LISTMODELSREQUEST._serialized_start=1794
+  _LISTMODELSREQUEST._serialized_end=1868
+  _LISTMODELSRESPONSE._serialized_start=1871
+  _LISTMODELSRESPONSE._serialized_end=2148
+  _LISTMODELSRESPONSE_ENTRY._serialized_start=1974
+  _LISTMODELSRESPONSE_ENTRY._serialized_end=2069
+  _LISTMODELSRESPONSE_KIND._serialized_start=2071
+  _LISTMODELSRESPONSE_KIND._serialized_end=2148
+  _DELETEMODELREQUEST._serialized_start=2150
+  _DELETEMODELREQUEST._serialized_end=2185
+  _DELETEMODELRESPONSE._serialized_start=2187
+  _DELETEMODELRESPONSE._serialized_end=2208
+  _GETTREEREQUEST._serialized_start=2210
+  _GETTREEREQUEST._serialized_end=2314
+  _GETTREERESPONSE._serialized_start=2316
+  _GETTREERESPONSE._serialized_end=2442
+  _GETCONFIGREQUEST._serialized_start=2444
+  _GETCONFIGREQUEST._serialized_end=2539
+  _GETCONFIGRESPONSE._serialized_start=2542
+  _GETCONFIGRESPONSE._serialized_end=2675
+  _EXPORTMODELREQUEST._serialized_start=2678
+  _EXPORTMODELREQUEST._serialized_end=2926
+  _EXPORTMODELRESPONSE._serialized_start=2928
+  _EXPORTMODELRESPONSE._serialized_end=3053
+  _SHARETENSORSREQUEST._serialized_start=3055
+  _SHARETENSORSREQUEST._serialized_end=3146
+  _SHARETENSORSRESPONSE._serialized_start=3149
+  _SHARETENSORSRESPONSE._serialized_end=3295
+  _SHAREDTENSORINDEX._serialized_start=3298
+  _SHAREDTENSORINDEX._serialized_end=3438
+  _SHAREDTENSORINDEX_ENTRY._serialized_start=3375
+  _SHAREDTENSORINDEX_ENTRY._serialized_end=3438
+  _PREFETCHMODELREQUEST._serialized_start=3440
+  _PREFETCHMODELREQUEST._serialized_end=3511
+  _PREFETCHMODELRESPONSE._serialized_start=3513
+  _PREFETCHMODELRESPONSE._serialized_end=3622
+  _MODELSERVICE._serialized_start=3756
+  _MODELSERVICE._serialized_end=4940
 # @@protoc_insertion_point(module_scope)

@@ -1,6 +1,8 @@
 # mypy: ignore-errors
+from loadstone.v1 import codegen_pb2 as _codegen_pb2
 from loadstone.v1 import config_pb2 as _config_pb2
 from loadstone.v1 import file_pb2 as _file_pb2
+from loadstone.v1 import graph_pb2 as _graph_pb2
 from loadstone.v1 import tensor_pb2 as _tensor_pb2
 from loadstone.v1 import tree_pb2 as _tree_pb2
 from loadstone.v1 import view_pb2 as _view_pb2

@@ -43,6 +43,21 @@ Request ViewRequest(absl::string_view model, const v1::View& view) {
   return request;
 }
 
+// Adds one message of a stream to `whole`. `pieces` gathers the fragments.
+absl::Status MergeGraphMessage(grpc::ByteBuffer& bytes, std::string& pieces,
+                               v1::GetGraphResponse& whole) {
+  v1::GetGraphResponse message;
+  RETURN_IF_ERROR(Parse(bytes, message));
+  pieces += message.fragment().data();
+  const bool last = message.fragment().last();
+  message.clear_fragment();
+  whole.MergeFrom(message);
+  if (last && !whole.MergeFromString(std::exchange(pieces, ""))) {
+    return BadAnswer("its fragments make no message");
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Client> Client::Connect(absl::string_view addresses,
@@ -65,6 +80,25 @@ absl::StatusOr<Manifest> Client::GetManifest(absl::string_view model,
     contents.set_resolved_model(std::string(model));
   }
   return Manifest(view, std::move(contents));
+}
+
+absl::StatusOr<v1::GetGraphResponse> Client::GetGraph(
+    absl::string_view model, const v1::GraphOptions& options,
+    const CallOptions& call) const {
+  v1::GetGraphRequest request;
+  request.set_model(std::string(model));
+  *request.mutable_options() = options;
+  v1::GetGraphResponse whole;
+  RETURN_IF_ERROR(cluster_->Retry({}, call, [&](Attempt& attempt) {
+    whole.Clear();
+    std::string pieces;
+    RETURN_IF_ERROR(CallStreaming(
+        attempt, "GetGraph", request, [&](grpc::ByteBuffer& bytes) {
+          return MergeGraphMessage(bytes, pieces, whole);
+        }));
+    return pieces.empty() ? absl::OkStatus() : BadAnswer("it ends early");
+  }));
+  return whole;
 }
 
 absl::StatusOr<v1::GetTreeResponse> Client::GetTree(

@@ -14,6 +14,7 @@
 #include "absl/types/span.h"
 #include "loadstone/options.h"
 #include "loadstone/tensors.h"
+#include "loadstone/v1/graph.pb.h"
 #include "loadstone/v1/model_service.pb.h"
 
 namespace loadstone::client {
@@ -76,6 +77,11 @@ class Client {
                                             const std::filesystem::path& folder,
                                             const CodegenOptions& options = {},
                                             const CallOptions& call = {}) const;
+
+  // The normalised graph of an ONNX model, every message merged into one.
+  absl::StatusOr<v1::GetGraphResponse> GetGraph(
+      absl::string_view model, const v1::GraphOptions& options = {},
+      const CallOptions& call = {}) const;
 
   // These give every page in one message.
   absl::StatusOr<v1::GetTreeResponse> GetTree(

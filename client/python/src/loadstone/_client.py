@@ -6,12 +6,11 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, TypeVar, overload
+from typing import Any, Literal, overload
 
 from numpy.typing import NDArray
 
-from loadstone import _config, _download, _upload
-from loadstone._call import Attempt, parse
+from loadstone import _answers, _config, _download, _upload
 from loadstone._cluster import Cluster, Settings
 from loadstone._credentials import PathLike, Token, tls_credentials
 from loadstone._download import WrittenFiles
@@ -21,17 +20,10 @@ from loadstone._load import Loader
 from loadstone._manifest import Manifest
 from loadstone._tensors import Framework, Route, Tensors, api_dtype
 from loadstone._view import View, graph_options
-from loadstone.v1 import codegen_pb2, tree_pb2, view_pb2
+from loadstone.v1 import codegen_pb2, graph_pb2, tree_pb2, view_pb2
 from loadstone.v1 import model_service_pb2 as api
 
 AnyView = View | view_pb2.View | None
-Page = TypeVar(
-    "Page",
-    api.GetManifestResponse,
-    api.GetTreeResponse,
-    api.GetConfigResponse,
-    api.ListModelsResponse,
-)
 
 _FORMAT_BY_SUFFIX = {".safetensors": "safetensors", ".bpk": "burnpack", ".onnx": "onnx"}
 
@@ -265,19 +257,38 @@ class Client:
         _warn(written.warnings)
         return written
 
+    def graph(
+        self,
+        model: PathLike,
+        *,
+        dimensions: Mapping[str, int] | None = None,
+        disabled_passes: Iterable[str] = (),
+        timeout: float | None = None,
+    ) -> graph_pb2.Graph:
+        """Gives an ONNX model's normalised graph. View().graph(...) gives the weights it names."""
+        request = graph_pb2.GetGraphRequest(
+            model=os.fspath(model), options=graph_options(dimensions, disabled_passes)
+        )
+        return self._cluster.retry(Job(timeout), partial(_answers.whole_graph, request)).graph
+
     def tree(
         self, model: PathLike, view: AnyView = None, *, timeout: float | None = None
     ) -> list[tree_pb2.TreeNode]:
         """Gives a view's dotted names as nested maps and lists: nodes, depth first."""
         request = api.GetTreeRequest(model=os.fspath(model), view=_message(view))
-        return list(self._pages("GetTree", request, api.GetTreeResponse, Job(timeout)).nodes)
+        response = _answers.all_pages(
+            self._cluster, "GetTree", request, api.GetTreeResponse, Job(timeout)
+        )
+        return list(response.nodes)
 
     def config(
         self, model: PathLike, top_level_key: str = "", *, timeout: float | None = None
     ) -> Any:
         """Gives a checkpoint's values other than tensors, as nested dicts and lists."""
         request = api.GetConfigRequest(model=os.fspath(model), top_level_key=top_level_key)
-        response = self._pages("GetConfig", request, api.GetConfigResponse, Job(timeout))
+        response = _answers.all_pages(
+            self._cluster, "GetConfig", request, api.GetConfigResponse, Job(timeout)
+        )
         return _config.nest(response.entries)
 
     def models(
@@ -285,7 +296,10 @@ class Client:
     ) -> list[api.ListModelsResponse.Entry]:
         """Lists uploads, bundles and the model files under the served roots."""
         request = api.ListModelsRequest(prefix=prefix)
-        return list(self._pages("ListModels", request, api.ListModelsResponse, Job(timeout)).models)
+        response = _answers.all_pages(
+            self._cluster, "ListModels", request, api.ListModelsResponse, Job(timeout)
+        )
+        return list(response.models)
 
     def delete(self, model: str, *, timeout: float | None = None) -> None:
         """Deletes an upload or a bundle."""
@@ -305,23 +319,8 @@ class Client:
     ) -> str:
         """Warms the disk cache of one server at each address; returns the model's pinned name."""
         request = api.PrefetchModelRequest(model=os.fspath(model), view=_message(view))
-        endpoints = self._cluster.endpoints
-        furthest = [0] * len(endpoints)
-
-        def work(index: int, attempt: Attempt) -> None:
-            with attempt.stream("PrefetchModel", request) as messages:
-                for message in messages:
-                    report = parse(api.PrefetchModelResponse, message)
-                    request.model = report.resolved_model or request.model
-                    attempt.progressed |= report.done_bytes > furthest[index]
-                    furthest[index] = max(furthest[index], report.done_bytes)
-                    attempt.job.total = report.total_bytes * len(endpoints)
-                    attempt.job.report(sum(furthest))
-
         with Job(timeout, progress, "Fetching") as job:
-            for index, endpoint in enumerate(endpoints):
-                self._cluster.retry(job, partial(work, index), sticky=True, only=endpoint)
-        return request.model
+            return _answers.prefetch(self._cluster, request, job)
 
     def _manifest(self, model: PathLike | Manifest, view: AnyView, job: Job) -> Manifest:
         if isinstance(model, Manifest):
@@ -330,20 +329,10 @@ class Client:
             return model
         message = _message(view)
         request = api.GetManifestRequest(model=os.fspath(model), view=message)
-        response = self._pages("GetManifest", request, api.GetManifestResponse, job)
+        response = _answers.all_pages(
+            self._cluster, "GetManifest", request, api.GetManifestResponse, job
+        )
         if len(response.tensors) != response.tensor_count:
             raise bad_answer("the manifest lacks some of its tensors")
         response.resolved_model = response.resolved_model or request.model
         return Manifest(message, response)
-
-    def _pages(self, method: str, request: Any, kind: type[Page], job: Job) -> Page:
-        def fetch(attempt: Attempt) -> Page:
-            return attempt.unary(method, request, kind)
-
-        whole = self._cluster.retry(job, fetch)
-        while whole.next_page_token:
-            request.page_token, whole.next_page_token = whole.next_page_token, ""
-            if resolved := getattr(whole, "resolved_model", ""):
-                request.model = resolved
-            whole.MergeFrom(self._cluster.retry(job, fetch, pinned=True))
-        return whole

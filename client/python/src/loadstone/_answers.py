@@ -1,0 +1,69 @@
+"""Gathers answers that come in several messages."""
+
+from functools import partial
+from typing import Any, TypeVar
+
+from loadstone._call import Attempt, parse
+from loadstone._cluster import Cluster
+from loadstone._errors import bad_answer
+from loadstone._job import Job
+from loadstone.v1 import model_service_pb2 as api
+from loadstone.v1.graph_pb2 import GetGraphRequest, GetGraphResponse
+
+Page = TypeVar(
+    "Page",
+    api.GetManifestResponse,
+    api.GetTreeResponse,
+    api.GetConfigResponse,
+    api.ListModelsResponse,
+)
+
+
+def all_pages(cluster: Cluster, method: str, request: Any, kind: type[Page], job: Job) -> Page:
+    def fetch(attempt: Attempt) -> Page:
+        return attempt.unary(method, request, kind)
+
+    whole = cluster.retry(job, fetch)
+    while whole.next_page_token:
+        request.page_token, whole.next_page_token = whole.next_page_token, ""
+        if resolved := getattr(whole, "resolved_model", ""):
+            request.model = resolved
+        whole.MergeFrom(cluster.retry(job, fetch, pinned=True))
+    return whole
+
+
+def whole_graph(request: GetGraphRequest, attempt: Attempt) -> GetGraphResponse:
+    whole = GetGraphResponse()
+    pieces: list[bytes] = []
+    with attempt.stream("GetGraph", request) as messages:
+        for serialized in messages:
+            message = parse(GetGraphResponse, serialized)
+            pieces.append(message.fragment.data)
+            last = message.fragment.last
+            message.ClearField("fragment")
+            whole.MergeFrom(message)
+            if last:
+                whole.MergeFrom(parse(GetGraphResponse, b"".join(pieces)))
+                pieces.clear()
+    if any(pieces):
+        raise bad_answer("it ends early")
+    return whole
+
+
+def prefetch(cluster: Cluster, request: api.PrefetchModelRequest, job: Job) -> str:
+    """Returns the model's pinned name."""
+    furthest = [0] * len(cluster.endpoints)
+
+    def work(index: int, attempt: Attempt) -> None:
+        with attempt.stream("PrefetchModel", request) as messages:
+            for message in messages:
+                report = parse(api.PrefetchModelResponse, message)
+                request.model = report.resolved_model or request.model
+                attempt.progressed |= report.done_bytes > furthest[index]
+                furthest[index] = max(furthest[index], report.done_bytes)
+                job.total = report.total_bytes * len(furthest)
+                job.report(sum(furthest))
+
+    for index, endpoint in enumerate(cluster.endpoints):
+        cluster.retry(job, partial(work, index), sticky=True, only=endpoint)
+    return request.model

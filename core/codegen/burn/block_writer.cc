@@ -1,0 +1,179 @@
+#include "core/codegen/burn/block_writer.h"
+
+#include <cstddef>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/functional/function_ref.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "core/codegen/burn/rust_text.h"
+
+namespace loadstone::burn {
+
+namespace {
+
+void ForEachName(absl::string_view code,
+                 absl::FunctionRef<void(absl::string_view)> visit) {
+  for (const Token& token : Tokenize(code)) {
+    if (token.after == Token::After::kNothing) visit(token.name);
+  }
+}
+
+void RemoveUnread(Block& block, NameSet& read) {
+  const auto mark = [&](absl::string_view name) { read.emplace(name); };
+  ForEachName(block.ending, mark);
+  std::vector<Statement> kept;
+  for (size_t i = block.statements.size(); i-- > 0;) {
+    Statement& statement = block.statements[i];
+    const auto is_read = [&](const auto& name) { return read.contains(name); };
+    if (!statement.names.empty() && absl::c_none_of(statement.names, is_read)) {
+      continue;
+    }
+    for (Block& inner : statement.blocks) RemoveUnread(inner, read);
+    ForEachName(statement.code, mark);
+    kept.push_back(std::move(statement));
+  }
+  absl::c_reverse(kept);
+  block.statements = std::move(kept);
+}
+
+// Writes a function from its end to its start, so that the first use of a
+// variable that it meets is the last one to run.
+class BackwardWriter {
+ public:
+  BackwardWriter(const Program& program, const NameSet& own_fields)
+      : program_(program), own_fields_(own_fields) {}
+
+  void Write(const Block& block) {
+    loop_depth_ += block.repeats;
+    if (!block.ending.empty()) {
+      Prepend("\n");
+      Write(block.ending, {});
+    }
+    for (size_t i = block.statements.size(); i-- > 0;) {
+      Write(block.statements[i]);
+    }
+    loop_depth_ -= block.repeats;
+  }
+
+  // How to spell `name` where it is bound.
+  std::string Bind(absl::string_view name) {
+    return absl::StrCat(read_later_.erase(name) ? "" : "_", name);
+  }
+
+  std::string Text() const {
+    return absl::StrJoin(pieces_.rbegin(), pieces_.rend(), "");
+  }
+
+ private:
+  void Prepend(absl::string_view text) { pieces_.emplace_back(text); }
+
+  void Write(const Statement& statement) {
+    std::vector<std::string> names;
+    std::vector<std::string> types;
+    for (const std::string& name : statement.names) {
+      names.push_back(Bind(name));
+      types.push_back(program_.variables.at(name).type);
+    }
+    Prepend(";\n");
+    Write(statement.code, statement.blocks);
+    if (names.empty()) return;
+    Prepend(" = ");
+    if (statement.annotated) Prepend(absl::StrCat(": ", Tuple(types)));
+    Prepend(statement.from_array ? Spell(names) : Tuple(names));
+    Prepend("let ");
+  }
+
+  void Write(absl::string_view code, absl::Span<const Block> blocks) {
+    for (; !blocks.empty(); blocks.remove_suffix(1)) {
+      const size_t mark = code.rfind(kBlockMark);
+      WriteUses(code.substr(mark + 1));
+      Write(blocks.back());
+      code = code.substr(0, mark);
+    }
+    WriteUses(code);
+  }
+
+  void WriteUses(absl::string_view code) {
+    const std::vector<Token> tokens = Tokenize(code);
+    size_t end = code.size();
+    for (auto token = tokens.rbegin(); token != tokens.rend(); ++token) {
+      if (token->after != Token::After::kNothing) continue;
+      const absl::string_view before = code.substr(0, token->offset);
+      const size_t token_end = token->offset + token->name.size();
+      Prepend(code.substr(token_end, end - token_end));
+      end = token->offset;
+      if (!before.empty() && before.back() == kBindingMark) {
+        Prepend(Bind(token->name));
+        --end;
+      } else {
+        Prepend(Use(token->name, IsBorrow(before, code.substr(token_end))));
+      }
+    }
+    Prepend(code.substr(0, end));
+  }
+
+  static bool IsBorrow(absl::string_view before, absl::string_view after) {
+    return (absl::EndsWith(before, "&") && !absl::StartsWith(after, ".")) ||
+           absl::StartsWith(after, ".dims()") ||
+           absl::StartsWith(after, ".shape()") ||
+           absl::StartsWith(after, ".device()");
+  }
+
+  std::string Use(absl::string_view name, bool borrowed) {
+    if (own_fields_.contains(name)) return absl::StrCat("self.", name);
+    const bool is_last = read_later_.emplace(name).second;
+    const auto found = program_.variables.find(name);
+    const bool moves = found == program_.variables.end() ||
+                       found->second.is_copy || borrowed ||
+                       (is_last && found->second.loop_depth == loop_depth_);
+    return absl::StrCat(name, moves ? "" : ".clone()");
+  }
+
+  const Program& program_;
+  const NameSet& own_fields_;
+  NameSet read_later_;
+  int loop_depth_ = 0;
+  std::vector<std::string> pieces_;
+};
+
+}  // namespace
+
+void ForEachName(const Statement& statement,
+                 absl::FunctionRef<void(absl::string_view)> visit) {
+  ForEachName(statement.code, visit);
+  for (const Block& block : statement.blocks) {
+    for (const Statement& inner : block.statements) ForEachName(inner, visit);
+    ForEachName(block.ending, visit);
+  }
+}
+
+void RemoveUnread(Block& block) {
+  NameSet read;
+  RemoveUnread(block, read);
+}
+
+std::string WriteForward(const Program& program, const Function& forward,
+                         const NameSet& own_fields) {
+  BackwardWriter writer(program, own_fields);
+  writer.Write(forward.body);
+  std::string text = "pub fn forward(&self";
+  for (const std::string& name : forward.parameters) {
+    const Field* field = program.FindField(name);
+    absl::StrAppend(&text, ", ", writer.Bind(name), field ? ": &" : ": ",
+                    field ? field->type : program.variables.at(name).type);
+  }
+  absl::StrAppend(&text, ")");
+  if (!forward.result_types.empty()) {
+    absl::StrAppend(&text, " -> ", Tuple(forward.result_types));
+  }
+  return absl::StrCat(text, " {\n", writer.Text(), "}\n");
+}
+
+}  // namespace loadstone::burn

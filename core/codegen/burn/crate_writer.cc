@@ -1,0 +1,199 @@
+#include "core/codegen/burn/crate_writer.h"
+
+#include <cstddef>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "core/codegen/burn/block_writer.h"
+#include "core/codegen/burn/helper_library.h"
+#include "core/codegen/burn/rust_layout.h"
+#include "core/codegen/burn/rust_text.h"
+#include "core/codegen/burn/term.h"
+
+namespace loadstone::burn {
+
+namespace {
+
+constexpr absl::string_view kManifest = R"([package]
+name = "$0"
+version = "0.1.0"
+edition = "2024"
+rust-version = "1.92"
+
+[dependencies]
+burn = { version = "0.21", default-features = false, features = ["std", "flex"] }
+burn-store = { version = "0.21", default-features = false, features = ["std", "burnpack"] }
+)";
+
+constexpr absl::string_view kLoaders = R"(
+/// Loads the weights from a Burnpack file, such as this crate's `$0`.
+pub fn from_file(path: impl AsRef<Path>, device: &B::Device) -> Result<Self, BurnpackError> {
+Self::load(BurnpackStore::from_file(path), device)
+}
+
+/// Loads the weights from the contents of a Burnpack file.
+pub fn from_bytes(bytes: &[u8], device: &B::Device) -> Result<Self, BurnpackError> {
+let bytes = Bytes::from_bytes_vec(bytes.to_vec());
+Self::load(BurnpackStore::from_bytes(Some(bytes)), device)
+}
+
+fn load(mut store: BurnpackStore, device: &B::Device) -> Result<Self, BurnpackError> {
+let mut model = Self::new(device);
+model.load_from(&mut store)?;
+Ok($1)
+}
+)";
+
+// The fields of a struct and how `new` fills them.
+struct Members {
+  void Add(absl::string_view name, absl::string_view type,
+           absl::string_view initializer) {
+    absl::StrAppend(&declarations, name, ": ", type, ",\n");
+    absl::StrAppend(&initializers, name, ": ", initializer, ",\n");
+  }
+
+  std::string declarations;
+  std::string initializers;
+};
+
+bool Mentions(absl::string_view code, absl::string_view name) {
+  return absl::c_any_of(Tokenize(code),
+                        [&](const Token& token) { return token.name == name; });
+}
+
+std::string TypeName(const Module& module) {
+  if (module.name.empty()) return "Model";
+  return absl::StrCat("P", module.name.substr(1));
+}
+
+// A struct, its `new`, `more_methods` and its `forward`.
+std::string WriteModule(const Program& program, const Module& module,
+                        absl::Span<const Module> parts,
+                        absl::string_view more_methods) {
+  Members members;
+  NameSet own_fields;
+  for (const size_t index : module.fields) {
+    const Field& field = program.fields[index];
+    if (!field.original_name.empty()) {
+      members.declarations +=
+          Code("/// $0\n", CommentText(field.original_name));
+    }
+    members.Add(field.name, field.type, field.initializer);
+    own_fields.insert(field.name);
+  }
+  for (const Module& part : parts) {
+    const std::string type = Code("$0::$1", part.name, TypeName(part));
+    members.Add(part.name, type + "<B>", type + "::new(device)");
+  }
+  const std::string forward = WriteForward(program, module.forward, own_fields);
+  if (!Mentions(members.declarations, "B")) {
+    members.Add("backend", "PhantomData<B>", "PhantomData");
+  }
+  if (absl::StrContains(forward, "self.device")) {
+    members.declarations += "#[module(skip)]\n";
+    members.Add("device", "B::Device", "device.clone()");
+  }
+  return Code(R"(#[derive(Module, Debug)]
+pub struct $0<B: Backend> {
+$1}
+
+impl<B: Backend> $0<B> {
+/// Builds the layers, with untrained weights.
+pub fn new($2device: &B::Device) -> Self {
+Self {
+$3}
+}
+$4
+$5}
+)",
+              TypeName(module), members.declarations,
+              Mentions(members.initializers, "device") ? "" : "_",
+              members.initializers, more_methods, forward);
+}
+
+// A function from a weight's path to its type.
+std::string WriteTypeLookup(const std::map<std::string, DataType>& types) {
+  std::map<DataType, size_t> counts;
+  for (const auto& [path, dtype] : types) ++counts[dtype];
+  const DataType usual =
+      absl::c_max_element(counts, [](const auto& a, const auto& b) {
+        return a.second < b.second;
+      })->first;
+  if (counts.size() == 1) return Code("|_| $0", BurnDType(usual));
+  std::string text = "|path| match path {\n";
+  for (const auto& [path, dtype] : types) {
+    if (dtype != usual) text += Code("\"$0\" => $1,\n", path, BurnDType(dtype));
+  }
+  return Code("$0_ => $1,\n}", text, BurnDType(usual));
+}
+
+std::string WriteModel(const Program& program, absl::Span<const Module> modules,
+                       const std::map<std::string, DataType>& float_types) {
+  std::string loaders = Code(
+      kLoaders, kWeightsPath,
+      float_types.empty()
+          ? "model"
+          : Code("ops::cast_weights(model, $0)", WriteTypeLookup(float_types)));
+  for (const std::string& line : program.documentation) {
+    absl::StrAppend(&loaders, "\n///", line.empty() ? "" : " ", line);
+  }
+  return "/// The model: load it with [`Model::from_file`], run it with "
+         "[`Model::forward`].\n" +
+         WriteModule(program, modules[0], modules.subspan(1), loaders);
+}
+
+OutputFile TextFile(std::string path, std::string text) {
+  OutputFile file(std::move(path));
+  file.AppendBytes(std::move(text));
+  return file;
+}
+
+}  // namespace
+
+std::vector<OutputFile> WriteSources(
+    absl::string_view crate_name, const Program& program,
+    absl::Span<const Module> modules,
+    const std::map<std::string, DataType>& float_types) {
+  std::vector<OutputFile> files = {
+      TextFile("Cargo.toml", Code(kManifest, crate_name))};
+  const std::string model = WriteModel(program, modules, float_types);
+  HelperSet helpers;
+  helpers.AddUsedBy(model);
+  std::string submodules;
+  for (const Module& part : modules.subspan(1)) {
+    const std::string code = WriteModule(program, part, {}, "");
+    helpers.AddUsedBy(code);
+    submodules += Code("mod $0;\n", part.name);
+    files.push_back(
+        TextFile(Code("src/$0.rs", part.name),
+                 LayOut(Code("$0\n/// A run of the model's nodes.\n$1",
+                             Imports(code, FileRole::kPart), code))));
+  }
+  if (!helpers.empty()) {
+    const std::string code = helpers.Source();
+    const std::string imports = Imports(code, FileRole::kHelpers);
+    submodules = "mod ops;\n" + submodules;
+    files.push_back(TextFile(
+        "src/ops.rs",
+        Code("//! What the model needs of ONNX's operators beyond Burn's "
+             "own.\n\n$0$1",
+             imports.empty() ? "" : LayOut(imports + "\n"), code)));
+  }
+  files.insert(
+      files.begin() + 1,
+      TextFile("src/lib.rs",
+               LayOut(Code("//! An ONNX model for Burn 0.21, generated by "
+                           "Loadstone.\n\n$0$1$2\n$3",
+                           submodules, submodules.empty() ? "" : "\n",
+                           Imports(model, FileRole::kRoot), model))));
+  return files;
+}
+
+}  // namespace loadstone::burn

@@ -1,0 +1,308 @@
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "core/codegen/burn/emitters/operators.h"
+
+namespace loadstone::burn {
+
+namespace {
+
+// A subgraph, from its block's opening to its close.
+class Body {
+ public:
+  Body(Emitter& e, absl::string_view attribute)
+      : e_(e),
+        id_(*e.node().Find<graph::GraphId>(attribute)),
+        graph_(e.translator().model().graph(id_)) {
+    e.Accept(attribute);
+  }
+
+  int input_count() const { return static_cast<int>(graph_.inputs.size()); }
+  int output_count() const { return static_cast<int>(graph_.outputs.size()); }
+
+  void Open(bool repeats) { e_.translator().OpenBlock(repeats); }
+  Block Close(std::string ending) {
+    return e_.translator().CloseBlock(std::move(ending));
+  }
+
+  // A variable of `type` for an input; the caller binds it.
+  std::string DeclareInput(int input, const Term& type) {
+    const std::optional<Term> inferred =
+        e_.translator().InferredType(graph_.inputs[input]);
+    if (inferred && !SameType(*inferred, type)) {
+      e_.Refuse(
+          Code("input $0 of its body has another type or rank than it is given",
+               input));
+    }
+    const Term term = e_.translator().Declare(InputName(input), type);
+    e_.translator().Define(graph_.inputs[input], term);
+    return term.code;
+  }
+
+  // The same for a loop's count or condition: a native number, though some
+  // exporters give it an axis.
+  std::string DeclareCounter(int input, DataType dtype) {
+    Term term =
+        e_.translator().Declare(InputName(input), HostScalar(dtype, ""));
+    std::string name = term.code;
+    const std::optional<Term> inferred =
+        e_.translator().InferredType(graph_.inputs[input]);
+    if (inferred && inferred->rank() == 1) term = HostList(dtype, term.items);
+    e_.translator().Define(graph_.inputs[input], term);
+    return name;
+  }
+
+  // Translates the nodes, and gives the outputs as they lie.
+  std::vector<Term> Translate() {
+    e_.translator().Translate(id_);
+    std::vector<Term> outputs;
+    outputs.reserve(graph_.outputs.size());
+    for (const graph::ValueId output : graph_.outputs) {
+      outputs.push_back(e_.Value(output, "an output of its body"));
+    }
+    return outputs;
+  }
+
+  static bool SameType(const Term& a, const Term& b) {
+    return a.dtype == b.dtype && a.rank() == b.rank();
+  }
+
+ private:
+  std::string InputName(int input) const {
+    return Code("$0_in$1", e_.name(), input + 1);
+  }
+
+  Emitter& e_;
+  graph::GraphId id_;
+  const graph::Graph& graph_;
+};
+
+Term TypeOf(const Term& term) { return Term::Of(term.dtype, term.rank()); }
+
+std::vector<std::string> TensorCodes(absl::Span<const Term> terms) {
+  std::vector<std::string> codes;
+  for (const Term& term : terms) codes.push_back(OnDevice(term).code);
+  return codes;
+}
+
+void If(Emitter& e) {
+  Statement statement{
+      .code = Code("if $0 {\n@} else {\n@}", e.Number(0, DATA_TYPE_BOOL))};
+  std::vector<std::vector<Term>> results;
+  for (const absl::string_view attribute : {"then_branch", "else_branch"}) {
+    Body branch(e, attribute);
+    REQUIRE(
+        e,
+        branch.input_count() == 0 && branch.output_count() == e.output_count(),
+        "a branch does not have the outputs of the node");
+    branch.Open(/*repeats=*/false);
+    results.push_back(branch.Translate());
+    statement.blocks.push_back(
+        branch.Close(Tuple(TensorCodes(results.back()))));
+  }
+  std::vector<Term> types;
+  for (int i = 0; i < e.output_count(); ++i) {
+    REQUIRE(e, Body::SameType(results[0][i], results[1][i]),
+            "its branches give output ", i,
+            " different ranks or types, and Rust needs one; fixing the "
+            "dimensions may settle the condition");
+    types.push_back(TypeOf(results[0][i]));
+  }
+  e.Outputs(types, std::move(statement));
+}
+
+// What Loop and Scan share: a `for` whose turns pass on `state`, a tuple, and
+// add to lists that are stacked at the end.
+class Turns {
+ public:
+  Turns(Emitter& e, Body& body) : e_(e), body_(body) {}
+
+  // Input `input` of the body starts as `initial`: a tensor, or a native bool.
+  void Carry(int input, const Term& initial) {
+    initial_.push_back(initial);
+    carried_.push_back(initial.on_host
+                           ? body_.DeclareCounter(input, initial.dtype)
+                           : body_.DeclareInput(input, TypeOf(initial)));
+  }
+
+  // Binds the carried inputs, after all have been named.
+  void Unpack() {
+    if (!carried_.empty())
+      e_.translator().Append({.names = carried_, .code = "state"});
+  }
+
+  // Takes the body's outputs: the next state, then the elements of the lists.
+  // Returns the types of the state and of the stacked lists.
+  std::vector<Term> Close(absl::Span<const Term> outputs) {
+    std::vector<Term> results;
+    std::vector<std::string> next;
+    std::string ending;
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const Term& output = outputs[i];
+      if (i >= carried_.size()) {
+        const std::string list = Code("turns$0", i - carried_.size() + 1);
+        lists_ += Code("let mut $0 = Vec::new();\n", list);
+        ending += Code("$0.push($1);\n", list, OnDevice(output));
+        results.push_back(Stacked(list, output));
+      } else if (initial_[i].on_host) {
+        if (!output.is_bool())
+          e_.Refuse("the condition of its body is not a bool");
+        next.push_back(OnHost(output, DATA_TYPE_BOOL).code);
+        results.push_back(initial_[i]);
+      } else {
+        if (!Body::SameType(output, initial_[i])) {
+          e_.Refuse(
+              Code("output $0 of its body changes rank or type between turns, "
+                   "and Rust needs one",
+                   i));
+        }
+        next.push_back(OnDevice(output).code);
+        results.push_back(
+            TypeOf(output).Is(carried_.size() == 1 ? "state" : "state.$0", i));
+      }
+    }
+    if (!next.empty()) ending += Code("state = $0;\n", Tuple(next));
+    ending.pop_back();
+    block_ = body_.Close(std::move(ending));
+    return results;
+  }
+
+  // Gives `results` as the node's outputs. `head` opens the loop.
+  void Emit(absl::string_view head, absl::Span<const Term> results) {
+    std::vector<std::string> initial;
+    for (const Term& term : initial_) initial.push_back(term.code);
+    const std::string state =
+        initial.empty() ? "" : Code("let mut state = $0;\n", Tuple(initial));
+    Statement statement{.code = Code("{\n$0$1$2\n@}\n$3\n}", state, lists_,
+                                     head, Tuple(TensorCodes(results)))};
+    statement.blocks.push_back(std::move(block_));
+    e_.Outputs(results, std::move(statement));
+  }
+
+ private:
+  static Term Stacked(absl::string_view list, const Term& turn) {
+    std::vector<int64_t> dims =
+        turn.rank() == 0 ? std::vector<int64_t>{1} : turn.dims;
+    absl::c_replace(dims, kUnknownExtent, int64_t{0});
+    return Term::Of(turn.dtype, turn.rank() + 1)
+        .Is("ops::stack_turns::<B, $0, $1, _>($2, $3, $4)", turn.burn_rank(),
+            turn.rank() + 1, list, dims, CreationOptions(turn.dtype));
+  }
+
+  Emitter& e_;
+  Body& body_;
+  std::vector<Term> initial_;
+  std::vector<std::string> carried_;
+  std::string lists_;
+  Block block_;
+};
+
+std::vector<Term> TensorInputs(Emitter& e, int first) {
+  std::vector<Term> inputs;
+  for (int i = first; i < e.input_count(); ++i) inputs.push_back(e.Tensor(i));
+  return inputs;
+}
+
+void Loop(Emitter& e) {
+  Body body(e, "body");
+  const std::vector<Term> initial = TensorInputs(e, 2);
+  const int carried = static_cast<int>(initial.size());
+  const std::string count =
+      e.Has(0) ? e.Number(0, DATA_TYPE_I64).code : "i64::MAX";
+  const Term condition = e.Has(1) ? e.Number(1, DATA_TYPE_BOOL)
+                                  : HostScalar(DATA_TYPE_BOOL, "true");
+  REQUIRE(e,
+          body.input_count() == carried + 2 &&
+              body.output_count() == e.output_count() + 1 &&
+              e.output_count() >= carried,
+          "its body does not have the inputs and outputs of the node");
+
+  body.Open(/*repeats=*/true);
+  const std::string turn = body.DeclareCounter(0, DATA_TYPE_I64);
+  Turns turns(e, body);
+  turns.Carry(1, condition);
+  for (int i = 0; i < carried; ++i) turns.Carry(i + 2, initial[i]);
+  turns.Unpack();
+  const std::vector<Term> results = turns.Close(body.Translate());
+  turns.Emit(Code("for #$0 in 0i64..$1 {\nif !state$2 {\nbreak;\n}", turn,
+                  count, carried > 0 ? ".0" : ""),
+             absl::MakeSpan(results).subspan(1));
+}
+
+// An attribute with an entry for each of `count` lists; zeros by default.
+std::vector<int64_t> PerList(Emitter& e, absl::string_view name, size_t count) {
+  std::vector<int64_t> values = e.Ints(name);
+  if (!values.empty() && values.size() != count)
+    e.Refuse(Code("$0 needs $1 entries", name, count));
+  values.resize(count);
+  return values;
+}
+
+void Scan(Emitter& e) {
+  Body body(e, "body");
+  const std::vector<Term> inputs = TensorInputs(e, 0);
+  const int scanned = e.Count("num_scan_inputs");
+  const int carried = e.input_count() - scanned;
+  REQUIRE(e,
+          carried >= 0 && body.input_count() == e.input_count() &&
+              body.output_count() == e.output_count() &&
+              e.output_count() >= carried,
+          "its body does not have the inputs and outputs of the node");
+  const std::vector<int64_t> input_axes =
+      PerList(e, "scan_input_axes", scanned);
+  const std::vector<int64_t> input_reversed =
+      PerList(e, "scan_input_directions", scanned);
+  const std::vector<int64_t> output_axes =
+      PerList(e, "scan_output_axes", e.output_count() - carried);
+  const std::vector<int64_t> output_reversed =
+      PerList(e, "scan_output_directions", e.output_count() - carried);
+  std::vector<int> axes(scanned);
+  for (int i = 0; i < scanned; ++i)
+    axes[i] = e.Axis(input_axes[i], inputs[carried + i].rank());
+  RETURN_IF_REFUSED(e);
+
+  body.Open(/*repeats=*/true);
+  Turns turns(e, body);
+  for (int i = 0; i < carried; ++i) turns.Carry(i, inputs[i]);
+  turns.Unpack();
+  const std::string turn =
+      e.translator()
+          .Declare(e.name() + "_turn", HostScalar(DATA_TYPE_I64, ""))
+          .code;
+  for (int i = 0; i < scanned; ++i) {
+    const Term slice =
+        RemoveAxes(inputs[carried + i].Then(input_reversed[i]
+                                                ? "ops::pick($0, $1, -1 - $2)"
+                                                : "ops::pick($0, $1, $2)",
+                                            axes[i], turn),
+                   {axes[i]});
+    e.translator().Append(
+        {.names = {body.DeclareInput(carried + i, slice)}, .code = slice.code});
+  }
+  std::vector<Term> results = turns.Close(body.Translate());
+  for (size_t i = 0; i < output_axes.size(); ++i) {
+    Term& stacked = results[carried + i];
+    if (output_reversed[i]) stacked = stacked.Then("$0.flip([0])");
+    std::vector<int> order = AxisRange(1, stacked.rank());
+    order.insert(order.begin() + e.Axis(output_axes[i], stacked.rank()), 0);
+    stacked = Permute(stacked, order);
+  }
+  turns.Emit(
+      Code("for #$0 in 0..$1 as i64 {", turn, inputs[carried].Extent(axes[0])),
+      results);
+}
+
+}  // namespace
+
+std::vector<Operator> ControlFlowOperators() {
+  return {{"If", If}, {"Loop", Loop}, {"Scan", Scan}};
+}
+
+}  // namespace loadstone::burn

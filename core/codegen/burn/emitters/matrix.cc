@@ -1,0 +1,213 @@
+#include "core/codegen/burn/emitters/matrix.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/string_view.h"
+#include "core/base/text.h"
+#include "core/codegen/burn/emitters/operators.h"
+
+namespace loadstone::burn {
+
+namespace {
+
+// Flex multiplies no integers narrower than 32 bits, and no unsigned ones.
+DataType ProductType(const Term& x) {
+  return x.is_float() ? x.dtype : DATA_TYPE_I64;
+}
+
+void MatMul(Emitter& e) {
+  const Term a = e.Tensor(0, kNumber);
+  e.Output(MatrixProduct(e, a, e.TensorLike(1, a)));
+}
+
+void Linear(Emitter& e) {
+  const Term x = e.Tensor(0, kFloat);
+  const Term weight = e.TensorLike(1, x, 2);
+  e.OptionalLike(2, x, 1);
+  REQUIRE(e, x.rank() > 0 && weight.is_filled(),
+          "it needs an axis and a weight that is not empty");
+  const std::string layer =
+      e.Layer("Linear<B>",
+              Code("LinearConfig::new($0, $1).with_bias($2).init(device)",
+                   weight.dims[0], weight.dims[1], e.Has(2)),
+              {{"weight", 1}, {"bias", 2}});
+  e.Output(x.Then("$1.forward($0)", layer));
+}
+
+Term Scaled(const Term& x, float factor) {
+  return factor == 1 ? x : x.Then("$0.mul_scalar($1)", factor);
+}
+
+void Gemm(Emitter& e) {
+  const auto operand = [&](int input, absl::string_view transposed) {
+    const Term x = e.TensorLike(input, e.Input(0, kFloat), 2);
+    return e.Flag(transposed) ? x.Then("$0.transpose()") : x;
+  };
+  const Term a = operand(0, "transA");
+  const Term product =
+      Scaled(a.Then("$0.matmul($1)", operand(1, "transB")), e.Float("alpha"));
+  const float beta = e.Float("beta");
+  const std::optional<Term> c = e.OptionalLike(2, a);
+  if (!c || beta == 0) return e.Output(product);
+  REQUIRE(e, c->rank() <= 2, "C has more than two axes");
+  e.Output(product.Then("$0.add($1)", Scaled(Lift(*c, 2), beta)));
+}
+
+// The axes of an operand of Einsum: letters, or for those that "..." stands
+// for, their negative places counted from its end.
+using Labels = std::vector<int>;
+
+// Nothing if `text` is malformed or cannot describe `rank` axes.
+std::optional<Labels> ParseLabels(absl::string_view text, int rank) {
+  const size_t dots = text.find("...");
+  const int64_t hidden = rank - static_cast<int64_t>(text.size()) + 3;
+  Labels labels;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (i == dots) {
+      for (int64_t place = -hidden; place < 0; ++place) labels.push_back(place);
+      i += 2;
+    } else if (absl::ascii_isalpha(text[i])) {
+      labels.push_back(text[i]);
+    } else {
+      return std::nullopt;
+    }
+  }
+  if (labels.size() != rank) return std::nullopt;
+  return labels;
+}
+
+// The result's labels: those of `text`, or if there is none, "..." and the
+// letters that stand once.
+std::optional<Labels> ResultLabels(std::optional<absl::string_view> text,
+                                   const std::map<int, int>& counts) {
+  Labels implicit;
+  int hidden = 0;
+  for (const auto& [label, count] : counts) {
+    if (label < 0 || count == 1) implicit.push_back(label);
+    hidden += label < 0;
+  }
+  if (!text) return implicit;
+  std::optional<Labels> labels = ParseLabels(
+      *text, text->size() + (absl::StrContains(*text, "...") ? hidden - 3 : 0));
+  const auto is_bad = [&](int label) {
+    return !counts.contains(label) || absl::c_count(*labels, label) > 1;
+  };
+  if (labels && absl::c_any_of(*labels, is_bad)) return std::nullopt;
+  return labels;
+}
+
+// `x` with an axis for each label of `order`, of one place where it lacks it.
+Term Arrange(Emitter& e, Term x, Labels labels, const Labels& order) {
+  for (int axis = x.rank() - 1; axis > 0; --axis) {
+    const int first = absl::c_find(labels, labels[axis]) - labels.begin();
+    if (first == axis) continue;
+    x = e.Let("square", x);
+    x = RemoveAxes(x.Then("$0.mask_fill(ops::places(&$0, "
+                          "$1).not_equal(ops::places(&$0, $2)), 0).sum_dim($2)",
+                          first, axis),
+                   {axis});
+    labels.erase(labels.begin() + axis);
+  }
+  std::vector<int> permutation;
+  std::vector<int> missing;
+  for (int place = 0; place < order.size(); ++place) {
+    const auto found = absl::c_find(labels, order[place]);
+    if (found == labels.end()) {
+      missing.push_back(place);
+    } else {
+      permutation.push_back(found - labels.begin());
+    }
+  }
+  return InsertAxes(Permute(x, permutation), missing);
+}
+
+void Einsum(Emitter& e) {
+  const std::string equation =
+      absl::StrReplaceAll(e.String("equation"), {{" ", ""}});
+  const std::vector<absl::string_view> sides =
+      absl::StrSplit(equation, absl::MaxSplits("->", 1));
+  const std::vector<absl::string_view> texts = absl::StrSplit(sides[0], ',');
+  const std::string misfit =
+      Code("the equation $0 does not fit the inputs", Quote(equation));
+  const Term first = e.Input(0, kNumber);
+  REQUIRE(e, texts.size() == e.input_count(), misfit);
+  std::vector<Labels> operands;
+  std::map<int, int> counts;
+  std::map<int, int> last_operand;
+  for (int i = 0; i < e.input_count(); ++i) {
+    const std::optional<Labels> labels =
+        ParseLabels(texts[i], e.TensorLike(i, first).rank());
+    REQUIRE(e, labels, misfit);
+    for (const int label : operands.emplace_back(*labels)) {
+      ++counts[label];
+      last_operand[label] = i;
+    }
+  }
+  const std::optional<Labels> kept = ResultLabels(
+      sides.size() > 1 ? std::optional(sides[1]) : std::nullopt, counts);
+  REQUIRE(e, kept, misfit);
+  Labels order = *kept;
+  for (const auto& [label, count] : counts) {
+    if (!absl::c_linear_search(*kept, label)) order.push_back(label);
+  }
+
+  // Each axis is summed as soon as no later operand has it.
+  const std::vector<int> summed = AxisRange(kept->size(), order.size());
+  Term result;
+  for (int i = 0; i < e.input_count(); ++i) {
+    const Term x =
+        Arrange(e, Cast(e.Tensor(i), ProductType(first)), operands[i], order);
+    std::vector<int> axes;
+    for (const int axis : summed) {
+      if (last_operand[order[axis]] == i) axes.push_back(axis);
+    }
+    if (i == 0) {
+      result = axes.empty() ? x : x.Then("$0.sum_dims(&$1)", axes);
+    } else {
+      result =
+          e.Let("partial", result)
+              .Then(axes.empty() ? "$0.mul($1)" : "ops::contract($0, $1, &$2)",
+                    x, axes);
+    }
+  }
+  e.Output(Cast(RemoveAxes(result, summed), first.dtype));
+}
+
+}  // namespace
+
+Term MatrixProduct(Emitter& e, Term a, Term b) {
+  if (a.rank() == 0 || b.rank() == 0)
+    e.Refuse("a scalar has no matrix product");
+  if (e.failed()) return a;
+  const DataType dtype = a.dtype;
+  const int rank = std::max({a.rank(), b.rank(), 2});
+  std::vector<int> added;
+  if (a.rank() == 1) added.push_back(rank - 2);
+  if (b.rank() == 1) {
+    b = InsertAxes(b, {1});
+    added.push_back(rank - 1);
+  }
+  a = Lift(Cast(a, ProductType(a)), rank);
+  b = Lift(Cast(b, ProductType(b)), rank);
+  return Cast(RemoveAxes(a.Then("$0.matmul($1)", b), added), dtype);
+}
+
+std::vector<Operator> MatrixOperators() {
+  return {{"Einsum", Einsum},
+          {"Gemm", Gemm},
+          {"Linear", Linear},
+          {"MatMul", MatMul}};
+}
+
+}  // namespace loadstone::burn

@@ -1,0 +1,99 @@
+#include "core/codegen/burn/generator.h"
+
+#include <cstddef>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/string_view.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
+#include "core/codegen/burn/crate_writer.h"
+#include "core/codegen/burn/interface.h"
+#include "core/codegen/burn/partition.h"
+#include "core/codegen/burn/term.h"
+#include "core/codegen/burn/translator.h"
+#include "core/codegen/burn/weights.h"
+#include "core/formats/burnpack/writer.h"
+
+namespace loadstone::burn {
+
+namespace {
+
+constexpr size_t kMaxCrateNameBytes = 64;
+
+// Rust's keywords, the crates that ours names, and names that Cargo keeps.
+constexpr absl::string_view kReservedNames =
+    " abstract alloc as async await become box break build burn burn_store "
+    "const continue core crate deps do dyn else enum examples extern false "
+    "final fn for gen if impl in incremental let loop macro match mod move mut "
+    "override priv proc_macro pub ref return self static std struct super test "
+    "trait true try type typeof unsafe unsized use virtual where while yield ";
+
+absl::Status CheckCrateName(absl::string_view name) {
+  const std::string identifier = absl::StrReplaceAll(name, {{"-", "_"}});
+  const auto allowed = [](char c) {
+    return absl::ascii_islower(c) || absl::ascii_isdigit(c) || c == '_';
+  };
+  if (name.size() > kMaxCrateNameBytes || !absl::ascii_islower(name[0]) ||
+      !absl::c_all_of(identifier, allowed) ||
+      absl::StrContains(identifier, "__")) {
+    return Error(reason::kInvalidRequest, Quote(name),
+                 " cannot name a crate; start with a lower-case letter and use "
+                 "at most ",
+                 kMaxCrateNameBytes,
+                 " such letters, digits and single '-' or '_'");
+  }
+  if (absl::StrContains(kReservedNames, absl::StrCat(" ", identifier, " "))) {
+    return Error(reason::kInvalidRequest, "the crate name ", Quote(name),
+                 " means something to Rust, Cargo or Burn; choose another");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckPrecision(DataType precision) {
+  if (precision == DATA_TYPE_UNSPECIFIED ||
+      (IsFloat(precision) && IsBurnType(precision))) {
+    return absl::OkStatus();
+  }
+  return Error(reason::kInvalidRequest, "weights cannot be stored as ",
+               Quote(DataTypeName(precision)),
+               "; ask for F16, BF16, F32 or F64, or for no precision");
+}
+
+}  // namespace
+
+absl::StatusOr<Crate> GenerateCrate(const graph::NormalizedModel& normalized,
+                                    const CrateOptions& options,
+                                    const Context& context) {
+  const std::string name =
+      options.crate_name.empty() ? "model" : options.crate_name;
+  RETURN_IF_ERROR(CheckCrateName(name));
+  RETURN_IF_ERROR(CheckPrecision(options.precision));
+
+  Translator translator(normalized.model, context);
+  TranslateModel(normalized, translator);
+  RETURN_IF_ERROR(translator.status());
+  if (!translator.refusals().empty()) return Crate{{}, translator.refusals()};
+
+  Program& program = translator.program();
+  const std::vector<Module> modules = Partition(program);
+  ASSIGN_OR_RETURN(
+      const StoredWeights weights,
+      CollectWeights(program, modules, options.precision, context));
+  ASSIGN_OR_RETURN(OutputFile burnpack,
+                   WriteBurnpack(kWeightsPath, weights.tensors, {}));
+  RETURN_IF_ERROR(context.Check());
+  Crate crate{WriteSources(name, program, modules, weights.float_types)};
+  crate.files.push_back(std::move(burnpack));
+  return crate;
+}
+
+}  // namespace loadstone::burn

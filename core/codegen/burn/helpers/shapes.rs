@@ -1,0 +1,302 @@
+/// Reshapes to just `dims`, where Burn would read 0 as "keep this extent".
+pub fn with_dims<B: Backend, const D: usize, const R: usize, K: BasicOps<B>>(
+    x: Tensor<B, D, K>,
+    dims: [usize; R],
+) -> Tensor<B, R, K> {
+    if !dims.contains(&0) {
+        return x.reshape(dims);
+    }
+    assert!(
+        x.dims().contains(&0),
+        "cannot reshape {:?} to {dims:?}",
+        x.dims()
+    );
+    Tensor::empty(dims, (&x.device(), x.dtype()))
+}
+
+/// Reshapes to `shape`, in which -1 is inferred and 0 is an empty axis.
+pub fn reshape_allowing_zero<B: Backend, const D: usize, const R: usize, K: BasicOps<B>>(
+    x: Tensor<B, D, K>,
+    shape: [i64; R],
+) -> Tensor<B, R, K> {
+    match shape.contains(&0) {
+        true => with_dims(x, shape.map(extent)),
+        false => x.reshape(shape),
+    }
+}
+
+/// Like `unsqueeze_dims`, but right for empty tensors too.
+pub trait InsertAxes<B: Backend, K: BasicOps<B>> {
+    /// `axes` are the places of the new axes in the result.
+    fn insert_axes<const R: usize>(self, axes: &[usize]) -> Tensor<B, R, K>;
+}
+
+impl<B: Backend, const D: usize, K: BasicOps<B>> InsertAxes<B, K> for Tensor<B, D, K> {
+    fn insert_axes<const R: usize>(self, axes: &[usize]) -> Tensor<B, R, K> {
+        let mut dims = [1; R];
+        let kept = (0..R).filter(|axis| !axes.contains(axis));
+        for (axis, length) in kept.zip(self.dims()) {
+            dims[axis] = length;
+        }
+        with_dims(self, dims)
+    }
+}
+
+/// A matrix whose rows are the axes before `axis`.
+pub fn flatten_at<B: Backend, const D: usize, K: BasicOps<B>>(
+    x: Tensor<B, D, K>,
+    axis: usize,
+) -> Tensor<B, 2, K> {
+    let dims = x.dims();
+    with_dims(
+        x,
+        [dims[..axis].iter().product(), dims[axis..].iter().product()],
+    )
+}
+
+/// Broadcasts `x` and `shape` against each other.
+pub fn broadcast<B: Backend, const D: usize, K: BasicOps<B>>(
+    x: Tensor<B, D, K>,
+    shape: &[i64],
+) -> Tensor<B, D, K> {
+    let mut dims = x.dims();
+    for (length, &wanted) in dims.iter_mut().rev().zip(shape.iter().rev()) {
+        if wanted != 1 {
+            *length = extent(wanted);
+        }
+    }
+    x.expand(Shape::new(dims))
+}
+
+/// Like `narrow`, but the result may be empty and then keeps its type.
+pub fn section<B: Backend, const D: usize, K: BasicOps<B>>(
+    x: Tensor<B, D, K>,
+    axis: usize,
+    start: usize,
+    length: usize,
+) -> Tensor<B, D, K> {
+    let mut dims = x.dims();
+    assert!(
+        start + length <= dims[axis],
+        "a section passes the end of axis {axis}"
+    );
+    dims[axis] = length;
+    match dims.contains(&0) {
+        true => Tensor::empty(dims, (&x.device(), x.dtype())),
+        false => x.narrow(axis, start, length),
+    }
+}
+
+/// Slices one axis. Negative bounds count from the end, and all are clamped.
+pub fn slice<B: Backend, const D: usize, K: BasicOps<B>>(
+    x: Tensor<B, D, K>,
+    axis: usize,
+    start: i64,
+    end: i64,
+    step: i64,
+) -> Tensor<B, D, K> {
+    assert_ne!(step, 0, "a slice cannot step by zero");
+    let length = x.dims()[axis] as i64;
+    if length == 0 {
+        return x;
+    }
+    let [start, end] = [start, end].map(|bound| if bound < 0 { bound + length } else { bound });
+    let (low, high) = match step > 0 {
+        true => (start.clamp(0, length), end.clamp(0, length)),
+        false => (
+            end.clamp(-1, length - 1) + 1,
+            start.clamp(0, length - 1) + 1,
+        ),
+    };
+    let x = section(x, axis, low as usize, (high - low).max(0) as usize);
+    let step = step.clamp(-length, length);
+    if step == 1 || low >= high {
+        return x;
+    }
+    let first = if step > 0 { 0 } else { high - low - 1 };
+    let count = (high - low - 1) / step.abs() + 1;
+    let picks = index_tensor((0..count).map(|i| first + i * step).collect(), &x.device());
+    x.select(axis, picks)
+}
+
+/// Cuts an axis into pieces of `sizes`.
+pub fn split<B: Backend, const D: usize, const N: usize, K: BasicOps<B>>(
+    x: Tensor<B, D, K>,
+    axis: usize,
+    sizes: [i64; N],
+) -> [Tensor<B, D, K>; N] {
+    let total: i64 = sizes.iter().sum();
+    assert_eq!(
+        total,
+        x.dims()[axis] as i64,
+        "the pieces must add up to axis {axis}"
+    );
+    let mut end = 0;
+    sizes.map(extent).map(|size| {
+        end += size;
+        section(x.clone(), axis, end - size, size)
+    })
+}
+
+/// Cuts an axis into `N` equal pieces, the last perhaps smaller.
+pub fn split_evenly<B: Backend, const D: usize, const N: usize, K: BasicOps<B>>(
+    x: Tensor<B, D, K>,
+    axis: usize,
+) -> [Tensor<B, D, K>; N] {
+    let length = x.dims()[axis];
+    let size = length.div_ceil(N);
+    let sizes = core::array::from_fn(|i| length.saturating_sub(i * size).min(size) as i64);
+    split(x, axis, sizes)
+}
+
+/// Removes the elements that negative `pads` cut off, and gives what is left to add.
+fn crop<B: Backend, const D: usize, K: BasicOps<B>>(
+    mut x: Tensor<B, D, K>,
+    pads: [(i64, i64); D],
+) -> (Tensor<B, D, K>, [(usize, usize); D]) {
+    for (axis, (before, after)) in pads.into_iter().enumerate() {
+        if before < 0 || after < 0 {
+            let length = extent(x.dims()[axis] as i64 + before.min(0) + after.min(0));
+            x = section(x, axis, extent(-before.min(0)), length);
+        }
+    }
+    (
+        x,
+        pads.map(|(before, after)| (extent(before.max(0)), extent(after.max(0)))),
+    )
+}
+
+/// Adds `value` before and after each axis. Negative `pads` remove elements.
+pub fn pad_constant<B: Backend, const D: usize, K: BasicOps<B>>(
+    x: Tensor<B, D, K>,
+    pads: [(i64, i64); D],
+    value: impl ElementConversion,
+) -> Tensor<B, D, K> {
+    let (x, pads) = crop(x, pads);
+    if pads == [(0, 0); D] {
+        return x;
+    }
+    let dims = x.dims();
+    let padded: [usize; D] = core::array::from_fn(|i| pads[i].0 + dims[i] + pads[i].1);
+    let inner: [_; D] = core::array::from_fn(|i| pads[i].0..pads[i].0 + dims[i]);
+    Tensor::full(padded, value, (&x.device(), x.dtype())).slice_assign(inner, x)
+}
+
+/// Extends each axis with its own elements: `source` maps a place outside an axis of some
+/// length to one inside. Negative `pads` remove elements.
+pub fn pad_from<B: Backend, const D: usize, K: BasicOps<B>>(
+    x: Tensor<B, D, K>,
+    pads: [(i64, i64); D],
+    source: fn(i64, i64) -> i64,
+) -> Tensor<B, D, K> {
+    let (mut x, pads) = crop(x, pads);
+    for (axis, (before, after)) in pads.into_iter().enumerate() {
+        if before + after > 0 {
+            let length = x.dims()[axis] as i64;
+            let span = -(before as i64)..length + after as i64;
+            let picks = index_tensor(span.map(|i| source(i, length)).collect(), &x.device());
+            x = x.select(axis, picks);
+        }
+    }
+    x
+}
+
+/// Mirrors a place into an axis, about its first and last elements.
+pub fn reflect(place: i64, length: i64) -> i64 {
+    let period = (2 * length - 2).max(1);
+    let place = place.rem_euclid(period);
+    place.min(period - place)
+}
+
+/// The nearest place inside an axis.
+pub fn nearest_edge(place: i64, length: i64) -> i64 {
+    place.clamp(0, length - 1)
+}
+
+/// The pads that centre an axis of `length` in one of `wanted`.
+pub fn centering_pads(length: usize, wanted: i64) -> (i64, i64) {
+    let total = wanted - length as i64;
+    (total / 2, total - total / 2)
+}
+
+/// Moves channels into `block` x `block` squares. A channel's place in its square changes
+/// slowest if `depth_first`, else fastest.
+pub fn depth_to_space<B: Backend, K: BasicOps<B>>(
+    x: Tensor<B, 4, K>,
+    block: usize,
+    depth_first: bool,
+) -> Tensor<B, 4, K> {
+    let [batch, depth, height, width] = x.dims();
+    let channels = depth / (block * block);
+    let squares =
+        match depth_first {
+            true => with_dims(x, [batch, block, block, channels, height, width])
+                .permute([0, 3, 4, 1, 5, 2]),
+            false => with_dims(x, [batch, channels, block, block, height, width])
+                .permute([0, 1, 4, 2, 5, 3]),
+        };
+    with_dims(squares, [batch, channels, height * block, width * block])
+}
+
+/// Moves `block` x `block` squares into channels.
+pub fn space_to_depth<B: Backend, K: BasicOps<B>>(
+    x: Tensor<B, 4, K>,
+    block: usize,
+) -> Tensor<B, 4, K> {
+    let [batch, channels, height, width] = x.dims();
+    let (height, width) = (height / block, width / block);
+    let squares = with_dims(x, [batch, channels, height, block, width, block]);
+    let dims = [batch, channels * block * block, height, width];
+    with_dims(squares.permute([0, 3, 5, 1, 2, 4]), dims)
+}
+
+/// The numbers of the places along `axis`, shaped to broadcast against `x`.
+pub fn places<B: Backend, const D: usize, K: BasicOps<B>>(
+    x: &Tensor<B, D, K>,
+    axis: usize,
+) -> Tensor<B, D, Int> {
+    let mut dims = [1; D];
+    dims[axis] = x.dims()[axis];
+    with_dims(
+        index_tensor((0..dims[axis] as i64).collect(), &x.device()),
+        dims,
+    )
+}
+
+/// Column less row for each element of the matrices in `x`, which numbers their diagonals.
+pub fn diagonals<B: Backend, const D: usize, K: BasicOps<B>>(
+    x: &Tensor<B, D, K>,
+) -> Tensor<B, D, Int> {
+    places(x, D - 1) - places(x, D - 2)
+}
+
+/// Stacks what each turn of a loop gave. `turn_dims` shapes the result if there was none.
+pub fn stack_turns<B: Backend, const D: usize, const R: usize, K: BasicOps<B>>(
+    turns: Vec<Tensor<B, D, K>>,
+    turn_dims: [usize; D],
+    options: impl Into<TensorCreationOptions<B>>,
+) -> Tensor<B, R, K> {
+    let turn_dims = turns.first().map_or(turn_dims, Tensor::dims);
+    let mut dims = [turns.len(); R];
+    dims[1..].copy_from_slice(&turn_dims[..R - 1]);
+    if dims.contains(&0) {
+        return Tensor::empty(dims, options);
+    }
+    assert!(
+        turns.iter().all(|turn| turn.dims() == turn_dims),
+        "turns differ in shape"
+    );
+    Tensor::cat(turns, 0).reshape(dims)
+}
+
+/// Repeats each axis as often as `repeats` says.
+pub fn tile<B: Backend, const D: usize, K: BasicOps<B>>(
+    x: Tensor<B, D, K>,
+    repeats: [i64; D],
+) -> Tensor<B, D, K> {
+    let dims: [usize; D] = core::array::from_fn(|i| x.dims()[i] * extent(repeats[i]));
+    match dims.contains(&0) {
+        true => Tensor::empty(dims, (&x.device(), x.dtype())),
+        false => x.repeat(&repeats.map(extent)),
+    }
+}

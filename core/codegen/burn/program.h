@@ -1,0 +1,91 @@
+#ifndef LOADSTONE_CORE_CODEGEN_BURN_PROGRAM_H_
+#define LOADSTONE_CORE_CODEGEN_BURN_PROGRAM_H_
+
+// A model as Rust statements, before it is cut into modules. Code names
+// variables and fields bare; block_writer.h adds `.clone()` and `self.`.
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/string_view.h"
+#include "core/tensor/lazy_tensor.h"
+
+namespace loadstone::burn {
+
+// Marks, in a statement's code, the place of its next block.
+inline constexpr char kBlockMark = '@';
+// Stands before a variable that the code itself binds, such as a loop's index.
+inline constexpr char kBindingMark = '#';
+
+struct Block;
+
+struct Statement {
+  // What a `let` binds. A statement that binds nothing runs for its effect.
+  std::vector<std::string> names;
+  // Whether several names take an array apart, and not a tuple.
+  bool from_array = false;
+  // Whether the `let` spells out the type.
+  bool annotated = false;
+  std::string code;
+  std::vector<Block> blocks;
+};
+
+struct Block {
+  std::vector<Statement> statements;
+  // The last lines: a value, or whole statements.
+  std::string ending;
+  // Whether it is the body of a loop.
+  bool repeats = false;
+};
+
+struct Variable {
+  std::string type;
+  bool is_copy = false;
+  // How many loops lie around its binding.
+  int loop_depth = 0;
+};
+
+struct Weight {
+  // Its path below the field, such as "bias"; empty for the field itself.
+  std::string member;
+  LazyTensor tensor;
+};
+
+// A layer or a tensor constant.
+struct Field {
+  std::string name;
+  std::string type;
+  std::string initializer;
+  // What the file calls it. Untrusted.
+  std::string original_name;
+  std::vector<Weight> weights;
+};
+
+struct Function {
+  std::vector<std::string> parameters;
+  std::vector<std::string> result_types;
+  Block body;
+};
+
+struct Program {
+  const Field* FindField(absl::string_view name) const {
+    const auto found = field_index.find(name);
+    return found == field_index.end() ? nullptr : &fields[found->second];
+  }
+
+  Function forward;
+  // How many of the first statements check and prepare the inputs.
+  size_t prologue_size = 0;
+  // The lines of forward's comment.
+  std::vector<std::string> documentation;
+  // Variables and fields have names of their own across the program.
+  absl::flat_hash_map<std::string, Variable> variables;
+  std::vector<Field> fields;
+  absl::flat_hash_map<std::string, size_t> field_index;
+};
+
+}  // namespace loadstone::burn
+
+#endif  // LOADSTONE_CORE_CODEGEN_BURN_PROGRAM_H_

@@ -1,0 +1,199 @@
+#include "core/codegen/burn/term.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <numeric>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/string_view.h"
+
+namespace loadstone::burn {
+
+namespace {
+
+// "B, 2, Int".
+std::string TensorParameters(const Term& term) {
+  const absl::string_view kind = term.is_float()  ? ""
+                                 : term.is_bool() ? ", Bool"
+                                                  : ", Int";
+  return absl::StrCat("B, ", term.burn_rank(), kind);
+}
+
+}  // namespace
+
+Term Term::Of(DataType dtype, int rank) {
+  return {"", dtype, std::vector<int64_t>(std::max(rank, 0), kUnknownExtent)};
+}
+
+bool Term::is_static() const {
+  return !absl::c_linear_search(dims, kUnknownExtent);
+}
+
+bool Term::is_filled() const {
+  return absl::c_all_of(dims, [](int64_t extent) { return extent > 0; });
+}
+
+bool Term::is_single() const {
+  return absl::c_all_of(dims, [](int64_t extent) { return extent == 1; });
+}
+
+std::string Term::Extent(int axis) const {
+  return dims[axis] >= 0 ? Spell(dims[axis])
+                         : Code("$0.dims()[$1]", code, axis);
+}
+
+std::string Spell(const std::optional<Term>& term) {
+  return term ? Code("Some($0)", *term) : "None";
+}
+
+bool IsBurnType(DataType dtype) {
+  return dtype == DATA_TYPE_BOOL || (IsFloat(dtype) && BitWidth(dtype) >= 16) ||
+         (IsInteger(dtype) && BitWidth(dtype) >= 8);
+}
+
+std::string RustType(const Term& term) {
+  if (!term.on_host) return Code("Tensor<$0>", TensorParameters(term));
+  if (term.rank() == 0) return NativeType(term.dtype);
+  return Code("[$0; $1]", NativeType(term.dtype), term.dims[0]);
+}
+
+std::string BurnDType(DataType dtype) {
+  return absl::StrCat("DType::", DataTypeName(dtype));
+}
+
+std::string CreationOptions(DataType dtype) {
+  return dtype == DATA_TYPE_BOOL ? "device"
+                                 : Code("(device, $0)", BurnDType(dtype));
+}
+
+Term HostScalar(DataType dtype, std::string item) {
+  return {item, dtype, {}, true, {item}};
+}
+
+Term HostList(DataType dtype, std::vector<std::string> items) {
+  const auto length = static_cast<int64_t>(items.size());
+  return {Spell(items), dtype, {length}, true, std::move(items)};
+}
+
+Term OnDevice(const Term& term) {
+  if (!term.on_host) return term;
+  const Term type = {"", term.dtype, term.dims};
+  if (!term.is_filled()) return Full(type, Spell(term.dims), "0");
+  // Flex fills through an i64, which cannot hold every u64.
+  if (term.is_single() && term.dtype != DATA_TYPE_U64) {
+    return Full(type, Spell(std::vector<int>(term.burn_rank(), 1)),
+                term.items[0]);
+  }
+  const Term list = Term::Of(term.dtype, 1);
+  const std::string code =
+      Code("Tensor::<$0>::from_data($1, $2)", TensorParameters(list),
+           term.is_single() ? Spell(term.items) : term.code,
+           CreationOptions(term.dtype));
+  return type.Is(term.rank() > 1 ? "$0.unsqueeze::<$1>()" : "$0", code,
+                 term.rank());
+}
+
+Term OnHost(const Term& term, DataType dtype) {
+  const std::string type = NativeType(dtype);
+  if (term.on_host && term.items.size() == 1) {
+    const bool same = NativeType(term.dtype) == type;
+    return HostScalar(dtype,
+                      Code(same ? "$0" : "$0 as $1", term.items[0], type));
+  }
+  return HostScalar(
+      dtype, Code("ops::scalar::<$0>($1.into_data())", type, OnDevice(term)));
+}
+
+Term Full(const Term& type, absl::string_view dims, absl::string_view value) {
+  return type.Is("Tensor::<$0>::full($1, $2, $3)", TensorParameters(type), dims,
+                 value, CreationOptions(type.dtype));
+}
+
+Term Cast(const Term& x, DataType dtype) {
+  if (x.dtype == dtype) return x;
+  const Term type = x.Typed(dtype);
+  if (type.is_bool()) return type.Is("$0.not_equal_elem(0)", x);
+  const bool same_kind = !x.is_bool() && x.is_float() == type.is_float();
+  const absl::string_view family = same_kind         ? ""
+                                   : type.is_float() ? "Float"
+                                                     : "Int";
+  return type.Is("$0.cast($1$2)", x, family, BurnDType(dtype));
+}
+
+Term Widen(const Term& x) {
+  return x.is_float() && BitWidth(x.dtype) < 32 ? Cast(x, DATA_TYPE_F32) : x;
+}
+
+Term InsertAxes(const Term& x, const std::vector<int>& axes) {
+  Term result = x;
+  for (const int axis : axes) result.dims.insert(result.dims.begin() + axis, 1);
+  const int rank = result.rank();
+  if (result.burn_rank() == x.burn_rank()) return result;
+  if (!x.is_filled()) {
+    return result.Is("$0.insert_axes::<$1>(&$2)", x, rank, axes);
+  }
+  if (axes.back() + 1 == axes.size()) {
+    return result.Is("$0.unsqueeze::<$1>()", x, rank);
+  }
+  return result.Is("$0.unsqueeze_dims::<$1>(&$2)", x, rank, axes);
+}
+
+Term Lift(const Term& x, int rank) {
+  return InsertAxes(x, AxisRange(0, rank - x.rank()));
+}
+
+Term RemoveAxes(const Term& x, const std::vector<int>& axes) {
+  Term result = x;
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    result.dims.erase(result.dims.begin() + *axis);
+  }
+  if (result.burn_rank() == x.burn_rank()) return result;
+  if (result.rank() == 0) return result.Is("$0.reshape([1])", x);
+  return result.Is("$0.squeeze_dims::<$1>(&$2)", x, result.rank(), axes);
+}
+
+Term Permute(const Term& x, const std::vector<int>& axes) {
+  Term result = x;
+  std::vector<int> moved;
+  for (int i = 0; i < x.rank(); ++i) {
+    result.dims[i] = x.dims[axes[i]];
+    if (axes[i] != i) moved.push_back(i);
+  }
+  if (moved.empty()) return x;
+  if (moved.size() > 2) return result.Is("$0.permute($1)", x, axes);
+  return result.Is("$0.swap_dims($1, $2)", x, moved[0], moved[1]);
+}
+
+Term AlongAxis(const Term& x, int axis, int rank) {
+  std::vector<int> others = AxisRange(0, rank);
+  others.erase(others.begin() + axis);
+  return InsertAxes(x, others);
+}
+
+Term Concat(const std::vector<Term>& parts, int axis) {
+  if (parts.size() == 1) return parts[0];
+  std::vector<std::string> codes;
+  // Burn gives a result with nothing along `axis` the default type.
+  bool keeps_type = parts[0].is_bool() || parts[0].dtype == DATA_TYPE_F32;
+  for (const Term& part : parts) {
+    codes.push_back(part.code);
+    keeps_type |= part.dims[axis] > 0;
+  }
+  const Term joined = Term::Of(parts[0].dtype, parts[0].rank())
+                          .Is("Tensor::cat(vec!$0, $1)", codes, axis);
+  return keeps_type ? joined
+                    : joined.Then("$0.cast($1)", BurnDType(joined.dtype));
+}
+
+std::vector<int> AxisRange(int first, int end) {
+  std::vector<int> axes(std::max(end - first, 0));
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
+}
+
+}  // namespace loadstone::burn

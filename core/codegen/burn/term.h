@@ -1,0 +1,109 @@
+#ifndef LOADSTONE_CORE_CODEGEN_BURN_TERM_H_
+#define LOADSTONE_CORE_CODEGEN_BURN_TERM_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "core/codegen/burn/rust_text.h"
+#include "core/tensor/data_type.h"
+
+namespace loadstone::burn {
+
+inline constexpr int64_t kUnknownExtent = -1;
+
+// A Rust expression and the type of the ONNX value that it gives.
+//
+// It is a Burn tensor unless `on_host`. Burn has no rank 0, so a scalar tensor
+// has one axis of one place. On the host a scalar is a native number, and a
+// list an array.
+struct Term {
+  // A tensor type with no code yet and no extent known.
+  static Term Of(DataType dtype, int rank);
+
+  int rank() const { return static_cast<int>(dims.size()); }
+  // The rank of the Burn tensor.
+  int burn_rank() const { return std::max(rank(), 1); }
+  bool is_float() const { return IsFloat(dtype); }
+  bool is_bool() const { return dtype == DATA_TYPE_BOOL; }
+  bool is_static() const;
+  // Whether it is known to have some element, and to have just one.
+  bool is_filled() const;
+  bool is_single() const;
+
+  // `pattern`, with this as $0, as a tensor of this type and rank.
+  template <typename... Arguments>
+  Term Then(absl::string_view pattern, const Arguments&... arguments) const {
+    return Of(dtype, rank()).Is(pattern, code, arguments...);
+  }
+  // This type with other code.
+  template <typename... Arguments>
+  Term Is(absl::string_view pattern, const Arguments&... arguments) const {
+    return {Code(pattern, arguments...), dtype, dims, on_host};
+  }
+  // The same code, which gives another type or rank than was thought.
+  Term Typed(DataType other) const { return {code, other, dims, on_host}; }
+  Term Ranked(int other) const { return Of(dtype, other).Is("$0", code); }
+
+  // The extent of an axis as a usize.
+  std::string Extent(int axis) const;
+
+  std::string code;
+  DataType dtype = DATA_TYPE_F32;
+  std::vector<int64_t> dims;
+  bool on_host = false;
+  // On the host, an expression for each element.
+  std::vector<std::string> items;
+};
+
+inline std::string Spell(const Term& term) { return term.code; }
+// "Some(x)" or "None".
+std::string Spell(const std::optional<Term>& term);
+
+// Whether Burn has tensors of this type.
+bool IsBurnType(DataType dtype);
+
+// "Tensor<B, 2, Int>", "i64" or "[i64; 4]".
+std::string RustType(const Term& term);
+// "DType::F32"; not for bool.
+std::string BurnDType(DataType dtype);
+// Where and as what to make a tensor: "(device, DType::F32)".
+std::string CreationOptions(DataType dtype);
+
+// A host scalar, or a list, of these elements.
+Term HostScalar(DataType dtype, std::string item);
+Term HostList(DataType dtype, std::vector<std::string> items);
+
+// `term` as a tensor, if it is not one.
+Term OnDevice(const Term& term);
+// The only element of `term` as a native number of `dtype`.
+Term OnHost(const Term& term, DataType dtype);
+
+// A tensor of `type` that is all `value`; `dims` is an array of usize.
+Term Full(const Term& type, absl::string_view dims, absl::string_view value);
+
+// These take and give tensors. `axes` are sorted and not negative.
+Term Cast(const Term& x, DataType dtype);
+// 16-bit floats as f32, in which sums keep their precision.
+Term Widen(const Term& x);
+// `axes` are places in the result.
+Term InsertAxes(const Term& x, const std::vector<int>& axes);
+// Prepends axes up to `rank`.
+Term Lift(const Term& x, int rank);
+// Each of `axes` has one place.
+Term RemoveAxes(const Term& x, const std::vector<int>& axes);
+// Axis i of the result is `axes[i]`, which need not be sorted.
+Term Permute(const Term& x, const std::vector<int>& axes);
+// Puts the one axis of `x` at `axis` of `rank`.
+Term AlongAxis(const Term& x, int axis, int rank);
+Term Concat(const std::vector<Term>& parts, int axis);
+
+// The axes from `first` up to `end`.
+std::vector<int> AxisRange(int first, int end);
+
+}  // namespace loadstone::burn
+
+#endif  // LOADSTONE_CORE_CODEGEN_BURN_TERM_H_

@@ -1,0 +1,303 @@
+#include "core/codegen/burn/translator.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/string_view.h"
+#include "absl/strings/strip.h"
+#include "absl/types/span.h"
+#include "core/base/text.h"
+#include "core/codegen/burn/emitter.h"
+#include "core/codegen/burn/emitters/operators.h"
+#include "core/tensor/fill.h"
+
+namespace loadstone::burn {
+
+namespace {
+
+// Twice the greatest rank, for pads.
+constexpr int64_t kMaxElements = 128;
+// Longer lists of integers, and all of floats, belong in the weights file.
+constexpr size_t kMaxLiteralList = 16;
+constexpr size_t kMaxRefusalTextBytes = 400;
+// Generated code indexes, adds and multiplies extents as literals.
+constexpr int64_t kMaxKnownExtent = std::numeric_limits<int32_t>::max();
+constexpr int kMaxRank = 64;
+
+template <typename T>
+std::vector<T> FromBytes(absl::string_view bytes) {
+  std::vector<T> values(bytes.size() / sizeof(T));
+  if (!values.empty()) std::memcpy(values.data(), bytes.data(), bytes.size());
+  return values;
+}
+
+// Whether the IR named a constant for its node, as in "lstm1_weight". No
+// variable is named so.
+bool IsWeightName(absl::string_view name) {
+  constexpr size_t kMaxBytes = 64;
+  const auto allowed = [](char c) {
+    return absl::ascii_islower(c) || absl::ascii_isdigit(c);
+  };
+  return (absl::ConsumeSuffix(&name, "_weight") ||
+          absl::ConsumeSuffix(&name, "_bias")) &&
+         !name.empty() && name.size() < kMaxBytes &&
+         absl::ascii_islower(name.front()) &&
+         absl::ascii_isdigit(name.back()) && absl::c_all_of(name, allowed);
+}
+
+std::string OperatorName(const graph::Node& node) {
+  return absl::StrCat(node.domain, node.domain.empty() ? "" : ".",
+                      node.op_type);
+}
+
+std::string WhyNoEmitter(const graph::Node& node) {
+  if (!node.current && node.schema != nullptr && node.domain.empty()) {
+    return absl::StrCat("its meaning in opset ", node.opset,
+                        " was not upgraded; export the model with a newer "
+                        "opset, and leave the upgrade pass on");
+  }
+  return "this operator is not supported; export the model without it";
+}
+
+}  // namespace
+
+std::string WhyUntyped(const graph::Type& type) {
+  if (type.kind == graph::Type::Kind::kUnknown ||
+      (type.is_tensor() && type.dtype == DATA_TYPE_UNSPECIFIED)) {
+    return "has an unknown type";
+  }
+  if (!type.is_tensor()) return "is not a tensor";
+  if (!IsBurnType(type.dtype)) {
+    return absl::StrCat("has type ", DataTypeName(type.dtype),
+                        ", which Burn lacks");
+  }
+  if (type.rank() > kMaxRank) return "has too many axes";
+  return type.dims ? "" : "has an unknown rank, and Burn's types need one";
+}
+
+Translator::Translator(const graph::Model& model, const Context& context)
+    : model_(model), context_(context) {}
+
+void Translator::Translate(graph::GraphId graph) {
+  translated_.insert(graph);
+  for (const graph::Node& node : model_.graph(graph).nodes) {
+    status_.Update(context_.Check());
+    if (!status_.ok()) return;
+    Translate(node);
+  }
+}
+
+void Translator::Translate(const graph::Node& node) {
+  std::string reason;
+  if (const EmitFunction emit = FindEmitter(node.op())) {
+    Emitter emitter(*this, node);
+    emitter.Run(emit);
+    if (!emitter.failed()) return;
+    reason = emitter.reason();
+  } else {
+    reason = WhyNoEmitter(node);
+  }
+  if (!reason.empty()) {
+    Refuse({node.name, node.original_name, OperatorName(node), reason});
+  }
+  for (const graph::GraphId body : node.Subgraphs()) {
+    if (translated_.contains(body)) continue;
+    Assume(model_.graph(body).inputs);
+    Translate(body);
+  }
+  Assume(node.outputs);
+}
+
+void Translator::Assume(absl::Span<const graph::ValueId> values) {
+  for (const graph::ValueId value : values) {
+    if (const std::optional<Term> type = InferredType(value)) {
+      Define(value, type->Is("refused"));
+    }
+  }
+}
+
+void Translator::Refuse(Refusal refusal) {
+  for (std::string* text : {&refusal.node, &refusal.original_name,
+                            &refusal.op_type, &refusal.reason}) {
+    *text = Abbreviate(Printable(*text), kMaxRefusalTextBytes);
+  }
+  refusals_.push_back(std::move(refusal));
+}
+
+void Translator::OpenBlock(bool repeats) {
+  open_blocks_.push_back({.repeats = repeats});
+  loop_depth_ += repeats;
+}
+
+Block Translator::CloseBlock(std::string ending) {
+  Block block = std::move(open_blocks_.back());
+  open_blocks_.pop_back();
+  loop_depth_ -= block.repeats;
+  block.ending = std::move(ending);
+  return block;
+}
+
+void Translator::Append(Statement statement) {
+  open_blocks_.back().statements.push_back(std::move(statement));
+}
+
+std::string Translator::ClaimName(absl::string_view stem,
+                                  absl::string_view preferred) {
+  constexpr size_t kMaxDigits = 10;
+  absl::string_view number = preferred;
+  if (absl::ConsumePrefix(&number, stem) && !number.empty() &&
+      number.size() <= kMaxDigits &&
+      absl::c_all_of(number, absl::ascii_isdigit) &&
+      claimed_names_.emplace(preferred).second) {
+    return std::string(preferred);
+  }
+  std::string name;
+  do {
+    name = absl::StrCat(stem, ++name_counters_[stem]);
+  } while (!claimed_names_.insert(name).second);
+  return name;
+}
+
+Term Translator::Declare(const std::string& name, const Term& type) {
+  program_.variables[name] = {RustType(type), type.on_host, loop_depth_};
+  if (type.on_host && type.rank() == 0) return HostScalar(type.dtype, name);
+  Term term = type.Is("$0", name);
+  for (int64_t i = 0; type.on_host && i < type.dims[0]; ++i) {
+    term.items.push_back(Code("$0[$1]", name, i));
+  }
+  return term;
+}
+
+std::string Translator::AddField(Field field) {
+  std::vector<LazyTensor> tensors;
+  tensors.reserve(field.weights.size());
+  for (const Weight& weight : field.weights) tensors.push_back(weight.tensor);
+  const size_t index = program_.fields.size();
+  if (!tensors.empty()) {
+    const auto [equal, added] = equal_fields_.try_emplace(
+        std::pair(field.initializer, std::move(tensors)), index);
+    if (!added) return program_.fields[equal->second].name;
+  }
+  program_.field_index[field.name] = index;
+  return program_.fields.emplace_back(std::move(field)).name;
+}
+
+void Translator::Define(graph::ValueId value, Term term) {
+  const std::optional<Term> inferred = InferredType(value);
+  if (inferred && inferred->rank() == term.rank() && !term.on_host) {
+    for (int i = 0; i < term.rank(); ++i) {
+      if (inferred->dims[i] >= 0) term.dims[i] = inferred->dims[i];
+    }
+  }
+  terms_[value] = std::move(term);
+}
+
+std::optional<Term> Translator::TermOf(graph::ValueId value) {
+  if (const auto found = terms_.find(value); found != terms_.end()) {
+    return found->second;
+  }
+  std::optional<Term> term = ConstantTerm(value);
+  if (term) terms_[value] = *term;
+  return term;
+}
+
+std::optional<Term> Translator::InferredType(graph::ValueId value) const {
+  const graph::Type& type = model_.TypeOf(value);
+  if (!WhyUntyped(type).empty()) return std::nullopt;
+  Term term = Term::Of(type.dtype, type.rank());
+  for (int i = 0; i < type.rank(); ++i) {
+    const int64_t extent = (*type.dims)[i].number();
+    if (extent <= kMaxKnownExtent) term.dims[i] = extent;
+  }
+  return term;
+}
+
+std::optional<Term> Translator::ConstantTerm(graph::ValueId value) {
+  const graph::Constant* constant = model_.FindConstant(value);
+  if (!constant || !WhyUntyped(constant->type()).empty()) return std::nullopt;
+  const Term type = {"", constant->dtype(), constant->shape()};
+  if (!type.is_filled()) {
+    return type.rank() == 1 ? HostList(type.dtype, {})
+                            : Full(type, Spell(type.dims), "0");
+  }
+  const bool is_short_list =
+      !type.is_float() && type.rank() == 1 && type.dims[0] <= kMaxLiteralList;
+  const Elements* elements =
+      type.is_single() || is_short_list ? ElementsOf(value) : nullptr;
+  if (!elements) return AddTensorField(value, constant->tensor());
+
+  std::vector<std::string> items;
+  for (const int64_t number : elements->ints) {
+    items.push_back(IntLiteral(number, type.dtype));
+  }
+  for (const double number : elements->floats) {
+    items.push_back(FloatLiteral(number, type.dtype));
+  }
+  if (type.rank() == 0) return HostScalar(type.dtype, items[0]);
+  Term term = HostList(type.dtype, std::move(items));
+  term.dims = type.dims;
+  return term;
+}
+
+Term Translator::AddTensorField(graph::ValueId constant,
+                                const LazyTensor& tensor) {
+  const graph::Value& value = model_.values[constant];
+  const Term type = {"", tensor.dtype(), tensor.shape()};
+  const absl::StatusOr<LazyTensor> stored =
+      type.rank() == 0 ? tensor.Reshape({1}) : tensor;
+  status_.Update(stored.status());
+  if (!stored.ok()) return type;
+  const bool keeps_name =
+      IsWeightName(value.name) && claimed_names_.insert(value.name).second;
+  const std::string name =
+      keeps_name ? value.name : ClaimName("constant", value.name);
+  return type.Is(
+      "$0.val()",
+      AddField({name,
+                Code("Param<$0>", RustType(type)),
+                Code("ops::zero_weight($0, device)", stored->shape()),
+                value.original_name,
+                {{"", *stored}}}));
+}
+
+const Elements* Translator::ElementsOf(graph::ValueId value) {
+  const graph::Constant* constant = model_.FindConstant(value);
+  if (!constant || constant->is_strings()) return nullptr;
+  const auto [entry, added] = elements_.try_emplace(value);
+  if (added) entry->second = Read(constant->tensor());
+  return entry->second ? &*entry->second : nullptr;
+}
+
+std::optional<Elements> Translator::Read(const LazyTensor& tensor) {
+  const DataType dtype = tensor.dtype();
+  if (!IsBurnType(dtype) || tensor.element_count() > kMaxElements) {
+    return std::nullopt;
+  }
+  const DataType wide = IsFloat(dtype)           ? DATA_TYPE_F64
+                        : dtype == DATA_TYPE_U64 ? DATA_TYPE_U64
+                                                 : DATA_TYPE_I64;
+  const absl::StatusOr<LazyTensor> cast = tensor.Cast(wide);
+  const absl::StatusOr<std::string> bytes =
+      cast.ok() ? FillString(*cast, context_) : cast.status();
+  status_.Update(bytes.status());
+  if (!bytes.ok()) return std::nullopt;
+  if (IsFloat(dtype)) return Elements{.floats = FromBytes<double>(*bytes)};
+  Elements elements{.ints = FromBytes<int64_t>(*bytes)};
+  const auto wrapped = [](int64_t number) { return number < 0; };
+  if (dtype == DATA_TYPE_U64 && absl::c_any_of(elements.ints, wrapped)) {
+    return std::nullopt;
+  }
+  return elements;
+}
+
+}  // namespace loadstone::burn

@@ -1,0 +1,104 @@
+#ifndef LOADSTONE_CORE_CODEGEN_BURN_TRANSLATOR_H_
+#define LOADSTONE_CORE_CODEGEN_BURN_TRANSLATOR_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "core/base/context.h"
+#include "core/codegen/burn/generator.h"
+#include "core/codegen/burn/program.h"
+#include "core/codegen/burn/term.h"
+#include "core/graph/ir.h"
+
+namespace loadstone::burn {
+
+// The elements of a small constant: `floats` for float types, else `ints`.
+struct Elements {
+  std::vector<int64_t> ints;
+  std::vector<double> floats;
+};
+
+// Turns the nodes of a model into a Program, and notes those that it cannot.
+// After a refusal it goes on, to find the others; the program is then void.
+class Translator {
+ public:
+  // Both must outlive this.
+  Translator(const graph::Model& model, const Context& context);
+
+  const graph::Model& model() const { return model_; }
+  Program& program() { return program_; }
+  const std::vector<Refusal>& refusals() const { return refusals_; }
+  // Not OK once a constant could not be read or the caller has left.
+  const absl::Status& status() const { return status_; }
+
+  // Appends the statements for the nodes of `graph`, whose inputs are defined.
+  void Translate(graph::GraphId graph);
+  void Refuse(Refusal refusal);
+
+  // Statements go to the block that was opened last.
+  void OpenBlock(bool repeats);
+  Block CloseBlock(std::string ending);
+  void Append(Statement statement);
+
+  // `preferred` if that is `stem` and a number, and free; else a free such
+  // name.
+  std::string ClaimName(absl::string_view stem,
+                        absl::string_view preferred = "");
+  // A new variable of `type`, as a term.
+  Term Declare(const std::string& name, const Term& type);
+  // Returns the name to use: that of an earlier field that is just the same,
+  // if there is one.
+  std::string AddField(Field field);
+
+  // From here on `value` is `term`, with the extents that the IR knows.
+  void Define(graph::ValueId value, Term term);
+  // Nothing if Rust has no type for it, or its node was refused.
+  std::optional<Term> TermOf(graph::ValueId value);
+  // The type that the IR gives `value`, if Rust has it.
+  std::optional<Term> InferredType(graph::ValueId value) const;
+  // A field that holds `tensor`, as a term.
+  Term AddTensorField(graph::ValueId constant, const LazyTensor& tensor);
+  // Null unless `value` is a constant of a Burn type and of few elements.
+  const Elements* ElementsOf(graph::ValueId value);
+  std::optional<Elements> Read(const LazyTensor& tensor);
+
+ private:
+  void Translate(const graph::Node& node);
+  // Lets the nodes that read `values` be checked though nothing writes them.
+  void Assume(absl::Span<const graph::ValueId> values);
+  std::optional<Term> ConstantTerm(graph::ValueId value);
+
+  const graph::Model& model_;
+  const Context& context_;
+  Program program_;
+  std::vector<Refusal> refusals_;
+  absl::Status status_;
+  std::vector<Block> open_blocks_;
+  int loop_depth_ = 0;
+  absl::flat_hash_map<graph::ValueId, Term> terms_;
+  std::map<graph::ValueId, std::optional<Elements>> elements_;
+  absl::flat_hash_set<graph::GraphId> translated_;
+  absl::flat_hash_set<std::string> claimed_names_;
+  absl::flat_hash_map<std::string, int> name_counters_;
+  // By initializer and weights.
+  absl::flat_hash_map<std::pair<std::string, std::vector<LazyTensor>>, size_t>
+      equal_fields_;
+};
+
+// Why Rust has no type for a value of `type`, such as "has an unknown rank";
+// empty if it has.
+std::string WhyUntyped(const graph::Type& type);
+
+}  // namespace loadstone::burn
+
+#endif  // LOADSTONE_CORE_CODEGEN_BURN_TRANSLATOR_H_

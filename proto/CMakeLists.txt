@@ -15,9 +15,15 @@ foreach(proto IN LISTS protos)
   else()
     list(APPEND message_sources ${outputs})
   endif()
+  # Going by way of a descriptor set puts JSON names into what reflection serves.
+  # Without them grpcurl prints next_page_token, not the standard nextPageToken.
+  cmake_path(GET stem PARENT_PATH folder)
+  file(MAKE_DIRECTORY "${folder}")
   add_custom_command(
     OUTPUT ${outputs}
-    COMMAND protobuf::protoc "-I${CMAKE_CURRENT_SOURCE_DIR}"
+    COMMAND protobuf::protoc "-I${CMAKE_CURRENT_SOURCE_DIR}" --include_imports
+            "--descriptor_set_out=${stem}.binpb" "${proto}"
+    COMMAND protobuf::protoc "--descriptor_set_in=${stem}.binpb"
             "--cpp_out=${generated}" ${plugin} "${proto}"
     DEPENDS "${proto}"
     VERBATIM)

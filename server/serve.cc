@@ -129,8 +129,8 @@ absl::Status Serve(const Options& options,
       {.cache_capacity = {options.cache_bytes,
                           std::min(options.cache_files, descriptors / 2)},
        .max_parses = static_cast<int>(options.max_parses),
-       .spill_area = std::make_shared<SpillArea>(
-           std::filesystem::temp_directory_path(), options.max_spill_bytes),
+       .spill_area = std::make_shared<SpillArea>(sources->cache_dir(),
+                                                 options.max_spill_bytes),
        .on_parsed = [&](const std::string& format, absl::Duration time) {
          metrics.RecordParse(format, time);
        }});

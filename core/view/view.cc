@@ -25,11 +25,22 @@ constexpr size_t kMaxListBytes = 360;
 // Stored tensors' recipes count too, since a view may outlive its checkpoint.
 constexpr uint64_t kRecipeBytes = 256;
 
+// With a name that is not found, in search of a similar one.
+constexpr size_t kMostCompared = 10'000;
+
+// Where `name` is, or would be.
+size_t PlaceOf(absl::Span<const NamedTensor> sorted, absl::string_view name) {
+  const auto is_before = [&](const NamedTensor& tensor) {
+    return NaturalLess(tensor.name, name);
+  };
+  return absl::c_partition_point(sorted, is_before) - sorted.begin();
+}
+
 const NamedTensor* Search(absl::Span<const NamedTensor> sorted,
                           absl::string_view name) {
-  const auto found = absl::c_partition_point(
-      sorted, [&](const NamedTensor& t) { return NaturalLess(t.name, name); });
-  return found != sorted.end() && found->name == name ? &*found : nullptr;
+  const size_t place = PlaceOf(sorted, name);
+  return place < sorted.size() && sorted[place].name == name ? &sorted[place]
+                                                             : nullptr;
 }
 
 // "2 missing ('a', 'b')", or nothing if there are no `items`.
@@ -122,8 +133,12 @@ absl::StatusOr<size_t> ResolvedView::Find(absl::string_view name) const {
   if (const NamedTensor* found = Search(unsupported_, name)) {
     return Error(reason::kTensorUnsupported, DescribeUnsupported(*found));
   }
+  const size_t place = PlaceOf(tensors_, name);
+  const absl::Span<const NamedTensor> near = tensors().subspan(
+      place - std::min(place, kMostCompared / 2), kMostCompared);
   std::vector<view::SimilarNames::Candidate> candidates;
-  for (const NamedTensor& tensor : tensors_) {
+  candidates.reserve(near.size());
+  for (const NamedTensor& tensor : near) {
     candidates.push_back({.name = tensor.name});
   }
   const std::optional<absl::string_view> similar =

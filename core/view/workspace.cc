@@ -1,5 +1,6 @@
 #include "core/view/workspace.h"
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <utility>
@@ -9,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/tensor/recipe.h"
 
 namespace loadstone::view {
 namespace {
@@ -19,7 +21,23 @@ constexpr uint64_t kFieldOverheadBytes = 4;
 
 uint64_t TextBytes(const Entry& entry) {
   return entry.name.size() + entry.unsupported_reason.size() +
-         entry.lineage.name_bytes;
+         entry.lineage.name_bytes +
+         entry.lineage.origins.size() * sizeof(std::string);
+}
+
+// Fewer than the tensor has, if the file stores it as a broadcast.
+uint64_t StoredElements(const LazyTensor& tensor) {
+  int64_t least = tensor.element_count();
+  for (const Recipe* recipe = &tensor.recipe();;) {
+    if (const auto* window = recipe->As<Recipe::Window>()) {
+      recipe = window->source.get();
+    } else if (const auto* converted = recipe->As<Recipe::Converted>()) {
+      recipe = converted->source.get();
+    } else {
+      return least;
+    }
+    least = std::min(least, recipe->element_count());
+  }
 }
 
 // The positions of the first two entries that have one name.
@@ -48,7 +66,7 @@ Lineage Lineage::Of(const NamedTensor& stored) {
   for (const std::string& name : stored.source_names) {
     lineage.name_bytes += name.size() + kFieldOverheadBytes;
   }
-  if (stored.tensor) lineage.elements = stored.tensor->element_count();
+  if (stored.tensor) lineage.elements = StoredElements(*stored.tensor);
   return lineage;
 }
 

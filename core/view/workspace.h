@@ -25,7 +25,8 @@ struct Lineage {
   absl::InlinedVector<const NamedTensor*, 1> origins;
   // What their source names take in a message.
   uint64_t name_bytes = 0;
-  // Their elements together, at most 2^63. A tensor with more repeats some.
+  // The elements that store them, at most 2^63. A tensor with more repeats
+  // some.
   uint64_t elements = 0;
   // How many tensors were joined to make it, repeats included.
   uint64_t pieces = 1;

@@ -13,16 +13,15 @@ from harness import reason_of
 from safetensors.numpy import save_file
 
 NAMES = ["", "ab", "aab.AB_1", "k a\n\nb-\r\n", "é.a٣ \u212aß", "aαΣς.ſ{1}\u00a0[b]<"]
-ATOMS = [
-    *"aaabbAkés1_ -.^$]}<#σ",
-    *r"\. \d \D \w \W \s \S \b \B \< \> \A \z \b{start} \b{end} \b{start-half}".split(),
-    *r"\b{end-half} \pL \PL \p{Greek} \p{sc=greek} \p{Lu} \p{Alphabetic} \p{gc:N}".split(),
-    *r"\x61 \x{e9} \u0061 \U{3b1} \n \- \# (?i) (?-i) (?m) (?s) (?U) (?x) (?-u) (?R)".split(),
-]
-CLASS_ITEMS = [
-    *"abkéA^-] .",
-    *r"a-z A-a \d \w \W \s \pL \P{Ll} \- [:alpha:] [:^upper:] [:punct:] [:foo:] && -- ~~".split(),
-]
+ESCAPES = r"""
+    \. \d \D \w \W \s \S \b \B \< \> \A \z \b{start} \b{end} \b{start-half} \b{end-half}
+    \pL \PL \p{Greek} \p{sc=greek} \p{Lu} \p{Alphabetic} \p{gc:N} \x61 \x{e9} \u0061 \U{3b1}
+    \n \- \#
+"""
+FLAGS = ["(?i)", "(?-i)", "(?m)", "(?s)", "(?U)", "(?x)", "(?-u)", "(?R)"]
+ATOMS = [*"aaabbAkés1_ -.^$]}<#σ", *ESCAPES.split(), *FLAGS]
+CLASS_WORDS = r"a-z A-a \d \w \W \s \pL \P{Ll} \- [:alpha:] [:^upper:] [:punct:] [:foo:] && -- ~~"
+CLASS_ITEMS = [*"abkéA^-] .", *CLASS_WORDS.split()]
 OPENINGS = ["(", "(", "(?:", "(?<n>", "(?P<m.1>", "(?i:", "(?-u:", "(?x:", "(?ms:"]
 REPETITIONS = ["*", "+", "?", "*?", "+?", "??", "{2}", "{1,}", "{0, 2}", "{ 1 }", "{1,2}?", "++"]
 MISTAKES = [*"()[{\\*", "{,2}", "{2,1}", r"\1", r"\Q", r"\p{^L}", "(?=a)", "(?)", "(?ii)"]

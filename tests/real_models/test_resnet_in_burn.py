@@ -1,6 +1,6 @@
 """A real ResNet-18, exported through the ready view, gives PyTorch's logits in Burn.
 
-Needs torch, torchvision, the Hugging Face hub and cargo:
+Needs tests/requirements.txt, torch, torchvision, the Hugging Face hub and cargo:
 
     pytest -s tests/real_models/test_resnet_in_burn.py
 """

@@ -132,6 +132,14 @@ TEST(FitTest, SuggestsForEachOfThousandsAndKeepsTheErrorShort) {
   EXPECT_LT(view.CheckFits().message().size(), 1400);
 }
 
+TEST(FitTest, ReportsAMisfitThatBreaksALaterStep) {
+  ASSERT_OK_AND_ASSIGN(const ResolvedView view,
+                       Resolve("q", {ToBurn(Target("q"), Target("k")),
+                                     "concat { patterns: ['q', 'k'] }"}));
+  EXPECT_THAT(view.CheckFits(), FailsWith(reason::kModelDoesNotFit, "'k'"));
+  EXPECT_THAT(view.warnings().back(), HasSubstr("the steps stop here"));
+}
+
 TEST(FitTest, ReportsTheFirstMisfitOrElseTheLastFit) {
   const std::string partial =
       ToBurn(Target("a"), Target("x"), "allow_partial: true");

@@ -129,6 +129,20 @@ TEST(ViewTest, JoiningDistinctTensorsIsNoBroadcast) {
       limits));
 }
 
+TEST(ViewTest, StoredBroadcastsCannotGrowPastTheLimit) {
+  Checkpoint checkpoint = MakeCheckpoint("a b");
+  for (NamedTensor& named : checkpoint.tensors) {
+    named.tensor = named.tensor->Strided({100}, {0}, 0).value();
+  }
+  Limits limits;
+  limits.broadcast_bytes.value = 400;
+  for (const std::string step :
+       {"concat { patterns: '.' }", "cast { dtype: DATA_TYPE_F64 }"}) {
+    EXPECT_THAT(ApplyView(checkpoint, MakeView({step}), Context(limits)),
+                FailsWith(reason::kLimitExceeded, "max-broadcast-bytes"));
+  }
+}
+
 TEST(ViewTest, StopsInsideAStepWhenCancelled) {
   std::string line;
   for (int i = 0; i < 100; ++i) absl::StrAppend(&line, " a.", i, ":1x1");

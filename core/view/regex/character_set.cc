@@ -168,7 +168,7 @@ absl::StatusOr<UnicodeSet> ReadPropertyEscape(Scanner& scanner, bool negated) {
                        " is not a known Unicode class; write one such as \\pL "
                        "or \\p{Greek}, or \\PL for its opposite");
   }
-  return FinishClass(*std::move(set), negated, scanner.flags());
+  return FinishClass(*set, negated, scanner.flags());
 }
 
 // \d, \s, \w and their capitals.
@@ -348,7 +348,7 @@ absl::StatusOr<UnicodeSet> ReadBracketed(Scanner& scanner, int depth) {
     RETURN_IF_ERROR(CheckWholeCharacters(**members, scanner.flags()));
     operand.addAll(**members);
   }
-  return FinishClass(std::move(result), negated, scanner.flags());
+  return FinishClass(result, negated, scanner.flags());
 }
 
 }  // namespace

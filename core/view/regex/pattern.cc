@@ -20,6 +20,9 @@ namespace loadstone::regex {
 namespace {
 
 constexpr size_t kUsualGroups = 8;
+// One search cannot be cancelled, and its time grows with both of these.
+constexpr int kMaxGroups = 100;
+constexpr int kMaxAsciiInstructions = 20'000;
 
 // A text as a program reads it: framed, if its translation says so.
 class Subject {
@@ -104,11 +107,17 @@ class Pattern::Program {
       absl::string_view source, Alphabet alphabet) {
     if (!IsValidUtf8(source)) return SyntaxError("it is not valid UTF-8");
     ASSIGN_OR_RETURN(Translation translation, Translate(source, alphabet));
+    if (translation.group_count > kMaxGroups) {
+      return SyntaxError("it has more than ", kMaxGroups,
+                         " groups; write (?:...) for those that are not used");
+    }
     auto program = std::make_unique<const Program>(std::move(translation));
-    if (!program->expression_.ok()) {
+    if (!program->expression_.ok() ||
+        (alphabet == Alphabet::kAscii &&
+         program->expression_.ProgramSize() > kMaxAsciiInstructions)) {
       return SyntaxError(
-          "it is too large; keep the product of nested counts within 1000, "
-          "or write + or * for them");
+          "its counts make it too large (nested ones may multiply to 1000 at "
+          "most); write + or * for them");
     }
     return program;
   }

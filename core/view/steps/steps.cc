@@ -61,7 +61,18 @@ absl::Status ApplySteps(const v1::View& view, Workspace& workspace) {
     RETURN_IF_ERROR(workspace.context().Check());
     const std::string label = Label(i, view.steps(i));
     workspace.set_label(label);
-    RETURN_IF_ERROR(Annotate(ApplyStep(view.steps(i), workspace), label));
+    const absl::Status status = ApplyStep(view.steps(i), workspace);
+    // A misfit is the likely cause, and its report is what the caller needs.
+    // Nothing can be read from such a view.
+    if (HasReason(status, reason::kStepNotApplicable) &&
+        workspace.fit_report.has_value() && !workspace.fit_report->fits()) {
+      workspace.Warn(
+          absl::StrCat("the model does not fit, and the steps stop "
+                       "here: ",
+                       status.message()));
+      break;
+    }
+    RETURN_IF_ERROR(Annotate(status, label));
   }
   workspace.set_label("");
   WarnOfUnadaptedNorms(workspace);

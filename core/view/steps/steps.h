@@ -5,8 +5,8 @@
 #include "core/view/workspace.h"
 #include "loadstone/v1/view.pb.h"
 
-// view.proto says what each step means. After an error the workspace is of no
-// further use.
+// view.proto says what each step means. A step that fails may have changed some
+// of the entries.
 
 namespace loadstone::view {
 

@@ -5,7 +5,6 @@
 #include "absl/strings/strip.h"
 #include "absl/types/span.h"
 #include "core/base/status.h"
-#include "core/base/text.h"
 #include "core/formats/common/checks.h"
 
 namespace loadstone {
@@ -46,6 +45,7 @@ constexpr Signature kUnreadFormats[] = {
 };
 
 constexpr char kPage[] = "an HTML page, not a model";
+constexpr char kRefusal[] = "a web server's error message, not a model";
 constexpr char kPageRemedy[] =
     "the download met an error or sign-in page: fetch the raw file's link";
 
@@ -65,6 +65,12 @@ constexpr Signature kStandIns[] = {
     {0, "<script", kPage, kPageRemedy},
     {0, "<h1", kPage, kPageRemedy},
     {0, "<a href", kPage, kPageRemedy},
+    {0, "404", kRefusal, kPageRemedy},
+    {0, "not found", kRefusal, kPageRemedy},
+    {0, "entry not found", kRefusal, kPageRemedy},
+    {0, "repository not found", kRefusal, kPageRemedy},
+    {0, "invalid username", kRefusal, kPageRemedy},
+    {0, "access to model", kRefusal, kPageRemedy},
 };
 
 absl::Status CheckSignatures(absl::string_view head,
@@ -101,11 +107,12 @@ absl::Status CheckNotForeign(absl::string_view head) {
                          reason::kNotAModel);
 }
 
+// The content is never quoted: a served folder may hold secrets too.
 absl::Status UnknownFormat(absl::string_view head) {
-  // No format's header is shorter, and such text as "Not Found" is longer.
+  // Fewer bytes may be the start of any format.
   constexpr size_t kShortestFile = 9;
   if (head.size() < kShortestFile) {
-    return Truncated("it has only ", head.size(), " bytes, ", Quote(head));
+    return Truncated("it has only ", head.size(), " bytes");
   }
   if (head.find_first_not_of('\0') == absl::string_view::npos) {
     return Error(reason::kNotAModel,
@@ -113,9 +120,8 @@ absl::Status UnknownFormat(absl::string_view head) {
                  "download does; download it again");
   }
   return Error(reason::kNotAModel,
-               "the file is in an unknown format, starting with ",
-               Quote(head.substr(0, 48)),
-               "; give a safetensors, PyTorch, Burnpack or ONNX file, or a "
+               "the file is in an unknown format; give a safetensors, PyTorch, "
+               "Burnpack or ONNX file, or a "
                "shard index");
 }
 

@@ -25,6 +25,7 @@ struct Input {
   const ModelEntry& entry;
   const ReadOptions& options;
   const Context& context;
+  uint64_t& pickle_work;
 };
 
 struct Format {
@@ -56,11 +57,13 @@ constexpr Format kFormats[] = {
     {.looks_like = LooksLikePytorch,
      .read =
          [](const Input& in) {
-           return ReadPytorch(in.entry.file, in.options, in.context);
+           return ReadPytorch(in.entry.file, in.options, in.pickle_work,
+                              in.context);
          },
      .read_config =
          [](const Input& in) {
-           return ReadPytorchConfig(in.entry.file, in.options, in.context);
+           return ReadPytorchConfig(in.entry.file, in.options, in.pickle_work,
+                                    in.context);
          }},
     {.looks_like = LooksLikeShardIndex,
      .read = ReadShards,
@@ -97,7 +100,8 @@ absl::StatusOr<Checkpoint> ReadShards(const Input& in) {
                    "it is JSON or a graph, not a file of weights; download it "
                    "again, or correct the index");
     }
-    return format->read({in.folder, {.file = file}, whole, in.context});
+    return format->read(
+        {in.folder, {.file = file}, whole, in.context, in.pickle_work});
   };
   return ReadShardedCheckpoint(in.folder, in.entry, read_shard, in.context);
 }
@@ -134,13 +138,17 @@ absl::StatusOr<Checkpoint> ReadCheckpoint(const Folder& folder,
                                           const ModelEntry& entry,
                                           const ReadOptions& options,
                                           const Context& context) {
-  return InFile(ReadTensors({folder, entry, options, context}), *entry.file);
+  uint64_t pickle_work = 0;
+  return InFile(ReadTensors({folder, entry, options, context, pickle_work}),
+                *entry.file);
 }
 
 absl::StatusOr<Config> ReadConfig(const Folder& folder, const ModelEntry& entry,
                                   const ReadOptions& options,
                                   const Context& context) {
-  return InFile(ReadValues({folder, entry, options, context}), *entry.file);
+  uint64_t pickle_work = 0;
+  return InFile(ReadValues({folder, entry, options, context, pickle_work}),
+                *entry.file);
 }
 
 }  // namespace loadstone

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "core/base/status.h"
@@ -21,6 +22,14 @@ absl::StatusOr<simdjson::dom::object> ReadJsonObject(
       limits.header_bytes.Check(length, absl::StrCat("the size of ", what)));
   std::string text(length + simdjson::SIMDJSON_PADDING, ' ');
   RETURN_IF_ERROR(file.Read(offset, {text.data(), length}, context));
+
+  // A parsed value takes many times the two bytes that can spell it. Real
+  // headers spend more than this on each.
+  constexpr uint64_t kBytesPerValue = 8;
+  const uint64_t values = absl::c_count_if(
+      text, [](char c) { return c == ',' || c == '[' || c == '{'; });
+  RETURN_IF_ERROR(limits.header_bytes.Check(
+      values * kBytesPerValue, absl::StrCat("the parsed size of ", what)));
 
   simdjson::dom::object object;
   simdjson::error_code error =

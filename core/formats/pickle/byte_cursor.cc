@@ -18,6 +18,14 @@ ByteCursor::ByteCursor(FileRange range, const Context& context)
       unread_(std::move(range)),
       next_read_bytes_(kFirstReadBytes) {}
 
+ByteCursor::ByteCursor(FilePtr file, std::string contents,
+                       const Context& context)
+    : ByteCursor({std::move(file), contents.size(), 0}, context) {
+  buffer_ = std::move(contents);
+  window_ = buffer_;
+  loaded_bytes_ = buffer_.size();
+}
+
 absl::Status ByteCursor::CheckRemaining(uint64_t count) const {
   if (count <= remaining()) return absl::OkStatus();
   return Truncated(count, " bytes are needed at offset ",

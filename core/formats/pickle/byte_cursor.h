@@ -19,6 +19,8 @@ namespace loadstone::pickle {
 class ByteCursor {
  public:
   ByteCursor(FileRange range, const Context& context);
+  // For a file whose `contents` are at hand already.
+  ByteCursor(FilePtr file, std::string contents, const Context& context);
   ByteCursor(const ByteCursor&) = delete;
   ByteCursor& operator=(const ByteCursor&) = delete;
 

@@ -20,7 +20,9 @@ namespace loadstone::pickle {
 // of nesting makes destruction recurse.
 class Heap {
  public:
-  explicit Heap(const Context& context) : context_(context) {}
+  // `work` is the count so far, which the shards of a model share.
+  Heap(const Context& context, uint64_t& work)
+      : context_(context), work_(work) {}
   Heap(const Heap&) = delete;
   Heap& operator=(const Heap&) = delete;
 
@@ -50,7 +52,7 @@ class Heap {
   absl::Status Check();
 
   const Context& context_;
-  uint64_t work_ = 0;
+  uint64_t& work_;
   uint64_t next_check_ = 0;
   std::deque<Object> objects_;
   std::deque<FileRange> ranges_;

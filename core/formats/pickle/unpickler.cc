@@ -33,6 +33,11 @@ class Memo {
  public:
   size_t size() const { return dense_.size() + sparse_.size(); }
 
+  // In Values.
+  size_t footprint() const {
+    return dense_.capacity() + 2 * sparse_.capacity();
+  }
+
   void Put(uint64_t index, Value value) {
     if (index < dense_.size()) {
       dense_[index] = value;
@@ -62,8 +67,11 @@ class Unpickler {
   Unpickler(ByteCursor& cursor, Heap& heap) : cursor_(cursor), heap_(heap) {}
 
   absl::StatusOr<Value> Run() {
-    while (true) {
-      RETURN_IF_ERROR(heap_.Spend(1));
+    for (size_t charged = 0;;) {
+      const size_t footprint =
+          stack_.capacity() + marks_.capacity() + memo_.footprint();
+      RETURN_IF_ERROR(
+          heap_.Spend(1 + footprint - std::exchange(charged, footprint)));
       ASSIGN_OR_RETURN(const Opcode opcode, cursor_.TakeNumber<Opcode>());
       if (opcode == kStop) break;
       uint64_t operand = 0;

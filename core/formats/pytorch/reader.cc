@@ -31,9 +31,9 @@ absl::StatusOr<pytorch::ContainerPtr> OpenContainer(const FilePtr& file,
 
 template <typename Result>
 Result Read(const FilePtr& file, const ReadOptions& options,
-            const Context& context,
+            uint64_t& pickle_work, const Context& context,
             Result (*list)(pytorch::MemberTree&, absl::string_view)) {
-  pickle::Heap heap(context);
+  pickle::Heap heap(context, pickle_work);
   ASSIGN_OR_RETURN(const pytorch::ContainerPtr container,
                    OpenContainer(file, options, heap));
   pytorch::MemberTree tree(*container, heap);
@@ -49,14 +49,16 @@ bool LooksLikePytorch(absl::string_view head) {
 
 absl::StatusOr<Checkpoint> ReadPytorch(const FilePtr& file,
                                        const ReadOptions& options,
+                                       uint64_t& pickle_work,
                                        const Context& context) {
-  return Read(file, options, context, pytorch::ListTensors);
+  return Read(file, options, pickle_work, context, pytorch::ListTensors);
 }
 
 absl::StatusOr<Config> ReadPytorchConfig(const FilePtr& file,
                                          const ReadOptions& options,
+                                         uint64_t& pickle_work,
                                          const Context& context) {
-  return Read(file, options, context, pytorch::ListValues);
+  return Read(file, options, pickle_work, context, pytorch::ListValues);
 }
 
 }  // namespace loadstone

@@ -1,6 +1,8 @@
 #ifndef LOADSTONE_CORE_FORMATS_PYTORCH_READER_H_
 #define LOADSTONE_CORE_FORMATS_PYTORCH_READER_H_
 
+#include <cstdint>
+
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "core/base/context.h"
@@ -15,12 +17,16 @@ namespace loadstone {
 // legacy stream or a pickle.
 bool LooksLikePytorch(absl::string_view head);
 
-// Both apply the top-level key. docs/formats.md has the rules for names.
+// Both apply the top-level key; docs/formats.md has the rules for names. They
+// add to `pickle_work`, so that one limit can hold for all the shards of a
+// model.
 absl::StatusOr<Checkpoint> ReadPytorch(const FilePtr& file,
                                        const ReadOptions& options,
+                                       uint64_t& pickle_work,
                                        const Context& context);
 absl::StatusOr<Config> ReadPytorchConfig(const FilePtr& file,
                                          const ReadOptions& options,
+                                         uint64_t& pickle_work,
                                          const Context& context);
 
 }  // namespace loadstone

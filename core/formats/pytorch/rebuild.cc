@@ -100,9 +100,11 @@ absl::StatusOr<LazyTensor> TensorRebuilder::FromObject(const Object* object,
   }
   // Before torch 0.4 the data came through Tensor.__setstate__.
   const Value state = object->state;
-  if (state.elements().size() == 4) return FromStorage(state, {}, {});
-  if (state.elements().size() == 5)
-    return FromObject(state[0].object(), depth + 1);
+  const Object* data = state[0].object();
+  if (data != nullptr && data->kind == Object::kPersistent &&
+      state.elements().size() == 4)
+    return FromStorage(state, {}, {});
+  if (state.elements().size() == 5) return FromObject(data, depth + 1);
   return FromCall(object->class_name(), object->arguments, depth);
 }
 

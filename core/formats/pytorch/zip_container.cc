@@ -93,10 +93,7 @@ class ZipContainer final : public Container {
     }
     ASSIGN_OR_RETURN(folder_, FindFolder(entries_));
     RETURN_IF_ERROR(ReadByteOrder());
-    ASSIGN_OR_RETURN(const FilePtr pickled,
-                     OpenPickle(*Find(kPickleName)->entry));
-    pickle::ByteCursor cursor(WholeFile(pickled), heap_.context());
-    ASSIGN_OR_RETURN(root_, pickle::Unpickle(cursor, heap_));
+    ASSIGN_OR_RETURN(root_, ReadPickle(*Find(kPickleName)->entry));
     return absl::OkStatus();
   }
 
@@ -187,15 +184,18 @@ class ZipContainer final : public Container {
     return Malformed("its byteorder is ", Quote(order), ", not little or big");
   }
 
-  absl::StatusOr<FilePtr> OpenPickle(const ZipEntry& entry) const {
+  absl::StatusOr<Value> ReadPickle(const ZipEntry& entry) const {
+    const Context& context = heap_.context();
+    ASSIGN_OR_RETURN(const FilePtr file,
+                     OpenZipEntry(file_, entry, spill_area_));
     // A huge pickle may be mostly bytes objects, which need not be read.
-    if (entry.stored() &&
-        entry.size > heap_.context().limits().header_bytes.value) {
-      return OpenZipEntry(file_, entry, nullptr);
+    if (entry.stored() && entry.size > context.limits().header_bytes.value) {
+      pickle::ByteCursor cursor(WholeFile(file), context);
+      return pickle::Unpickle(cursor, heap_);
     }
-    ASSIGN_OR_RETURN(std::string bytes,
-                     ReadZipEntry(*file_, entry, heap_.context()));
-    return MakeMemoryFile(entry.name, std::move(bytes));
+    ASSIGN_OR_RETURN(std::string bytes, ReadZipEntry(*file_, entry, context));
+    pickle::ByteCursor cursor(file, std::move(bytes), context);
+    return pickle::Unpickle(cursor, heap_);
   }
 
   const FilePtr file_;

@@ -1,0 +1,1 @@
+loadstone_test(formats DEPS loadstone_formats)

@@ -1,0 +1,1 @@
+loadstone_test(remote DEPS loadstone_remote)

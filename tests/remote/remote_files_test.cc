@@ -1,0 +1,183 @@
+#include "core/remote/remote_files.h"
+
+#include <algorithm>
+#include <atomic>
+#include <filesystem>
+#include <memory>
+#include <random>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "absl/synchronization/notification.h"
+#include "core/remote/block_exchange.h"
+#include "core/remote/retry.h"
+#include "tests/support/files.h"
+#include "tests/support/status_matchers.h"
+
+namespace loadstone {
+namespace {
+
+const std::string& Content() {
+  static const auto* const content = [] {
+    std::mt19937_64 random(1);
+    auto* bytes = new std::string(24 * kMiB + 8, '\0');
+    std::generate_n(reinterpret_cast<uint64_t*>(bytes->data()),
+                    bytes->size() / 8, random);
+    return bytes;
+  }();
+  return *content;
+}
+
+absl::Status Serve(uint64_t begin, uint64_t end, const RangeRequest& range) {
+  const absl::string_view all = absl::string_view(Content()).substr(0, end);
+  for (; begin < end; begin += 50'000) {
+    if (!range.sink(begin, all.substr(begin, 50'000))) break;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ServeRange(const RangeRequest& range, const Context&) {
+  return Serve(range.begin, range.end, range);
+}
+
+class RemoteFilesTest : public testing::Test {
+ protected:
+  // As a server that has just started would.
+  void Start(uint64_t capacity, const Fetcher& fetch = ServeRange) {
+    files_.reset();
+    files_ = std::make_unique<RemoteFiles>(
+        DiskCache::Open(folder_.path(), capacity).value());
+    file_ = files_->Open({"f", "v1", Content().size(), "origin", fetch});
+  }
+
+  void ExpectRead(uint64_t offset, uint64_t length) {
+    length = std::min(length, Content().size() - offset);
+    ASSERT_OK_AND_ASSIGN(const std::string bytes,
+                         file_->ReadString(offset, length, Context()));
+    EXPECT_TRUE(bytes == Content().substr(offset, length)) << offset;
+  }
+
+  void ExpectStream(uint64_t end = Content().size()) {
+    for (uint64_t at = 0; at < end; at += kMiB) ExpectRead(at, kMiB);
+  }
+
+  uint64_t BytesOnDisk() const {
+    uint64_t total = 0;
+    for (const auto& file :
+         std::filesystem::directory_iterator(folder_.path())) {
+      total += file.file_size();
+    }
+    return total;
+  }
+
+  const TemporaryFolder folder_;
+  std::unique_ptr<RemoteFiles> files_;
+  FilePtr file_;
+};
+
+TEST_F(RemoteFilesTest, FetchesEachBlockOnceForAllReadersAndRuns) {
+  Start(kGiB);
+  std::vector<std::thread> readers(4);
+  for (auto& reader : readers) reader = std::thread([&] { ExpectStream(); });
+  for (auto& reader : readers) reader.join();
+  EXPECT_EQ(files_->fetched_bytes(), Content().size());
+  Start(kGiB);
+  ExpectStream();
+  EXPECT_EQ(files_->fetched_bytes(), 0);
+}
+
+TEST_F(RemoteFilesTest, ReadsAheadOfStreamsOnlyAndByAQuarterAtMost) {
+  std::atomic<uint64_t> asked = 0;
+  absl::Notification went_ahead;
+  Start(kGiB, [&](const RangeRequest& range, const Context& context) {
+    asked += range.end - range.begin;
+    if (range.begin <= 8 * kMiB && range.end > 8 * kMiB) went_ahead.Notify();
+    return ServeRange(range, context);
+  });
+  for (int hop = 12; hop < 24; ++hop) ExpectRead(hop * kMiB, 100);
+  EXPECT_EQ(asked, 12 * kBlockBytes);
+  ExpectStream(8 * kMiB);
+  EXPECT_TRUE(went_ahead.WaitForNotificationWithTimeout(absl::Minutes(1)));
+  files_.reset();
+  EXPECT_LE(asked, (12 * kBlockBytes + 8 * kMiB) * 5 / 4);
+}
+
+TEST_F(RemoteFilesTest, IsRightWithinAnyBound) {
+  for (const uint64_t capacity : {3 * kMiB, 100 * kKiB, uint64_t{0}}) {
+    Start(capacity);
+    std::vector<std::thread> readers;
+    for (const int seed : {1, 2, 3}) {
+      readers.emplace_back([this, seed] {
+        std::mt19937 random(seed);
+        for (int i = 0; i < 30; ++i) {
+          const uint64_t offset = random() % (6 * kMiB);
+          ExpectRead(offset, random() % kMiB);
+        }
+      });
+    }
+    for (auto& reader : readers) reader.join();
+    files_.reset();
+    EXPECT_LE(BytesOnDisk(), capacity);
+  }
+}
+
+TEST_F(RemoteFilesTest, FetchesDamagedBlocksAgain) {
+  Start(kGiB);
+  ExpectStream();
+  std::vector<std::filesystem::path> paths(
+      std::filesystem::directory_iterator(folder_.path()), {});
+  std::sort(paths.begin(), paths.end());
+  std::string flipped = ReadFile(paths[0]);
+  WriteFile(paths[1], flipped);
+  flipped[flipped.size() / 2] ^= 1;
+  WriteFile(paths[0], flipped);
+  resize_file(paths[2], 100'000);
+  remove(paths[3]);
+  ExpectStream();
+  Start(kGiB);
+  ExpectStream();
+  EXPECT_EQ(files_->fetched_bytes(), 0);
+}
+
+TEST_F(RemoteFilesTest, CarriesOnAfterEachBrokenConnection) {
+  Start(kGiB, [](const RangeRequest& range, const Context&) {
+    Serve(range.begin, std::min(range.end, range.begin + 100'000), range)
+        .IgnoreError();
+    return TransientError("dropped");
+  });
+  ExpectRead(12345, 2 * kMiB);
+}
+
+TEST_F(RemoteFilesTest, StaysLinearIfRangesAreIgnored) {
+  Start(kGiB, [](const RangeRequest& range, const Context&) {
+    return Serve(0, Content().size(), range);
+  });
+  ExpectRead(0, 100);
+  ExpectStream();
+  EXPECT_LE(files_->fetched_bytes(), 3 * Content().size());
+}
+
+TEST_F(RemoteFilesTest, ACancelledReadStopsItsDownloadAndSpoilsNoOther) {
+  absl::Notification started;
+  absl::Notification stopped;
+  Start(kGiB, [&](const RangeRequest& range, const Context& context) {
+    if (started.HasBeenNotified()) return ServeRange(range, context);
+    started.Notify();
+    absl::Status status = context.Sleep(absl::Minutes(2));
+    stopped.Notify();
+    return status;
+  });
+  const Context leaving(Limits(), [&] {
+    return started.HasBeenNotified() ? Error(reason::kCallCancelled, "left")
+                                     : absl::OkStatus();
+  });
+  EXPECT_THAT(file_->ReadString(0, 10, leaving),
+              FailsWith(reason::kCallCancelled, "left"));
+  EXPECT_TRUE(stopped.WaitForNotificationWithTimeout(absl::Minutes(1)));
+  ExpectRead(0, 10);
+  files_.reset();
+}
+
+}  // namespace
+}  // namespace loadstone

@@ -1,0 +1,1 @@
+loadstone_test(sources DEPS loadstone_sources)

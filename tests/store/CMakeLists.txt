@@ -1,0 +1,1 @@
+loadstone_test(store DEPS loadstone_store)

@@ -1,0 +1,203 @@
+// Two stores on one backend, with one interrupted at each of its requests.
+
+#include <functional>
+#include <future>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "absl/synchronization/notification.h"
+#include "core/store/backend.h"
+#include "tests/store/store_fixture.h"
+
+namespace loadstone {
+namespace {
+
+// Is told each request's key beforehand, and may fail the request.
+using Hook = std::function<absl::Status(const std::string&)>;
+
+class HookedBackend final : public StoreBackend {
+ public:
+  HookedBackend(StoreBackend& real, const Hook& hook)
+      : real_(real), hook_(hook) {}
+
+  bool shared() const override { return true; }
+  const std::string& staging_folder() const override {
+    return real_.staging_folder();
+  }
+  absl::Status Put(const std::string& key, absl::string_view bytes,
+                   const Context& context) override {
+    RETURN_IF_ERROR(Before(key));
+    return real_.Put(key, bytes, context);
+  }
+  absl::Status PutFile(const std::string& key, const StagedFile& file,
+                       const Context& context) override {
+    RETURN_IF_ERROR(Before(key));
+    return real_.PutFile(key, file, context);
+  }
+  absl::Status Touch(const std::string& key, const Context& context) override {
+    RETURN_IF_ERROR(Before(key));
+    return real_.Touch(key, context);
+  }
+  absl::Status Delete(const std::string& key, const Context& context) override {
+    RETURN_IF_ERROR(Before(key));
+    return real_.Delete(key, context);
+  }
+  absl::StatusOr<std::optional<std::string>> Get(
+      const std::string& key, const Context& context) override {
+    RETURN_IF_ERROR(Before(key));
+    return real_.Get(key, context);
+  }
+  absl::StatusOr<std::optional<StoredObject>> Stat(
+      const std::string& key, const Context& context) override {
+    RETURN_IF_ERROR(Before(key));
+    return real_.Stat(key, context);
+  }
+  absl::Status List(const std::string& folder, const std::string& after,
+                    const Visitor& visit, const Context& context) override {
+    RETURN_IF_ERROR(Before(folder));
+    return real_.List(folder, after, visit, context);
+  }
+  absl::StatusOr<FilePtr> Open(const std::string& key, uint64_t size) override {
+    return real_.Open(key, size);
+  }
+
+ private:
+  absl::Status Before(const std::string& key) {
+    return hook_ ? hook_(key) : absl::OkStatus();
+  }
+
+  StoreBackend& real_;
+  const Hook& hook_;
+};
+
+struct Replicas {
+  explicit Replicas(absl::Duration grace = absl::ZeroDuration())
+      : first(Start(first_hook, grace)), second(Start(second_hook, grace)) {}
+
+  std::unique_ptr<Store> Start(const Hook& hook, absl::Duration grace) const {
+    return Store::Create(std::make_unique<HookedBackend>(*backend, hook),
+                         {.sweep_grace = grace}, Context())
+        .value();
+  }
+
+  TemporaryFolder folder;
+  std::unique_ptr<StoreBackend> backend =
+      OpenLocalBackend(folder.path()).value();
+  Hook first_hook;
+  Hook second_hook;
+  std::unique_ptr<Store> first;
+  std::unique_ptr<Store> second;
+};
+
+// Calls `interruption` before the first store's request numbered `step`.
+// `reached` says whether there were that many.
+void InterruptAt(Replicas& replicas, int step, bool& reached,
+                 const std::function<void()>& interruption) {
+  reached = false;
+  replicas.first_hook = [&reached, step, interruption](auto&) mutable {
+    if (step-- == 0) {
+      reached = true;
+      interruption();
+    }
+    return absl::OkStatus();
+  };
+}
+
+const std::string kModel = "sha256:" + kAbc;
+
+TEST(ReplicasTest, ASweepAtAnyPointOfAnUploadSparesIt) {
+  bool reached = true;
+  for (int step = 0; reached; ++step) {
+    Replicas replicas;
+    InterruptAt(replicas, step, reached,
+                [&] { EXPECT_OK(replicas.second->Sweep(Context())); });
+    ASSERT_OK(Send(*replicas.first, "abc"));
+    EXPECT_EQ(Fetch(*replicas.second, kModel).value_or(""), "abc") << step;
+  }
+}
+
+TEST(ReplicasTest, ABundleIsWholeOrRefusedIfItsFileIsDeletedMeanwhile) {
+  bool reached = true;
+  for (int step = 0; reached; ++step) {
+    Replicas replicas;
+    ASSERT_OK(Send(*replicas.second, "abc"));
+    InterruptAt(replicas, step, reached, [&] {
+      EXPECT_OK(replicas.second->Delete(kModel, Context()));
+      EXPECT_OK(replicas.second->Sweep(Context()));
+    });
+    const auto bundle =
+        replicas.first->CreateBundle({{"a", kModel}}, "a", Context());
+    if (bundle.ok()) {
+      EXPECT_EQ(Fetch(*replicas.second, *bundle).value_or(""), "abc") << step;
+    } else {
+      EXPECT_THAT(bundle, FailsWith(reason::kModelNotFound, kAbc));
+    }
+  }
+}
+
+TEST(ReplicasTest, AnUploadAtAnyPointOfASweepOfItsOldBytesSurvives) {
+  bool reached = true;
+  for (int step = 0; reached; ++step) {
+    Replicas replicas;
+    ASSERT_OK(Send(*replicas.second, "abc"));
+    ASSERT_OK(replicas.second->Delete(kModel, Context()));
+    // The sweep goes on once the upload is done or has begun to wait for it.
+    absl::Notification go_on;
+    int looks = 0;
+    replicas.second_hook = [&](const std::string& key) {
+      if (key == "intents/" && ++looks == 2) go_on.Notify();
+      return absl::OkStatus();
+    };
+    std::future<void> upload;
+    InterruptAt(replicas, step, reached, [&] {
+      upload = std::async(std::launch::async, [&] {
+        EXPECT_OK(Send(*replicas.second, "abc"));
+        if (looks < 2) go_on.Notify();
+      });
+      go_on.WaitForNotification();
+    });
+    ASSERT_OK(replicas.first->Sweep(Context()));
+    if (!reached) break;
+    upload.get();
+    EXPECT_EQ(Fetch(*replicas.second, kModel).value_or(""), "abc") << step;
+  }
+}
+
+TEST(ReplicasTest, AReplicaThatDiesAtAnyPointLeavesAllOrNothing) {
+  for (int step = 0;; ++step) {
+    Replicas replicas;
+    replicas.first_hook = [left = step](auto&) mutable {
+      return left-- > 0 ? absl::OkStatus() : absl::InternalError("dead");
+    };
+    const bool acknowledged = Send(*replicas.first, "abc").ok();
+    EXPECT_EQ(replicas.second->List({}, Context()).value().size(),
+              acknowledged);
+    if (!acknowledged) {
+      ASSERT_OK(Send(*replicas.second, "abc", {.sha256 = kAbc}));
+    }
+    EXPECT_EQ(Fetch(*replicas.second, kModel).value_or(""), "abc") << step;
+    if (acknowledged) break;
+  }
+}
+
+TEST(ReplicasTest, ReadingADeletedModelRestartsItsGrace) {
+  Replicas replicas(absl::Nanoseconds(1));
+  ASSERT_OK(Send(*replicas.first, "abc"));
+  const ResolvedModel found =
+      replicas.first->Resolve(kModel, Context()).value();
+  const FilePtr file = found.folder->Open(found.path, Context()).value();
+  ASSERT_OK(replicas.second->Delete(kModel, Context()));
+  for (int round = 0; round < 3; ++round) {
+    ASSERT_OK(replicas.second->Sweep(Context()));
+    ASSERT_OK(file->ReadString(0, 1, Context()));
+    ASSERT_OK(replicas.first->Sweep(Context()));
+    EXPECT_EQ(replicas.first->size_bytes(), 3);
+  }
+  ASSERT_OK(replicas.first->Sweep(Context()));
+  ASSERT_OK(replicas.first->Sweep(Context()));
+  EXPECT_EQ(replicas.first->size_bytes(), 0);
+}
+
+}  // namespace
+}  // namespace loadstone

@@ -24,17 +24,18 @@ std::string ToBurn(const Parts&... parts) {
       parts..., "}");
 }
 
-constexpr char kNorm[] = "shape: -1 kind: MODULE_KIND_NORM";
+constexpr char kAnyNorm[] = "shape: -1 kind: MODULE_KIND_NORM";
 
 TEST(FitTest, YieldsTheTargetsAdaptedAndCast) {
   ASSERT_OK_AND_ASSIGN(
       const ResolvedView view,
-      Resolve("fc.weight:2x3 bn.weight:4 ln.gamma:5 ln.weight s:? spare",
-              {ToBurn(Target("fc.weight",
-                             "shape: [3, 2] dtype: DATA_TYPE_F16 "
-                             "kind: MODULE_KIND_LINEAR"),
-                      Target("bn.gamma", kNorm), Target("ln.gamma", kNorm),
-                      Target("fc.bias", "optional: true"))}));
+      Resolve(
+          "fc.weight:2x3 bn.weight:4 ln.gamma:5 ln.weight s:? spare",
+          {ToBurn(Target("fc.weight",
+                         "shape: [3, 2] dtype: DATA_TYPE_F16 "
+                         "kind: MODULE_KIND_LINEAR"),
+                  Target("bn.gamma", kAnyNorm), Target("ln.gamma", kAnyNorm),
+                  Target("fc.bias", "optional: true"))}));
   EXPECT_EQ(LineOf(view), "bn.gamma:4 fc.weight:3x2:F16 ln.gamma:5");
   EXPECT_OK(view.CheckFits());
   EXPECT_THAT(view.fit_report()->applied(),
@@ -55,7 +56,7 @@ TEST(FitTest, SaysWhyATensorDoesNotSuit) {
       {"a", Target("a", "shape: 1 dtype: DATA_TYPE_I32"), "`any_kind`"},
       {"a:1:F8_E4M3", Target("a", "shape: 1 dtype: DATA_TYPE_F16"), "F8_E4M3"},
       {"a:?", Target("a"), "sparse"},
-      {"weight", Target("gamma", kNorm) + Target("weight"),
+      {"weight", Target("gamma", kAnyNorm) + Target("weight"),
        "taken by the target 'weight'"},
       {"b.w", Target("b.Q.w") + Target("b.K.w") + "skip_enum_variants: true",
        "taken by the target 'b.Q.w'"},
@@ -73,7 +74,7 @@ TEST(FitTest, SaysWhyATensorDoesNotSuit) {
 
 TEST(FitTest, SkipsEnumVariantsOnlyWhenAsked) {
   const std::string stored = "b.c.weight b.LayerNorm.w top.w";
-  const std::string targets = Target("b.Base.c.Batch.gamma", kNorm) +
+  const std::string targets = Target("b.Base.c.Batch.gamma", kAnyNorm) +
                               Target("b.LayerNorm.w") + Target("Small.top.w");
   ASSERT_OK_AND_ASSIGN(
       const ResolvedView skipping,

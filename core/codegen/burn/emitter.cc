@@ -298,12 +298,13 @@ std::vector<Term> Emitter::Let(absl::Span<const absl::string_view> roles,
 
 std::string Emitter::Layer(
     std::string type, std::string initializer,
-    absl::Span<const std::pair<absl::string_view, int>> weights) {
+    absl::Span<const std::pair<absl::string_view, int>> weights,
+    DataType dtype) {
   Field field{name_, std::move(type), std::move(initializer),
               node_.original_name};
   for (const auto& [member, input] : weights) {
     if (const LazyTensor* tensor = Weights(input)) {
-      field.weights.push_back({std::string(member), *tensor});
+      field.weights.push_back({std::string(member), *tensor, dtype});
     }
   }
   return translator_.AddField(std::move(field));

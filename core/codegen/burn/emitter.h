@@ -110,10 +110,11 @@ class Emitter {
   std::vector<Term> Let(absl::Span<const absl::string_view> roles,
                         std::vector<Term> types, std::string code);
   // A field that holds a layer; returns its name. `weights` pair the layer's
-  // members with constant inputs, which may be absent.
-  std::string Layer(
-      std::string type, std::string initializer,
-      absl::Span<const std::pair<absl::string_view, int>> weights);
+  // members with constant inputs, which may be absent. It holds them as
+  // `dtype`.
+  std::string Layer(std::string type, std::string initializer,
+                    absl::Span<const std::pair<absl::string_view, int>> weights,
+                    DataType dtype);
 
   // Outputs.
   int output_count() const { return static_cast<int>(node_.outputs.size()); }

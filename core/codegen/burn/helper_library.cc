@@ -11,6 +11,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -146,12 +147,19 @@ std::string Imports(absl::string_view code, FileRole role) {
       modules[found->second].insert(token.name);
     }
   }
-  std::string text;
+  std::vector<std::string> lines;
+  lines.reserve(modules.size());
   for (const auto& [path, names] : modules) {
-    text += Code(names.size() > 1 ? "use $0::{$1};\n" : "use $0::$1;\n", path,
-                 absl::StrJoin(names, ", "));
+    lines.push_back(Code(names.size() > 1 ? "use $0::{$1};\n" : "use $0::$1;\n",
+                         path, absl::StrJoin(names, ", ")));
   }
-  return text;
+  // As rustfmt has them: the crate's own first.
+  absl::c_sort(lines);
+  absl::c_stable_partition(lines, [](absl::string_view line) {
+    return absl::StartsWith(line, "use self") ||
+           absl::StartsWith(line, "use super");
+  });
+  return absl::StrJoin(lines, "");
 }
 
 }  // namespace loadstone::burn

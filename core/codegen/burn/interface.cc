@@ -17,9 +17,10 @@ namespace loadstone::burn {
 
 namespace {
 
-// A line of forward's comment.
-std::string ListItem(absl::string_view original_name, const graph::Type& type) {
-  return Code("- $0: $1", CommentText(original_name),
+// An input or output, for forward's comment.
+std::string Description(absl::string_view original_name,
+                        const graph::Type& type) {
+  return Code("$0: $1", CommentText(original_name),
               CommentText(graph::TypeText(type)));
 }
 
@@ -63,7 +64,8 @@ void DeclareInputs(const graph::NormalizedModel& normalized,
         translator.Declare(translator.ClaimName("input", value.name), *type);
     translator.Define(id, input);
     program.forward.parameters.push_back(input.code);
-    program.documentation.push_back(ListItem(value.original_name, value.type));
+    program.documentation.push_back(Code(
+        "- `$0` is $1", input, Description(value.original_name, value.type)));
     if (!input.on_host) tensors.push_back(input);
   }
   // An input's device stays right when the model is moved to another.
@@ -92,7 +94,7 @@ std::string Results(Translator& translator) {
     results.push_back(result.code);
     program.forward.result_types.push_back(RustType(result));
     program.documentation.push_back(
-        ListItem(model.output_names[i], model.TypeOf(id)));
+        "- " + Description(model.output_names[i], model.TypeOf(id)));
   }
   return results.empty() ? "" : Tuple(results);
 }
@@ -109,7 +111,7 @@ void TranslateModel(const graph::NormalizedModel& normalized,
                     Translator& translator) {
   Program& program = translator.program();
   translator.OpenBlock(/*repeats=*/false);
-  program.documentation = {"Runs the model. Its inputs, in order:", ""};
+  program.documentation = {"Runs the model. Its inputs:", ""};
   DeclareInputs(normalized, translator);
   if (program.forward.parameters.empty()) {
     program.documentation = {"Runs the model."};

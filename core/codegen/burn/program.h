@@ -51,6 +51,8 @@ struct Weight {
   // Its path below the field, such as "bias"; empty for the field itself.
   std::string member;
   LazyTensor tensor;
+  // Its type once it is loaded, which may be wider than that of `tensor`.
+  DataType dtype;
 };
 
 // A layer or a tensor constant.

@@ -9,8 +9,10 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
+#include "absl/strings/strip.h"
 
 namespace loadstone::burn {
 
@@ -54,6 +56,13 @@ std::string Spell(const std::optional<Term>& term) {
 bool IsBurnType(DataType dtype) {
   return dtype == DATA_TYPE_BOOL || (IsFloat(dtype) && BitWidth(dtype) >= 16) ||
          (IsInteger(dtype) && BitWidth(dtype) >= 8);
+}
+
+bool IsLiteral(absl::string_view item) {
+  absl::ConsumeSuffix(&item, "i64");
+  int64_t number = 0;
+  return absl::SimpleAtoi(item, &number) || item == "i64::MAX" ||
+         item == "i64::MIN";
 }
 
 std::string RustType(const Term& term) {
@@ -127,6 +136,10 @@ Term Cast(const Term& x, DataType dtype) {
 
 Term Widen(const Term& x) {
   return x.is_float() && BitWidth(x.dtype) < 32 ? Cast(x, DATA_TYPE_F32) : x;
+}
+
+std::optional<Term> Widen(const std::optional<Term>& x) {
+  return x ? Widen(*x) : x;
 }
 
 Term InsertAxes(const Term& x, const std::vector<int>& axes) {

@@ -66,6 +66,9 @@ std::string Spell(const std::optional<Term>& term);
 // Whether Burn has tensors of this type.
 bool IsBurnType(DataType dtype);
 
+// Whether an element of a host integer is a literal.
+bool IsLiteral(absl::string_view item);
+
 // "Tensor<B, 2, Int>", "i64" or "[i64; 4]".
 std::string RustType(const Term& term);
 // "DType::F32"; not for bool.
@@ -89,6 +92,7 @@ Term Full(const Term& type, absl::string_view dims, absl::string_view value);
 Term Cast(const Term& x, DataType dtype);
 // 16-bit floats as f32, in which sums keep their precision.
 Term Widen(const Term& x);
+std::optional<Term> Widen(const std::optional<Term>& x);
 // `axes` are places in the result.
 Term InsertAxes(const Term& x, const std::vector<int>& axes);
 // Prepends axes up to `rank`.

@@ -170,10 +170,15 @@ std::string Translator::ClaimName(absl::string_view stem,
 
 Term Translator::Declare(const std::string& name, const Term& type) {
   program_.variables[name] = {RustType(type), type.on_host, loop_depth_};
-  if (type.on_host && type.rank() == 0) return HostScalar(type.dtype, name);
+
   Term term = type.Is("$0", name);
-  for (int64_t i = 0; type.on_host && i < type.dims[0]; ++i) {
-    term.items.push_back(Code("$0[$1]", name, i));
+  if (!type.on_host) return term;
+  // Literals stay in sight, as they do for rustc; see host_values.cc.
+  term.items = type.items;
+  term.items.resize(type.rank() == 0 ? 1 : type.dims[0]);
+  for (size_t i = 0; i < term.items.size(); ++i) {
+    if (type.dtype == DATA_TYPE_I64 && IsLiteral(term.items[i])) continue;
+    term.items[i] = type.rank() == 0 ? name : Code("$0[$1]", name, i);
   }
   return term;
 }
@@ -267,7 +272,7 @@ Term Translator::AddTensorField(graph::ValueId constant,
                 Code("Param<$0>", RustType(type)),
                 Code("ops::zero_weight($0, device)", stored->shape()),
                 value.original_name,
-                {{"", *stored}}}));
+                {{"", *stored, type.dtype}}}));
 }
 
 const Elements* Translator::ElementsOf(graph::ValueId value) {

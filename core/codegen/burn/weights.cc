@@ -52,6 +52,15 @@ absl::StatusOr<bool> Fits(const LazyTensor& tensor, DataType precision,
   return true;
 }
 
+absl::StatusOr<LazyTensor> AsStored(const LazyTensor& tensor,
+                                    DataType precision,
+                                    const Context& context) {
+  if (precision == DATA_TYPE_UNSPECIFIED || !IsFloat(tensor.dtype()))
+    return tensor;
+  ASSIGN_OR_RETURN(const bool fits, Fits(tensor, precision, context));
+  return fits ? tensor.Cast(precision) : tensor;
+}
+
 std::string PathOf(const Module& module, const Field& field,
                    const Weight& weight) {
   return absl::StrCat(module.name, module.name.empty() ? "" : ".", field.name,
@@ -65,26 +74,19 @@ absl::StatusOr<StoredWeights> CollectWeights(const Program& program,
                                              DataType precision,
                                              const Context& context) {
   StoredWeights stored;
+  bool converted = false;
   for (const Module& module : modules) {
     for (const size_t index : module.fields) {
       const Field& field = program.fields[index];
       for (const Weight& weight : field.weights) {
-        stored.tensors.push_back(
-            {PathOf(module, field, weight), weight.tensor});
+        const std::string path = PathOf(module, field, weight);
+        ASSIGN_OR_RETURN(LazyTensor tensor,
+                         AsStored(weight.tensor, precision, context));
+        if (IsFloat(weight.dtype)) stored.float_types[path] = weight.dtype;
+        converted |= tensor.dtype() != weight.dtype;
+        stored.tensors.push_back({path, std::move(tensor)});
       }
     }
-  }
-  if (precision == DATA_TYPE_UNSPECIFIED) return stored;
-
-  bool converted = false;
-  for (NamedTensor& weight : stored.tensors) {
-    const DataType dtype = weight.tensor->dtype();
-    if (!IsFloat(dtype)) continue;
-    stored.float_types[weight.name] = dtype;
-    ASSIGN_OR_RETURN(const bool fits, Fits(*weight.tensor, precision, context));
-    if (dtype == precision || !fits) continue;
-    ASSIGN_OR_RETURN(weight.tensor, weight.tensor->Cast(precision));
-    converted = true;
   }
   if (!converted) stored.float_types.clear();
   return stored;

@@ -17,7 +17,8 @@ namespace loadstone::burn {
 struct StoredWeights {
   // Named by their field paths, such as "part1.conv2d1.weight".
   std::vector<NamedTensor> tensors;
-  // The model's own type for each float weight; empty if all are stored so.
+  // The type that each float weight needs once loaded; empty if all are stored
+  // so.
   std::map<std::string, DataType> float_types;
 };
 

@@ -44,6 +44,13 @@ Term Mask(Emitter& e, Term scores) {
     const Term mask = e.Tensor(3);
     if (mask.rank() < 1 || mask.rank() > 4)
       e.Refuse("the mask needs one to four axes");
+    const Term key = e.Input(1);
+    if (!e.failed() && mask.dims.back() == 1 &&
+        (e.Has(4) || key.dims[key.rank() - 2] != 1)) {
+      e.Refuse(
+          "opsets disagree on whether a mask for one key is broadcast or "
+          "padded; expand it first");
+    }
     // The logarithm takes true to 0 and false to minus infinity.
     const Term bias = Lift(Cast(mask, scores.dtype), 4)
                           .Then(mask.is_bool() ? "$0.log()" : "$0");

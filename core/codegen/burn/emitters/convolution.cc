@@ -39,7 +39,8 @@ bool HasOwnWeights(Emitter& e, const Term& weight, int64_t groups) {
          (!e.Has(2) || e.Weights(2));
 }
 
-// `config` has the arguments of the config's new(), and its padding.
+// `config` has the arguments of the config's new(), and its padding. Flex would
+// sum 16-bit floats in 16 bits, so here and below they are widened.
 Term ThroughLayer(Emitter& e, const Term& x, const Window& window,
                   int64_t groups, absl::string_view config) {
   const std::string type = Code("$0$1d", e.op(), window.rank());
@@ -49,8 +50,8 @@ Term ThroughLayer(Emitter& e, const Term& x, const Window& window,
                    config, ConfigCall("stride", window.strides, 1),
                    ConfigCall("dilation", window.dilations, 1),
                    ConfigCall("groups", {groups}, 1), e.Has(2)),
-              {{"weight", 1}, {"bias", 2}});
-  return x.Then("$1.forward($0)", layer);
+              {{"weight", 1}, {"bias", 2}}, Widen(x).dtype);
+  return Cast(Widen(x).Then("$1.forward($0)", layer), x.dtype);
 }
 
 void CheckBias(Emitter& e, const std::optional<Term>& bias, int64_t channels) {
@@ -129,22 +130,24 @@ void ConvTranspose(Emitter& e) {
                      weight.dims[1] * groups, Window::Setting(window.kernel),
                      ConfigCall("padding", pads, 0),
                      ConfigCall("padding_out", extra, 0)))
-          : x.Then(
+          : Widen(x).Then(
                 "module::conv_transpose$1d($0, $2, $3, "
                 "ConvTransposeOptions::new($4, $5, $6, $7, $8))",
-                window.rank(), weight, bias, window.strides, pads, extra,
-                window.dilations, groups);
+                window.rank(), Widen(weight), Widen(bias), window.strides, pads,
+                extra, window.dilations, groups);
   std::vector<std::string> cuts(2, "(0, 0)");
   for (int i = 0; i < window.rank(); ++i) {
     cuts.push_back(Code("($0, $1)", -window.before[i], -window.after[i]));
   }
-  e.Output(even ? result : result.Then("ops::pad_constant($0, $1, 0)", cuts));
+  e.Output(
+      Cast(even ? result : result.Then("ops::pad_constant($0, $1, 0)", cuts),
+           x.dtype));
 }
 
 void CausalConvWithState(Emitter& e) {
   const Term x = e.TensorLike(0, e.Input(0, kFloat), 3);
   const Term weight = e.TensorLike(1, x, 3);
-  std::optional<Term> bias = e.OptionalLike(2, x, 1);
+  const std::optional<Term> bias = e.OptionalLike(2, x, 1);
   const std::optional<Term> past = e.OptionalLike(3, x, 3);
   const std::string activation =
       e.Choose("activation", {{"none", "$0"},
@@ -158,10 +161,10 @@ void CausalConvWithState(Emitter& e) {
             past ? Concat({*past, x}, 2)
                  : x.Then("ops::pad_constant($0, [(0, 0), (0, 0), ($1, 0)], 0)",
                           kept));
-  if (bias) bias = Widen(*bias);
+
   const Term sums = Widen(history).Then(
       "module::conv1d($0, $1, $2, ConvOptions::new([1], [0], [1], $3))",
-      Widen(weight), bias, weight.dims[0]);
+      Widen(weight), Widen(bias), weight.dims[0]);
   e.Output(Cast(sums.Then(activation), x.dtype));
   e.Output(history.Then("ops::section($0, 2, $1, $2)", x.Extent(2), kept), 1);
 }
@@ -173,11 +176,12 @@ Term Convolve(Emitter& e, const Term& x, const Term& weight,
   Window window = ReadWindow(e, x, weight);
   const int64_t groups = e.Count("group");
   if (e.failed()) return x;
-  const Term padded = PadFirst(x, window);
-  return padded.Then(
-      "module::conv$1d($0, $2, $3, ConvOptions::new($4, $5, $6, $7))",
-      window.rank(), weight, bias, window.strides, window.before,
-      window.dilations, groups);
+  const Term sums = Widen(PadFirst(x, window));
+  return Cast(
+      sums.Then("module::conv$1d($0, $2, $3, ConvOptions::new($4, $5, $6, $7))",
+                window.rank(), Widen(weight), Widen(bias), window.strides,
+                window.before, window.dilations, groups),
+      x.dtype);
 }
 
 std::vector<Operator> ConvolutionOperators() {

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 
@@ -21,13 +21,12 @@ constexpr size_t kMaxHostList = 64;
 
 using Inputs = absl::Span<const Term>;
 
-// rustc rejects arithmetic that it can see will overflow or divide by zero.
-bool IsTameOperand(Emitter& e, int input, bool is_divisor) {
-  const Elements* known = e.Known(input);
-  return !known || absl::c_all_of(known->ints, [&](int64_t number) {
-    return number == static_cast<int32_t>(number) &&
-           (!is_divisor || number != 0);
-  });
+// rustc rejects arithmetic that it can see will overflow or divide by zero, and
+// warns of comparisons with a type's limits.
+bool MayUpsetRustc(absl::string_view op, absl::string_view a,
+                   absl::string_view b) {
+  return (IsLiteral(a) && IsLiteral(b)) || (op == "Div" && b == "0") ||
+         absl::StartsWith(a, "i64::") || absl::StartsWith(b, "i64::");
 }
 
 std::optional<Term> Elementwise(Emitter& e, Inputs inputs) {
@@ -39,8 +38,7 @@ std::optional<Term> Elementwise(Emitter& e, Inputs inputs) {
           {"Equal", "$0 == $1"},       {"Less", "$0 < $1"},
           {"Greater", "$0 > $1"}};
   const auto pattern = patterns->find(e.op());
-  if (pattern == patterns->end() || inputs.size() != 2 ||
-      !IsTameOperand(e, 0, false) || !IsTameOperand(e, 1, e.op() == "Div")) {
+  if (pattern == patterns->end() || inputs.size() != 2) {
     return std::nullopt;
   }
   const std::vector<std::string>& a = inputs[0].items;
@@ -49,7 +47,10 @@ std::optional<Term> Elementwise(Emitter& e, Inputs inputs) {
     return std::nullopt;
   std::vector<std::string> items(a.size() == 1 ? b.size() : a.size());
   for (size_t i = 0; i < items.size(); ++i) {
-    items[i] = Code(pattern->second, a[i % a.size()], b[i % b.size()]);
+    const std::string& left = a[i % a.size()];
+    const std::string& right = b[i % b.size()];
+    if (MayUpsetRustc(e.op(), left, right)) return std::nullopt;
+    items[i] = Code(pattern->second, left, right);
   }
   const bool compares =
       e.op() == "Equal" || e.op() == "Less" || e.op() == "Greater";

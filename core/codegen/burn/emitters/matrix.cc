@@ -41,7 +41,7 @@ void Linear(Emitter& e) {
       e.Layer("Linear<B>",
               Code("LinearConfig::new($0, $1).with_bias($2).init(device)",
                    weight.dims[0], weight.dims[1], e.Has(2)),
-              {{"weight", 1}, {"bias", 2}});
+              {{"weight", 1}, {"bias", 2}}, x.dtype);
   e.Output(x.Then("$1.forward($0)", layer));
 }
 

@@ -10,10 +10,10 @@ namespace loadstone::burn {
 namespace {
 
 // The length of inputs 1 to `last`, if a layer can own them: they are constant
-// lists of the type of `x`, which is wide enough to sum in. Otherwise 0.
+// lists of the type of `x`. Otherwise 0.
 int64_t LayerWidth(Emitter& e, const Term& x, int last) {
   const LazyTensor* first = e.Weights(1);
-  if (!first || first->rank() != 1 || BitWidth(x.dtype) < 32) return 0;
+  if (!first || first->rank() != 1) return 0;
   for (int input = 1; input <= last; ++input) {
     const LazyTensor* tensor = e.Weights(input);
     if (!tensor || tensor->dtype() != x.dtype ||
@@ -32,8 +32,9 @@ void ThroughLayer(Emitter& e, const Term& x, absl::string_view type,
       Code("$0<B>", type),
       Code("$0Config::new($1).with_epsilon($2)$3.init(device)", type, arguments,
            e.Float("epsilon"), settings),
-      {{"gamma", 1}, {"beta", 2}, {"running_mean", 3}, {"running_var", 4}});
-  e.Output(x.Then("$1.forward($0)", layer));
+      {{"gamma", 1}, {"beta", 2}, {"running_mean", 3}, {"running_var", 4}},
+      Widen(x).dtype);
+  e.Output(Cast(Widen(x).Then("$1.forward($0)", layer), x.dtype));
 }
 
 // A list with an element for each channel of `x`, in its type.
@@ -103,7 +104,7 @@ void GroupNormalization(Emitter& e) {
   const int64_t width = LayerWidth(e, x, 2);
   // Burn's layers panic on fewer than three elements.
   if (width > 2 && width % groups == 0 && x.dims[1] == width &&
-      wide.dtype == x.dtype) {
+      wide.dtype == Widen(x).dtype) {
     return grouped
                ? ThroughLayer(e, x, "GroupNorm", Code("$0, $1", groups, width))
                : ThroughLayer(e, x, "InstanceNorm", Spell(width));
@@ -130,7 +131,7 @@ void LayerNormalization(Emitter& e) {
           "stash_type is not a float type that Burn has");
   const Term wide = e.Let("x", InStashType(e, x));
   const int64_t width = LayerWidth(e, x, e.Has(2) ? 2 : 1);
-  if (width > 1 && axis == x.rank() - 1 && wide.dtype == x.dtype &&
+  if (width > 1 && axis == x.rank() - 1 && wide.dtype == Widen(x).dtype &&
       !e.Wants(1) && !e.Wants(2)) {
     return ThroughLayer(e, x, "LayerNorm", Spell(width),
                         Code(".with_bias($0)", e.Has(2)));

@@ -38,8 +38,8 @@ struct Pool {
                            window.rank() == 1 ? "stride" : "strides",
                            Window::Setting(window.strides),
                            window.PaddingSetting(), settings),
-                      {});
-    return x.Then("$1.forward($0)", layer);
+                      {}, x.dtype);
+    return Cast(Widen(x).Then("$1.forward($0)", layer), x.dtype);
   }
 
   // An array of ops::Window.

@@ -71,16 +71,10 @@ void Product(Emitter& e) {
 
 void Mean(Emitter& e) {
   const Reduction r(e, kNumber);
-  // An integer mean is rounded once, not after each axis.
-  const Term x = r.x.is_float() ? Widen(r.x) : Cast(r.x, DATA_TYPE_F64);
-  if (r.x.is_float() || r.axes.size() < 2)
-    return r.Finish(r.Over(x, "mean"), "");
-  std::vector<std::string> extents;
-  for (const int axis : r.axes) extents.push_back(r.x.Extent(axis));
   r.Finish(
-      r.Over(x, "sum").Then(
-          "$0.div_scalar($1.map(|n: usize| n as f64).iter().product::<f64>())",
-          extents),
+      r.x.is_float()
+          ? r.Over(Widen(r.x), "mean")
+          : Cast(r.x, DATA_TYPE_F64).Then("ops::exact_mean($0, &$1)", r.axes),
       "");
 }
 
@@ -155,14 +149,14 @@ void TopK(Emitter& e) {
 // The first output of a loss, from the log probabilities of its classes.
 void Loss(Emitter& e, const Term& log_probabilities, DataType dtype) {
   const Term labels = e.Tensor(1, kInt);
-  std::optional<Term> weights = e.OptionalLike(2, Term::Of(dtype, 1), 1);
+  const std::optional<Term> weights = e.OptionalLike(2, Term::Of(dtype, 1), 1);
   const std::string reduction =
       e.Choose("reduction", {{"none", "$0"},
                              {"sum", "$0.sum()"},
                              {"mean", "$0.sum().div($1.sum())"}});
   REQUIRE(e, labels.rank() > 0 && labels.rank() + 1 == log_probabilities.rank(),
           "the labels need one axis fewer than the scores");
-  if (weights) weights = Widen(*weights);
+
   const std::string ignored =
       e.Has("ignore_index")
           ? Code("Some($0)", IntLiteral(e.Int("ignore_index")))
@@ -171,7 +165,7 @@ void Loss(Emitter& e, const Term& log_probabilities, DataType dtype) {
   const std::vector<Term> parts =
       e.Let({"losses", "weights"}, {type, type},
             Code("ops::label_losses($0, $1, $2, $3)", log_probabilities, labels,
-                 weights, ignored));
+                 Widen(weights), ignored));
   const Term loss = parts[0].Then(reduction, parts[1]);
   e.Output(Cast(reduction == "$0" ? loss : loss.Ranked(0), dtype));
 }

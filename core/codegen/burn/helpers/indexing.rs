@@ -32,8 +32,8 @@ pub fn gather<B: Backend, const D: usize, const I: usize, const R: usize, K: Bas
     if result.contains(&0) {
         return Tensor::empty(result, (&x.device(), x.dtype()));
     }
-    x.select(axis, from_start(indices, dims[axis]).reshape([-1]))
-        .reshape(result)
+    let (picks, dtype) = (from_start(indices, dims[axis]).reshape([-1]), x.dtype());
+    retyped(x.select(axis, picks), dtype).reshape(result)
 }
 
 /// For each element of `indices`, the element of `x` at its place, but along `axis` at its value.
@@ -45,8 +45,8 @@ pub fn gather_elements<B: Backend, const D: usize, K: BasicOps<B>>(
     for other in (0..D).filter(|&other| other != axis) {
         x = section(x, other, 0, indices.dims()[other]);
     }
-    let length = x.dims()[axis];
-    x.gather(axis, from_start(indices, length))
+    let (length, dtype) = (x.dims()[axis], x.dtype());
+    retyped(x.gather(axis, from_start(indices, length)), dtype)
 }
 
 /// The row-major offsets in an array of `dims` of the index tuples in `tuples`.
@@ -78,9 +78,8 @@ pub fn gather_nd<B: Backend, const D: usize, const I: usize, const R: usize, K: 
     for (i, row) in rows.iter_mut().enumerate() {
         *row += (i / per_batch * batch_rows) as i64;
     }
-    let rows = index_tensor(rows, &x.device());
     with_dims(
-        flatten_at(x, end).select(0, rows),
+        take(flatten_at(x, end), 0, rows),
         core::array::from_fn(|i| result[i]),
     )
 }
@@ -162,8 +161,7 @@ pub fn compress<B: Backend, const D: usize, K: BasicOps<B>>(
 ) -> Tensor<B, D, K> {
     let keep = elements::<bool>(keep.into_data());
     let kept = (0..x.dims()[axis].min(keep.len())).filter(|&i| keep[i]);
-    let picks = index_tensor(kept.map(|i| i as i64).collect(), &x.device());
-    x.select(axis, picks)
+    take(x, axis, kept.map(|i| i as i64).collect())
 }
 
 /// The `k` places along `axis` that come first by `order`, and their values. Ties go to the
@@ -200,7 +198,7 @@ pub fn reverse_sequence<B: Backend, const D: usize, K: BasicOps<B>>(
     let steps = places(&x, time_axis);
     let mirrored = with_dims(lengths, dims) - 1 - steps.clone();
     let sources = mirrored.clone().mask_where(mirrored.lower_elem(0), steps);
-    x.clone().gather(time_axis, sources.expand(x.shape()))
+    gather_elements(x.clone(), time_axis, sources.expand(x.shape()))
 }
 
 /// Rows of batch, class and box for the best boxes of each class that overlap no better one by

@@ -32,6 +32,12 @@ pub fn log_sum_exp<B: Backend, const D: usize>(x: Tensor<B, D>, axes: &[usize]) 
     (x - peak.clone()).exp().sum_dims(axes).log() + peak
 }
 
+/// The mean over `axes` by one division, so that whole means come out exactly.
+pub fn exact_mean<B: Backend, const D: usize>(x: Tensor<B, D>, axes: &[usize]) -> Tensor<B, D> {
+    let count: usize = axes.iter().map(|&axis| x.dims()[axis]).product();
+    x.sum_dims(axes) / count as f64
+}
+
 /// The mean over `axes` and the variance about it.
 pub fn moments<B: Backend, const D: usize>(
     x: Tensor<B, D>,
@@ -145,9 +151,5 @@ pub fn repeat_blocks<B: Backend, const D: usize, K: BasicOps<B>>(
     block: usize,
     length: usize,
 ) -> Tensor<B, D, K> {
-    let picks = index_tensor(
-        (0..length).map(|i| (i / block) as i64).collect(),
-        &x.device(),
-    );
-    x.select(axis, picks)
+    take(x, axis, (0..length).map(|i| (i / block) as i64).collect())
 }

@@ -121,8 +121,7 @@ pub fn resize_nearest<B: Backend, const D: usize, const N: usize, K: BasicOps<B>
     for stretch in stretches.into_iter().filter(|stretch| stretch.scale != 1.0) {
         let nearest = |at: f32| nearest_edge(round(at) as i64, stretch.input as i64);
         let picks = stretch.sources(source).into_iter().map(nearest).collect();
-        let picks = index_tensor(picks, &x.device());
-        x = x.select(stretch.axis, picks);
+        x = take(x, stretch.axis, picks);
     }
     x
 }
@@ -195,9 +194,7 @@ pub fn resize<B: Backend, const D: usize, const N: usize>(
                 .map(|(&at, total)| weigh(at, tap) / total);
             let weights =
                 Tensor::from_data(TensorData::new(weights.collect(), shape), (&device, dtype));
-            x.clone()
-                .select(stretch.axis, index_tensor(picks.collect(), &device))
-                * weights
+            take(x.clone(), stretch.axis, picks.collect()) * weights
         });
         x = terms.reduce(Tensor::add).expect("a filter has a radius");
     }

@@ -115,8 +115,7 @@ pub fn slice<B: Backend, const D: usize, K: BasicOps<B>>(
     }
     let first = if step > 0 { 0 } else { high - low - 1 };
     let count = (high - low - 1) / step.abs() + 1;
-    let picks = index_tensor((0..count).map(|i| first + i * step).collect(), &x.device());
-    x.select(axis, picks)
+    take(x, axis, (0..count).map(|i| first + i * step).collect())
 }
 
 /// Cuts an axis into pieces of `sizes`.
@@ -194,8 +193,7 @@ pub fn pad_from<B: Backend, const D: usize, K: BasicOps<B>>(
         if before + after > 0 {
             let length = x.dims()[axis] as i64;
             let span = -(before as i64)..length + after as i64;
-            let picks = index_tensor(span.map(|i| source(i, length)).collect(), &x.device());
-            x = x.select(axis, picks);
+            x = take(x, axis, span.map(|i| source(i, length)).collect());
         }
     }
     x

@@ -80,6 +80,29 @@ pub fn index_tensor<B: Backend>(values: Vec<i64>, device: &B::Device) -> Tensor<
     Tensor::from_data(TensorData::new(values, [length]), (device, DType::I64))
 }
 
+/// `result` as `dtype` again: Flex gives the booleans that it selects or gathers as bytes.
+fn retyped<B: Backend, const D: usize, K: BasicOps<B>>(
+    result: Tensor<B, D, K>,
+    dtype: DType,
+) -> Tensor<B, D, K> {
+    let device = result.device();
+    match result.dtype() == dtype {
+        true => result,
+        false if result.dims().contains(&0) => Tensor::empty(result.dims(), (&device, dtype)),
+        false => Tensor::from_data(result.into_data(), (&device, dtype)),
+    }
+}
+
+/// The slices at `picks` along `axis`.
+pub fn take<B: Backend, const D: usize, K: BasicOps<B>>(
+    x: Tensor<B, D, K>,
+    axis: usize,
+    picks: Vec<i64>,
+) -> Tensor<B, D, K> {
+    let (picks, dtype) = (index_tensor(picks, &x.device()), x.dtype());
+    retyped(x.select(axis, picks), dtype)
+}
+
 /// A count that the model computed.
 pub fn extent(value: i64) -> usize {
     usize::try_from(value).expect("an extent is negative")

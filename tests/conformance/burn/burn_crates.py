@@ -1,0 +1,185 @@
+"""Generates crates through the server, compiles many at a time, runs them and compares."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import grpc
+import numpy as np
+import onnx
+from harness import NUMPY_TYPES, PROJECT, reason_of
+
+TYPE_NAMES = {np.dtype(numpy_type): name for name, numpy_type in NUMPY_TYPES.items()}
+TARGET_FOLDER = Path(os.environ.get("CARGO_TARGET_DIR", PROJECT / "build" / "cargo"))
+BATCH_SIZE = 150
+PROFILE = "\n[workspace]\n\n[profile.dev]\ndebug = false\nincremental = false\n"
+
+
+@dataclass
+class Case:
+    name: str
+    model: onnx.ModelProto
+    # Pairs of inputs and expected outputs, all run on one crate.
+    runs: list
+    # As ONNX's own test runner has them.
+    rtol: float = 1e-3
+    atol: float = 1e-7
+    # Allowed besides, as a share of an output's largest magnitude.
+    scaled_tolerance: float = 0
+    # Further fields of the request.
+    options: dict = field(default_factory=dict)
+    # Set by generate(): one of the two.
+    files: dict = field(default_factory=dict)
+    refusals: list = field(default_factory=list)
+    # Set by check(): the greatest difference as a share of its output's largest magnitude.
+    error: float = 0
+
+
+def generate(server, root, case):
+    """Asks for the case's crate. Returns whether there is one."""
+    name = f"{case.name}.onnx"
+    (root / name).write_bytes(case.model.SerializeToString())
+    files, case.refusals = {}, []
+    try:
+        fields = {"model": name, "target": "CODE_TARGET_BURN_0_21", **case.options}
+        for response in server.call("GenerateCode", **fields):
+            case.refusals += response.refusals
+            for chunk in response.chunks:
+                files.setdefault(chunk.path, bytearray()).extend(chunk.data)
+    except grpc.RpcError as error:
+        assert reason_of(error) == "CODEGEN_UNSUPPORTED", f"{case.name}: {error.details()}"
+    assert bool(files) != bool(case.refusals), case.name
+    case.files = {path: bytes(content) for path, content in files.items()}
+    return bool(files)
+
+
+def call_source(index, case):
+    inputs, outputs = case.runs[0]
+    arguments = ", ".join(f"files.input({i})" for i in range(len(inputs)))
+    names = [f"output{i}" for i in range(len(outputs))]
+    model = f"case{index}::Model::<Backend>"
+    # Both loaders get their turn.
+    load = "from_file(&files.weights" if index % 8 else "from_bytes(&bytes(files)"
+    return f"""
+#[path = "../{case.name}/src/lib.rs"]
+pub mod case{index};
+
+fn run{index}(files: &Files) {{
+    let model = {model}::{load}, &Default::default()).unwrap();
+    let {names[0] if len(names) == 1 else f"({', '.join(names)})"} = model.forward({arguments});
+    {"".join(f"files.output({i}, {name});" for i, name in enumerate(names))}
+}}
+"""
+
+
+def write_package(folder, cases):
+    """A library with each crate as a module, and a program that runs any of them."""
+    manifest = cases[0].files["Cargo.toml"].decode()
+    manifest = re.sub(r'name = ".*"', 'name = "burn_cases"', manifest, count=1)
+    (folder / "Cargo.toml").write_text(manifest + PROFILE)
+    (folder / "src").mkdir(exist_ok=True)
+    shutil.copy(Path(__file__).with_name("driver.rs"), folder / "src")
+    (folder / "src/main.rs").write_text("fn main() { burn_cases::run() }")
+    (folder / "src/lib.rs").write_text(
+        "pub mod driver;\nuse driver::{Backend, Files};\n"
+        "fn bytes(files: &Files) -> Vec<u8> { std::fs::read(&files.weights).unwrap() }\n"
+        "pub fn run() { let (case, files) = Files::from_arguments(); "
+        f"[{', '.join(f'run{i}' for i in range(len(cases)))}][case](&files) }}\n"
+        + "".join(call_source(index, case) for index, case in enumerate(cases))
+    )
+
+
+def cargo(folder, *arguments):
+    environment = {**os.environ, "CARGO_TARGET_DIR": str(TARGET_FOLDER)}
+    command = ["cargo", *arguments]
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+
+
+def build(folder, cases):
+    """Returns the program, if it compiled, and the errors and warnings by case."""
+    write_package(folder, cases)
+    done = cargo(folder, "build", "--message-format=json")
+    program, faults = None, {}
+    for line in map(json.loads, done.stdout.splitlines()):
+        program = line.get("executable") or program
+        if line["reason"] == "compiler-message" and line["message"]["spans"]:
+            text = line["message"]["rendered"]
+            place = re.search(r"--> src/\.\./([^/]+)/", text)
+            assert place, text
+            faults.setdefault(place[1], text)
+    assert program or faults, done.stderr
+    return program and shutil.copy(program, folder / "program"), faults
+
+
+def write_array(path, array):
+    header = " ".join([TYPE_NAMES[array.dtype], *map(str, array.shape)])
+    path.write_bytes(header.encode() + b"\n" + array.tobytes())
+
+
+def read_array(path):
+    header, content = path.read_bytes().split(b"\n", 1)
+    name, *extents = header.decode().split()
+    return np.frombuffer(content, NUMPY_TYPES[name]).reshape([int(extent) for extent in extents])
+
+
+def compare(case, actual, expected):
+    type_name = TYPE_NAMES[expected.dtype]
+    if expected.ndim == 0 and type_name in ("F16", "BF16"):
+        actual = actual.astype(expected.dtype)  # Such a scalar is an f32 in Rust.
+    assert actual.dtype == expected.dtype, f"{actual.dtype} is not {expected.dtype}"
+    assert actual.shape == expected.shape, f"{actual.shape} is not {expected.shape}"
+    if "F" not in type_name:
+        np.testing.assert_array_equal(actual, expected)
+        return
+    actual, expected = actual.astype(np.float64), expected.astype(np.float64)
+    finite = np.isfinite(expected)
+    largest = np.abs(expected[finite]).max(initial=0)
+    rtol = max(case.rtol, 2**-6) if type_name == "BF16" else case.rtol
+    np.testing.assert_allclose(actual, expected, rtol, case.atol + case.scaled_tolerance * largest)
+    if largest:
+        case.error = max(case.error, np.abs(actual[finite] - expected[finite]).max() / largest)
+
+
+def run(program, index, folder, case):
+    """What is wrong with the case's results, or None."""
+    for number, (inputs, outputs) in enumerate(case.runs):
+        data = folder / f"run{number}"
+        data.mkdir()
+        for i, array in enumerate(inputs):
+            write_array(data / f"input{i}", np.asarray(array))
+        command = [program, str(index), folder, data]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=1800)
+        if done.returncode != 0:
+            return f"fails at run time: {done.stderr}"
+        for i, expected in enumerate(outputs):
+            try:
+                compare(case, read_array(data / f"output{i}"), np.asarray(expected))
+            except AssertionError as error:
+                return f"output {i} of run {number} is wrong: {error}"
+    return None
+
+
+def write_crate(folder, files):
+    for path, content in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(content)
+
+
+def check(folder, cases):
+    """Compiles and runs generated cases. Returns the faults by name; a warning is one."""
+    faults = {}
+    for start in range(0, len(cases), BATCH_SIZE):
+        batch, program = cases[start : start + BATCH_SIZE], None
+        for case in batch:
+            write_crate(folder / case.name, case.files)
+        while not program and (batch := [case for case in batch if case.name not in faults]):
+            program, messages = build(folder, batch)
+            faults |= messages
+        for index, case in enumerate(batch):
+            if fault := run(program, index, folder / case.name, case):
+                faults[case.name] = fault
+    return faults

@@ -1,10 +1,9 @@
 """Writes PyTorch checkpoints with any strides and offsets, without torch."""
 
-import pickle
-import zipfile
 from dataclasses import dataclass
 
 import numpy as np
+from handmade_files import Storage, tensor, torch_zip
 
 STORAGE_TYPES = {
     "float16": "Half",
@@ -41,30 +40,12 @@ class Window:
         return np.asarray(self.storage[positions])
 
 
-def _values(*values):
-    """Opcodes that push each value: its own pickle, without the protocol mark and STOP."""
-    return b"".join(pickle.dumps(value, protocol=2)[2:-1] for value in values)
-
-
-def _call(function, arguments):
-    return pickle.GLOBAL + function + pickle.MARK + arguments + pickle.TUPLE + pickle.REDUCE
-
-
-def _tensor(window, key):
-    storage_type = f"torch\n{STORAGE_TYPES[window.storage.dtype.name]}Storage\n".encode()
-    storage = pickle.MARK + _values("storage") + pickle.GLOBAL + storage_type
-    storage += _values(key, "cpu", window.storage.size) + pickle.TUPLE + pickle.BINPERSID
-    layout = _values(window.offset, window.shape, window.strides, False)
-    hooks = _call(b"collections\nOrderedDict\n", b"")
-    return _call(b"torch._utils\n_rebuild_tensor_v2\n", storage + layout + hooks)
-
-
 def save_windows(windows, path):
     """Saves a dict of Window as torch.save would a dict of tensors."""
-    program = pickle.PROTO + b"\x02" + pickle.EMPTY_DICT
-    with zipfile.ZipFile(path, "w") as archive:
-        for key, (name, window) in enumerate(windows.items()):
-            program += _values(name) + _tensor(window, str(key)) + pickle.SETITEM
-            archive.writestr(f"archive/data/{key}", window.storage.tobytes())
-        archive.writestr("archive/data.pkl", program + pickle.STOP)
-        archive.writestr("archive/version", "3\n")
+    tensors, storages = {}, {}
+    for name, window in windows.items():
+        key = str(len(storages))
+        storage = Storage(key, window.storage.size, STORAGE_TYPES[window.storage.dtype.name])
+        tensors[name] = tensor(window.shape, window.strides, window.offset, storage)
+        storages[key] = window.storage.tobytes()
+    path.write_bytes(torch_zip(tensors, storages))

@@ -16,6 +16,9 @@ if(LOADSTONE_SANITIZE)
                       -fno-sanitize-recover=all -gline-tables-only)
   add_link_options(-fsanitize=address,undefined)
 endif()
+# The scripts ask for unity builds, which take a third of the time. So names
+# must differ between the files of a target, in unnamed namespaces too.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 24)
 include_directories("${PROJECT_SOURCE_DIR}")
 
 function(loadstone_add_subdirectories)

@@ -7,7 +7,8 @@ WORKDIR /src
 COPY scripts/install-packages scripts/build-packages.txt scripts/
 RUN xargs scripts/install-packages dpkg-dev file <scripts/build-packages.txt
 COPY . .
-RUN cmake -S . -B build -G Ninja -DLOADSTONE_BUILD_TESTS=OFF && scripts/package
+RUN cmake -S . -B build -G Ninja -DCMAKE_UNITY_BUILD=ON -DLOADSTONE_BUILD_TESTS=OFF \
+ && scripts/package
 
 FROM ${BASE_IMAGE}
 COPY --from=build /src/build/package/*.deb /tmp/

@@ -1,5 +1,6 @@
 # loadstone_proto has the messages, loadstone_service_proto the service.
 set(generated "${CMAKE_CURRENT_BINARY_DIR}")
+set(CMAKE_UNITY_BUILD OFF) # Generated files repeat their static names.
 file(GLOB_RECURSE protos CONFIGURE_DEPENDS
      RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" "*.proto")
 

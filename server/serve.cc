@@ -97,13 +97,13 @@ absl::Status ListenAndDrain(const Options& options, Service& service,
 
   wait_for_stop();
   set_health(false);
-  LogLine(LogLevel::kInfo, "draining");
+  LogLine(LogLevel::kInfo, "draining")
+      .Add("drain_seconds", options.drain_seconds);
   absl::SleepFor(absl::Seconds(options.drain_delay_seconds));
   calls.server->Shutdown(
       absl::ToChronoTime(absl::Now() + absl::Seconds(options.drain_seconds)));
   if (probes.server != nullptr)
     probes.server->Shutdown(absl::ToChronoTime(absl::Now()));
-  LogLine(LogLevel::kInfo, "stopped");
   return absl::OkStatus();
 }
 

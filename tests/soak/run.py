@@ -158,7 +158,7 @@ def usage(pid):
 
 def add_other_formats(root):
     (root / "tiny.onnx").write_bytes((PROJECT / "examples/models/tiny.onnx").read_bytes())
-    (root / "stored.pt").write_bytes((PROJECT / "tests/fixtures/models/state_dict.pt").read_bytes())
+    (root / "stored.pt").write_bytes((PROJECT / "tests/fixtures/models/views.pt").read_bytes())
     with (
         zipfile.ZipFile(root / "stored.pt") as stored,
         zipfile.ZipFile(root / "deflated.pt", "w", zipfile.ZIP_DEFLATED) as deflated,

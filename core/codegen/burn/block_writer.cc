@@ -43,6 +43,14 @@ void RemoveUnread(Block& block, NameSet& read) {
   block.statements = std::move(kept);
 }
 
+// Whether the last statement needs no `let`, as the block just gives its value.
+bool EndsInItsLastValue(const Block& block) {
+  if (block.statements.empty()) return false;
+  const Statement& last = block.statements.back();
+  return !last.from_array && !last.names.empty() &&
+         Tuple(last.names) == block.ending;
+}
+
 // Writes a function from its end to its start, so that the first use of a
 // variable that it meets is the last one to run.
 class BackwardWriter {
@@ -52,13 +60,15 @@ class BackwardWriter {
 
   void Write(const Block& block) {
     loop_depth_ += block.repeats;
-    if (!block.ending.empty()) {
-      Prepend("\n");
+    size_t count = block.statements.size();
+    if (!block.ending.empty()) Prepend("\n");
+    if (EndsInItsLastValue(block)) {
+      const Statement& last = block.statements[--count];
+      Write(last.code, last.blocks);
+    } else {
       Write(block.ending, {});
     }
-    for (size_t i = block.statements.size(); i-- > 0;) {
-      Write(block.statements[i]);
-    }
+    while (count > 0) Write(block.statements[--count]);
     loop_depth_ -= block.repeats;
   }
 

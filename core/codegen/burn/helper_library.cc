@@ -154,11 +154,13 @@ std::string Imports(absl::string_view code, FileRole role) {
                          path, absl::StrJoin(names, ", ")));
   }
   // As rustfmt has them: the crate's own first.
-  absl::c_sort(lines);
-  absl::c_stable_partition(lines, [](absl::string_view line) {
-    return absl::StartsWith(line, "use self") ||
-           absl::StartsWith(line, "use super");
-  });
+  const auto key = [](absl::string_view line) {
+    const bool own = absl::StartsWith(line, "use self") ||
+                     absl::StartsWith(line, "use super");
+    return std::pair(!own, line.substr(0, line.find(';')));
+  };
+  absl::c_sort(lines,
+               [&](const auto& a, const auto& b) { return key(a) < key(b); });
   return absl::StrJoin(lines, "");
 }
 

@@ -24,7 +24,8 @@ struct Outline {
   std::vector<size_t> commas;
   // The dots of method calls.
   std::vector<size_t> calls;
-  // The brackets around the longest group; equal if there is none.
+  // The brackets around the parameters of a signature, or else the longest
+  // group; equal if there is none.
   size_t open = 0;
   size_t close = 0;
   size_t assignment = absl::string_view::npos;
@@ -38,6 +39,7 @@ bool IsMethodCall(absl::string_view after_dot) {
 }
 
 Outline Survey(absl::string_view line) {
+  const bool is_signature = absl::StartsWith(line, "pub fn ");
   Outline outline;
   int depth = 0;
   int angles = 0;
@@ -49,8 +51,10 @@ Outline Survey(absl::string_view line) {
     if (c == '(' || c == '[' || c == '{') {
       if (depth++ == 0) open = i;
     } else if (c == ')' || c == ']' || c == '}') {
-      if (depth > 0 && --depth == 0 &&
-          i - open > outline.close - outline.open) {
+      const bool is_preferred = is_signature
+                                    ? outline.close == 0
+                                    : i - open > outline.close - outline.open;
+      if (depth > 0 && --depth == 0 && is_preferred) {
         outline.open = open;
         outline.close = i;
       }
@@ -117,7 +121,8 @@ void Wrap(absl::string_view line, size_t indent, std::string& out) {
       return Append(value, indent + kIndent, out);
     }
   }
-  if (outline.calls.size() > 1) {
+  const bool opens_too_late = indent + outline.open >= kColumns;
+  if (outline.calls.size() > (opens_too_late ? 0 : 1)) {
     Wrap(line.substr(0, outline.calls[0]), indent, out);
     for (size_t i = 0; i < outline.calls.size(); ++i) {
       const size_t end =

@@ -1,10 +1,12 @@
 """The test cases of the onnx package, as cases for the code generator."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
 import onnx
 from burn_crates import Case, generate
+from harness import PROJECT
 from onnx import numpy_helper
 
 DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
@@ -110,3 +112,9 @@ def operators_of(graph):
         for attribute in node.attribute:
             operators |= operators_of(attribute.g)
     return operators
+
+
+def emitter_names():
+    sources = (PROJECT / "core/codegen/burn/emitters").glob("*.cc")
+    tables = (path.read_text().partition("Operators() {")[2] for path in sources)
+    return {name for table in tables for name in re.findall(r'\{"([A-Z]\w+)",', table)}

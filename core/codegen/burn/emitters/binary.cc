@@ -81,10 +81,10 @@ void Mod(Emitter& e) {
   const Term b = e.TensorLike(1, a);
   const bool truncates = e.Flag("fmod");
   REQUIRE(e, truncates || !a.is_float(), "floats need fmod=1");
+  if (!truncates) return Arithmetic(e, kInt, {"remainder", "remainder_scalar"});
   e.Output(Broadcast(a, b,
                      a.is_float() ? "ops::float_remainder($0, $1)"
-                     : truncates  ? "$0.sub($0.div($1).mul($1))"
-                                  : "$0.remainder($1)"));
+                                  : "$0.sub($0.div($1).mul($1))"));
 }
 
 void Pow(Emitter& e) {

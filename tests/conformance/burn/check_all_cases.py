@@ -1,0 +1,120 @@
+"""Compiles and runs the crate of every case, and writes docs/operators.md from the results."""
+
+import sys
+import tempfile
+import textwrap
+from collections import Counter, defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).resolve().parents[2] / "e2e"))
+
+import burn_made_cases
+import burn_random_cases
+import onnx
+from burn_crates import check, generate
+from burn_node_cases import emitter_names, generate_suite, generate_variants, operators_of
+from harness import PROJECT, Server
+
+PAGE = """\
+# Operators in generated code
+
+`tests/conformance/burn/check_all_cases.py` writes this page; [codegen.md](codegen.md#checks) says
+how to run it. It compiles the crate for each of the {total:,} node cases of `onnx` {version}, runs it on
+Burn's Flex backend, and compares types, shapes and values (rtol 1e-3, atol 1e-7; rtol 2^-6 for BF16).
+
+| Outcome | Cases |
+| --- | ---: |
+| Match, as given | {given:,} |
+| Match, once axes, scales or Dropout's settings are initializers | {frozen:,} |
+| Refused, with the node and the reason | {refused:,} |
+| Wrong, failing to compile or compiling with a warning | 0 |
+
+{others:,} other crates match too: the same cases with dynamic extents or with their later inputs as
+weights, the package's model suites, and cases of our own against ONNX Runtime.
+
+## Supported
+
+A case counts for an operator if that is its only node. The other {composite:,} cases, mostly functions
+written out, have {composite_matched:,} matches. An operator with no count is checked only within other cases.
+
+| Operator | Match | Refused | Why |
+| --- | ---: | ---: | --- |
+{supported}
+
+## Not supported
+
+{unsupported}
+
+Nor is any operator of another domain. Constant nodes, local functions and nodes that fold to
+constants are gone before code is generated.
+"""
+
+
+def summary_of(reason):
+    if "Burn lacks" in reason or "Burn has no type" in reason or "quantising to" in reason:
+        return "an element type that Burn lacks"
+    return reason.split(";")[0].replace("this input is not a tensor", "a sequence or optional")
+
+
+def row(operator, cases):
+    matched = sum(bool(case.files) for case in cases)
+    reasons = Counter(summary_of(case.refusals[0].reason) for case in cases if case.refusals)
+    return f"| {operator} | {matched or ''} | {reasons.total() or ''} | {'; '.join(reasons)} |"
+
+
+def operator_page(cases, frozen_names, others):
+    by_operator = defaultdict(list)
+    for case in cases:
+        nodes = case.model.graph.node
+        by_operator[nodes[0].op_type if len(nodes) == 1 else None].append(case)
+    standard = {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain}
+    matched = [case for case in cases if case.files]
+    supported = emitter_names() & standard
+    checked = set().union(*(operators_of(case.model.graph) for case in (*matched, *others)))
+    assert supported <= checked, supported - checked
+    return PAGE.format(
+        version=onnx.__version__,
+        total=len(cases),
+        given=len(matched) - len(frozen_names),
+        frozen=len(frozen_names),
+        refused=len(cases) - len(matched),
+        others=len(others),
+        composite=len(by_operator[None]),
+        composite_matched=sum(bool(case.files) for case in by_operator[None]),
+        supported="\n".join(row(name, by_operator[name]) for name in sorted(supported)),
+        unsupported=textwrap.fill(", ".join(sorted(standard - supported - {"Constant"})), 100),
+    )
+
+
+def generate_others(server, root, cases):
+    others = generate_variants(server, root, [case for case in cases if case.files])
+    for suite in ("pytorch-converted", "pytorch-operator", "simple"):
+        generated = (case for case in generate_suite(server, root, suite)[0] if case.files)
+        others += (replace(case, name=f"{suite}_{case.name}") for case in generated)
+    for case in (*burn_made_cases.cases(), *burn_random_cases.cases(range(4))):
+        assert generate(server, root, case), case.refusals
+        others.append(case)
+    return others
+
+
+def main():
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        (root := scratch / "models").mkdir()
+        with Server(scratch, root=root) as server:
+            cases, frozen_names = generate_suite(server, root)
+            others = generate_others(server, root, cases)
+        generated = [case for case in (*cases, *others) if case.files]
+        print(f"Compiling and running {len(generated)} crates.", flush=True)
+        faults = check(scratch, generated)
+    for name, fault in faults.items():
+        print(f"{name}: {fault}")
+    if faults:
+        sys.exit(f"{len(faults)} crates are at fault; docs/operators.md is left as it was.")
+    (PROJECT / "docs/operators.md").write_text(operator_page(cases, frozen_names, others))
+    print("All match. Wrote docs/operators.md.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,74 @@
+"""Compiles and runs a sample of generated crates; check_all_cases.py runs them all."""
+
+from dataclasses import replace
+
+import burn_made_cases
+import burn_random_cases
+import numpy as np
+import pytest
+from burn_crates import PROFILE, cargo, check, generate, write_crate
+from burn_models import case_of, parse
+from burn_node_cases import emitter_names, generate_suite, generate_variants, operators_of
+
+# The first test also builds Burn.
+pytestmark = [pytest.mark.cargo, pytest.mark.timeout(1800)]
+
+
+def test_a_sample_with_every_emitter_matches(server, root, tmp_path):
+    cases, _ = generate_suite(server, root)
+    generated = [case for case in cases if case.files]
+    assert len(generated) >= 1400
+    first_of_operator = {
+        case.model.graph.node[0].op_type: case
+        for case in reversed(generated)
+        if len(case.model.graph.node) == 1
+    }
+    sample = list(
+        {case.name: case for case in [*first_of_operator.values(), *generated[::8]]}.values()
+    )
+    sample += generate_variants(server, root, generated[3::16])
+    for case in (*burn_made_cases.cases(), *burn_random_cases.cases()):
+        assert generate(server, root, case), case.refusals
+        sample.append(case)
+
+    covered = set().union(*(operators_of(case.model.graph) for case in sample))
+    if any(b"LinearConfig" in case.files["src/lib.rs"] for case in sample):
+        covered.add("Linear")
+    assert len(emitter_names()) > 150
+    assert emitter_names() <= covered
+    assert check(tmp_path, sample) == {}
+
+
+def test_faults_are_noticed(server, root, tmp_path):
+    good = case_of("good", parse("float[2,3] x", "y = MatMul(x, w)", "float[3,2] w"))
+    assert generate(server, root, good)
+    [([x], [y])] = good.runs
+    source = good.files["src/lib.rs"]
+    cases = [
+        good,
+        replace(good, name="wrong", runs=[([x], [y * np.float32(1.01)])]),
+        replace(good, name="other_extent", runs=[([x[:1]], [y[:1]])]),
+        replace(good, name="cut", files=good.files | {"model.bpk": good.files["model.bpk"][:-4]}),
+        replace(good, name="warns", files=good.files | {"src/lib.rs": source + b"fn idle() {}"}),
+        replace(
+            good, name="broken", files=good.files | {"src/lib.rs": source + b"pub fn f() -> u8 {}"}
+        ),
+    ]
+    faults = check(tmp_path, cases)
+    assert "good" not in faults
+    assert "is wrong" in faults["wrong"]
+    assert "the model fixes axis 0 of input1" in faults["other_extent"]
+    assert "on an `Err` value" in faults["cut"]
+    assert "never used" in faults["warns"]
+    assert "mismatched types" in faults["broken"]
+
+
+def test_a_crate_builds_on_its_own(server, root, tmp_path):
+    case = burn_made_cases.long_chain()
+    case.options = {"crate_name": "my-net", "precision": "DATA_TYPE_BF16"}
+    assert generate(server, root, case)
+    write_crate(tmp_path, case.files | {"Cargo.toml": case.files["Cargo.toml"] + PROFILE.encode()})
+    done = cargo(tmp_path, "build")
+    assert done.returncode == 0, done.stderr
+    assert "Compiling my-net" in done.stderr
+    assert "warning" not in done.stderr

@@ -1,0 +1,179 @@
+"""What GenerateCode writes and refuses. Nothing here needs Rust."""
+
+import re
+
+import burn_made_cases
+import numpy as np
+import pytest
+from burn_crates import Case, generate
+from burn_models import parse
+from harness import refused
+from onnx import helper, numpy_helper
+
+
+@pytest.fixture
+def crate(server, root):
+    def generated(model, **options):
+        case = Case("model", model, [], options=options)
+        generate(server, root, case)
+        return case
+
+    return generated
+
+
+def test_the_source_reads_well(crate):
+    body = """
+        a = Conv<pads=[1,1,1,1]>(image, w)  b = Relu(a)  c = Add(b, a)
+        d = ReduceMean<keepdims=0>(c, {2, 3})  y = Gemm<transB=1>(d, head, bias)
+    """
+    weights = "float[8,3,3,3] w, float[10,8] head, float[10] bias"
+    files = crate(parse("float[n,3,h,w] image", body, weights)).files
+    assert list(files) == ["Cargo.toml", "src/lib.rs", "src/ops.rs", "model.bpk"]
+    source = files["src/lib.rs"].decode()
+    for expected in (
+        """
+use burn::module::Module;
+use burn::nn::conv::{Conv2d, Conv2dConfig};
+use burn::nn::{Linear, LinearConfig, PaddingConfig2d};
+use burn::tensor::backend::Backend;
+use burn::tensor::{Bytes, DType, Tensor, activation};
+""",
+        """
+#[derive(Module, Debug)]
+pub struct Model<B: Backend> {
+    conv2d1: Conv2d<B>,
+    linear1: Linear<B>,
+}
+""",
+        """
+            conv2d1: Conv2dConfig::new([3, 8], [3, 3])
+                .with_padding(PaddingConfig2d::Explicit(1, 1, 1, 1))
+                .with_bias(false)
+                .init(device),
+            linear1: LinearConfig::new(8, 10).with_bias(true).init(device),
+""",
+        """
+    pub fn forward(&self, input1: Tensor<B, 4>) -> Tensor<B, 2> {
+        ops::expect_dims("input1", input1.dims(), [None, Some(3), None, None]);
+        let input1 = input1.cast(DType::F32);
+        let conv2d1_out1 = self.conv2d1.forward(input1);
+        let relu1_out1 = activation::relu(conv2d1_out1.clone());
+        let add1_out1 = relu1_out1.add(conv2d1_out1);
+""",
+    ):
+        assert expected in source
+    assert re.findall(r"fn (\w+)", files["src/ops.rs"].decode()) == ["expect_dims"]
+
+
+def test_two_servers_give_the_same_bytes(start_server, root):
+    for make in (burn_made_cases.long_chain, burn_made_cases.control_flow):
+        first, second = make(), make()
+        assert generate(start_server(root=root), root, first)
+        assert generate(start_server(root=root), root, second)
+        assert first.files == second.files
+
+
+def test_a_large_graph_is_split(crate):
+    body = "v0 = Neg(x)" + "".join(f" v{i + 1} = Sin(v{i})" for i in range(20_000))
+    files = crate(parse("float[n] x", body + " y = Add(x, v20000)")).files
+    sizes = [text.count(b"let ") for path, text in files.items() if path.startswith("src/part")]
+    assert sum(sizes) == 20_002
+    assert min(sizes) >= 64 and max(sizes) <= 256
+
+
+def test_parts_share_one_copy_of_a_weight(crate, server, root):
+    (root / "weights.bpk").write_bytes(crate(burn_made_cases.long_chain().model).files["model.bpk"])
+    assert sorted(tensor.shape for tensor in server.read("weights.bpk").values()) == [[3], [3, 3]]
+
+
+def test_names_stay_in_comments(crate):
+    case = crate(burn_made_cases.hostile_names().model)
+    assert list(case.files) == ["Cargo.toml", "src/lib.rs", "src/ops.rs", "model.bpk"]
+    lines = case.files["src/lib.rs"].decode().splitlines()
+    named = [line for line in lines if "compile_error" in line or "*/" in line]
+    assert named and all(line.lstrip().startswith("/// ") for line in named)
+    assert not any(text in line for line in lines for text in ("```", "\u202e", "\u2066"))
+
+
+def test_weights_take_the_precision_unless_they_would_overflow(crate, server, root):
+    model = parse("float[n,2] x", "a = MatMul(x, w)  y = Mul(a, {1.0, -1.0e30})", "float[2,2] w")
+    (root / "weights.bpk").write_bytes(crate(model, precision="DATA_TYPE_F16").files["model.bpk"])
+    stored = server.read("weights.bpk")
+    weight = next(tensor for tensor in model.graph.initializer if tensor.name == "w")
+    expected = numpy_helper.to_array(weight).astype(np.float16)
+    np.testing.assert_array_equal(stored.pop("linear1.weight").array, expected, strict=True)
+    assert [tensor.dtype for tensor in stored.values()] == ["F32"]
+
+
+def test_every_refused_node_is_named(crate):
+    body = """
+        a = Det(x)  fine = Relu(a)  y1 = ReduceSum(x, axes)  y2 = Cast<to=8>(fine)
+        y3 = If(c) <then_branch = t () => (float[3,3] p) { p = RandomNormalLike(x) },
+                    else_branch = e () => (float[3,3] q) { q = Pad<mode="odd">(x, {0, 0, 0, 0}) }>
+    """
+    model = parse("float[3,3] x, int64[1] axes, bool c", body)
+    model.graph.node[0].name = "first\none"
+    model.graph.node.append(helper.make_node("Thing", ["x"], ["y4"], domain="my.ops"))
+    model.graph.output.add(name="y4")
+    model.opset_import.add(domain="my.ops", version=1)
+    refusals = {refusal.op_type: refusal for refusal in crate(model).refusals}
+    words = {
+        "Det": "not supported",
+        "ReduceSum": "make it an initializer",
+        "Cast": "no type STRING",
+        "RandomNormalLike": "not supported",
+        "Pad": "mode 'odd'",
+        "my.ops.Thing": "not supported",
+    }
+    assert refusals.keys() == words.keys()
+    assert all(words[op] in refusal.reason for op, refusal in refusals.items())
+    assert (refusals["Det"].node, refusals["Det"].original_name) == ("det1", "first\\none")
+
+
+def test_all_of_very_many_refusals_arrive(crate):
+    body = "v0 = Neg(x)" + "".join(f" v{i + 1} = Bernoulli(v{i})" for i in range(5000))
+    assert len(crate(parse("float[n] x", body + " y = Neg(v5000)")).refusals) == 5000
+
+
+@pytest.mark.parametrize(
+    ("inputs", "body", "words"),
+    [
+        ("float[] x", "y = Relu(x)", "unknown rank"),
+        ("float[n] x, int64[k] s", "y = Reshape(x, s)", "length is known"),
+        ("float[n,1] x", "y = Squeeze(x)", "name the axes"),
+        ("float[2] x, bool t", "y = Dropout(x, {{0.5}}, t)", "training mode"),
+        ("int32[2] x", "y = Sin(x)", "type I32"),
+        (
+            "float[1,1,n] x",
+            'y = Resize<mode="linear", coordinate_transformation_mode="align_corners">'
+            "(x, , {1.0, 1.0, 1.5})",
+            "runtimes disagree",
+        ),
+        (
+            "float[2] x, bool c",
+            "y = If(c) <then_branch = t () => (float[2] p) { p = Neg(x) },"
+            " else_branch = e () => (float[1,2] q) { q = Unsqueeze(x, {0}) }>",
+            "different ranks",
+        ),
+    ],
+)
+def test_what_cannot_be_honoured_is_refused(crate, inputs, body, words):
+    [refusal] = crate(parse(inputs, body)).refusals
+    assert words in refusal.reason
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *(
+            {"crate_name": name}
+            for name in ('a"\nb', "../a", "1a", "A", "fn", "burn-store", "a" * 65)
+        ),
+        {"precision": "DATA_TYPE_I8"},
+        {"precision": "DATA_TYPE_F8_E4M3"},
+    ],
+)
+def test_bad_options_are_refused(server, root, options):
+    (root / "m.onnx").write_bytes(parse("float[2] x", "y = Neg(x)").SerializeToString())
+    with refused("INVALID_REQUEST"):
+        server.files("GenerateCode", model="m.onnx", target="CODE_TARGET_BURN_0_21", **options)

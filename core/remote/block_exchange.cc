@@ -13,7 +13,8 @@ namespace {
 
 constexpr uint64_t kBlocksPerRequest = 4 * kMiB / kBlockBytes;
 constexpr uint64_t kMaxBlocksAhead = 64 * kMiB / kBlockBytes;
-// Shorter reads are taken for a reader's hops from header to header.
+// Shorter reads, unless each follows on from the last, are taken for a reader's
+// hops from header to header.
 constexpr uint64_t kMinStreamBlocks = 4;
 // Blocks fetched ahead and still unread are at most this fraction of the used.
 constexpr uint64_t kUsedPerUnused = 4;
@@ -107,9 +108,12 @@ std::vector<uint64_t> BlockExchange::ClaimAhead(const Plan& plan,
   used_ += fetched;
   const uint64_t next = plan.rbegin()->first + 1;
   // Gaps suggest a slice, whose gaps would be fetched for nothing.
-  const bool is_stream = plan.size() >= kMinStreamBlocks &&
-                         plan.size() == next - plan.begin()->first;
+  const uint64_t first = plan.begin()->first;
+  const bool is_stream =
+      plan.size() == next - first && (plan.size() >= kMinStreamBlocks ||
+                                      (first <= last_end_ && last_end_ < next));
   std::vector<uint64_t> blocks;
+  if (fetched > 0) last_end_ = next;
   if (fetched == 0 || !is_stream || ignores_ranges) return blocks;
 
   const uint64_t allowed = used_ / kUsedPerUnused;

@@ -102,6 +102,8 @@ class BlockExchange {
   absl::Time wanted_until_;
   // Counts the blocks that were fetched and then read.
   uint64_t used_ = 0;
+  // Where the last read of such a block ended.
+  uint64_t last_end_ = 0;
   // Fetched ahead and not yet read.
   absl::flat_hash_set<uint64_t> unused_;
 };

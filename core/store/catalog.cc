@@ -171,7 +171,6 @@ absl::Status Catalog::AddUpload(const std::string& digest,
   // A blob that is there is replaced, which repairs a damaged one.
   RETURN_IF_ERROR(
       backend_.PutFile(layout::kBlobs + digest, file, intent->context()));
-  usage_.AddBlob(digest, file.size);
   RETURN_IF_ERROR(backend_.Delete(layout::kUnnamed + digest, context));
   return backend_.Put(Name{false, digest}.ref_key(),
                       layout::EncodeUploadRef(file.size), intent->context());

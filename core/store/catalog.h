@@ -15,7 +15,6 @@
 #include "core/store/backend.h"
 #include "core/store/layout.h"
 #include "core/store/model_names.h"
-#include "core/store/usage.h"
 
 namespace loadstone {
 
@@ -25,8 +24,7 @@ class Catalog {
  public:
   using ContentsPtr = std::shared_ptr<const layout::Contents>;
 
-  Catalog(StoreBackend& backend, Usage& usage)
-      : backend_(backend), usage_(usage) {}
+  explicit Catalog(StoreBackend& backend) : backend_(backend) {}
 
   // Costs one request. MODEL_NOT_FOUND, DATA_CORRUPTED.
   absl::StatusOr<ContentsPtr> Read(const layout::Name& name,
@@ -61,7 +59,6 @@ class Catalog {
                                                     const Context& context);
 
   StoreBackend& backend_;
-  Usage& usage_;
 
   absl::Mutex mutex_;
   // By digest, which fixes the contents.

@@ -23,7 +23,7 @@ constexpr uint64_t kFlushBytes = 8 * kMiB;
 PartialUpload::~PartialUpload() {
   AwaitHash();
   unlink(file_.path.c_str());
-  usage_.RemoveStaged(file_.size);
+  if (!stored_) usage_.RemoveStaged(file_.size);
 }
 
 absl::Status PartialUpload::CheckRoom(uint64_t bytes) const {
@@ -75,6 +75,11 @@ absl::StatusOr<bool> PartialUpload::Holds(uint64_t offset,
 std::string PartialUpload::Digest() {
   AwaitHash();
   return hash_.Hex();
+}
+
+void PartialUpload::MarkStored() {
+  usage_.MoveToBlob(Digest(), file_.size);
+  stored_ = true;
 }
 
 void PartialUpload::AwaitHash() {

@@ -38,6 +38,9 @@ class PartialUpload {
 
   std::string Digest();
 
+  // From now on the bytes count as the blob with their digest.
+  void MarkStored();
+
  private:
   void AwaitHash();
 
@@ -45,6 +48,7 @@ class PartialUpload {
   Usage& usage_;
   // The disk has been told to write the bytes before this.
   uint64_t flushed_ = 0;
+  bool stored_ = false;
   Sha256 hash_;
   std::future<void> hashing_;
 };

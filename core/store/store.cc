@@ -53,7 +53,7 @@ class BackedStore final : public Store {
       : backend_(std::move(backend)),
         options_(options),
         usage_(options.quota_bytes),
-        catalog_(*backend_, usage_),
+        catalog_(*backend_),
         sweeper_(*backend_, catalog_, usage_),
         uploads_(backend_->staging_folder(), catalog_, usage_,
                  [this](const Context& context) { Reclaim(context); }),

@@ -191,6 +191,7 @@ class Uploads::Stream final : public Upload {
     }
     const StagedFile& file = session_->bytes->file();
     RETURN_IF_ERROR(uploads_.catalog_.AddUpload(digest, file, context));
+    session_->bytes->MarkStored();
     return Stored(digest, file.size);
   }
 

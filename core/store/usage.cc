@@ -39,9 +39,9 @@ void Usage::RemoveStaged(uint64_t bytes) {
   total_ -= bytes;
 }
 
-void Usage::AddBlob(const std::string& digest, uint64_t size) {
+void Usage::MoveToBlob(const std::string& digest, uint64_t size) {
   const absl::MutexLock lock(&mutex_);
-  total_ += size - std::exchange(blobs_[digest], size);
+  total_ -= std::exchange(blobs_[digest], size);
   added_[digest] = size;
 }
 

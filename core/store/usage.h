@@ -25,7 +25,8 @@ class Usage {
   absl::Status AddStaged(uint64_t bytes);
   void RemoveStaged(uint64_t bytes);
 
-  void AddBlob(const std::string& digest, uint64_t size);
+  // Counts staged bytes as a blob instead.
+  void MoveToBlob(const std::string& digest, uint64_t size);
   void RemoveBlob(const std::string& digest);
   // Takes the blobs from a listing that started after the last Recount() ended,
   // keeping those added since.

@@ -103,6 +103,18 @@ TEST_F(RemoteFilesTest, ReadsAheadOfStreamsOnlyAndByAQuarterAtMost) {
   EXPECT_LE(asked, (12 * kBlockBytes + 8 * kMiB) * 5 / 4);
 }
 
+TEST_F(RemoteFilesTest, ManySmallReadsInOrderShareRequests) {
+  std::atomic<int> requests = 0;
+  Start(kGiB, [&](const RangeRequest& range, const Context& context) {
+    ++requests;
+    return ServeRange(range, context);
+  });
+  for (uint64_t at = 0; at < Content().size(); at += 10'000)
+    ExpectRead(at, 10'000);
+  files_.reset();
+  EXPECT_LT(requests, Content().size() / kBlockBytes / 4);
+}
+
 TEST_F(RemoteFilesTest, IsRightWithinAnyBound) {
   for (const uint64_t capacity : {3 * kMiB, 100 * kKiB, uint64_t{0}}) {
     Start(capacity);

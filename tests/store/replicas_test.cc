@@ -117,6 +117,16 @@ TEST(ReplicasTest, ASweepAtAnyPointOfAnUploadSparesIt) {
   }
 }
 
+TEST(ReplicasTest, AnUploadNeverCountsTwiceWhileItIsCommitted) {
+  Replicas replicas;
+  replicas.first_hook = [&](auto&) {
+    EXPECT_EQ(replicas.first->size_bytes(), 3);
+    return absl::OkStatus();
+  };
+  ASSERT_OK(Send(*replicas.first, "abc"));
+  EXPECT_EQ(replicas.first->size_bytes(), 3);
+}
+
 TEST(ReplicasTest, ABundleIsWholeOrRefusedIfItsFileIsDeletedMeanwhile) {
   bool reached = true;
   for (int step = 0; reached; ++step) {

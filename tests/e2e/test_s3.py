@@ -1,0 +1,170 @@
+"""s3:// models and a store in a bucket, against SeaweedFS."""
+
+import hashlib
+import threading
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+
+import loadstone
+import pytest
+from harness import refused, wait_until
+from seaweed import run_seaweed
+from weights import as_file, as_onnx, as_shards, assert_same, bytes_of, data_of, make_weights
+
+pytestmark = pytest.mark.s3
+
+BUCKET = "models"
+SMALL = make_weights()
+LARGE = make_weights(count=10, kib=4096)
+
+
+@pytest.fixture(scope="module")
+def s3(tmp_path_factory):
+    with run_seaweed(tmp_path_factory.mktemp("seaweed"), BUCKET) as s3:
+        yield s3
+
+
+@pytest.fixture
+def prefix():
+    return f"é +{uuid.uuid4()}"
+
+
+@pytest.fixture
+def url(prefix):
+    return f"s3://{BUCKET}/{prefix}"
+
+
+@pytest.fixture
+def reader(start_server, s3, url):
+    return start_server("--allow", url, "--allow", "s3://none", env=s3.environment)
+
+
+@pytest.fixture
+def start_replica(start_server, s3, url, tmp_path):
+    environment = {**s3.environment, "TMPDIR": str(tmp_path)}
+    return lambda *flags: start_server(*flags, store=url, env=environment)
+
+
+@pytest.mark.parametrize("key", ["a b", "a+b", "模型 é", "100%25 &=?#;,@$'(x)*~!"])
+def test_odd_keys_are_signed_rightly(s3, reader, prefix, url, key):
+    s3.put(f"/{BUCKET}/{prefix}/{key}/{key}.safetensors", as_file(SMALL))
+    assert_same(reader.read(f"{url}/{key}/{key}.safetensors"), SMALL)
+    assert_same(reader.read(f"{url}/{key}"), SMALL)
+
+
+@pytest.mark.parametrize("make_files", [as_shards, as_onnx])
+def test_models_of_several_files(s3, reader, prefix, url, make_files):
+    files = make_files(SMALL)
+    for name, data in files.items():
+        s3.put(f"/{BUCKET}/{prefix}/{name}", data)
+    entry = next(name for name in files if name.startswith("model."))
+    for model in (url, f"{url}/", f"{url}/{entry}"):
+        assert_same(reader.read(model), SMALL)
+    # A file has one identity, whether a listing or a HEAD found it.
+    assert reader.manifest(url).fingerprint == reader.manifest(f"{url}/{entry}").fingerprint
+
+
+def test_refusals(s3, start_server, reader, prefix, url):
+    s3.put(f"/{BUCKET}/{prefix}/m", as_file(SMALL))
+    for model, reason, words in [
+        (f"{url}/none", "MODEL_NOT_FOUND", "none"),
+        ("s3://none/m", "MODEL_NOT_FOUND", "none"),
+        (f"{url}x/m", "SOURCE_NOT_ALLOWED", "--allow"),
+        (f"{url}/../ready", "INVALID_PATH", ".."),
+    ]:
+        with refused(reason, words):
+            reader.manifest(model)
+    wrong = {**s3.environment, "AWS_SECRET_ACCESS_KEY": "wrong"}
+    with refused("SOURCE_FORBIDDEN", "credentials"):
+        start_server("--allow", url, env=wrong).manifest(f"{url}/m")
+    with pytest.raises(AssertionError, match="SignatureDoesNotMatch"):
+        start_server(store=url, env=wrong)
+
+
+def test_an_allowed_index_does_not_allow_its_neighbours(s3, start_server, prefix, url):
+    for name, data in as_shards(SMALL).items():
+        s3.put(f"/{BUCKET}/{prefix}/{name}", data)
+    index = f"{url}/model.safetensors.index.json"
+    with refused("SOURCE_NOT_ALLOWED", "part w"):
+        start_server("--allow", index, env=s3.environment).manifest(index)
+
+
+def test_an_object_replaced_mid_stream_aborts_it(s3, reader, prefix, url):
+    older, newer = (make_weights(seed, count=4, kib=24 << 10) for seed in (1, 2))
+    s3.put(f"/{BUCKET}/{prefix}/m", as_file(older))
+    stream = reader.call("ReadTensors", model=f"{url}/m")
+    responses = [next(stream)]
+    s3.put(f"/{BUCKET}/{prefix}/m", as_file(newer))
+    with refused("MODEL_CHANGED", "replaced"):
+        responses.extend(stream)
+    assert bytes_of(older).startswith(data_of(responses))
+    assert_same(reader.read(f"{url}/m", tensors=[{"name": "w0"}]), {"w0": newer["w0"]})
+
+
+def test_replicas_share_uploads_bundles_and_deletions(s3, start_replica, prefix):
+    one, two = start_replica(), start_replica()
+    files = {**as_shards(SMALL), "empty": b""}
+    names = {name: one.upload(data) for name, data in files.items()}
+    bundle = two.call("CreateBundle", files=names).model
+    assert_same(one.read(bundle), SMALL)
+
+    sizes = {names[name]: len(data) for name, data in files.items()}
+    sizes[bundle] = sum(sizes.values())
+    listed = [entry for page in two.pages("ListModels", page_size=2) for entry in page.models]
+    assert [(entry.model, entry.size_bytes) for entry in listed] == sorted(sizes.items())
+
+    two.call("DeleteModel", model=bundle)
+    with refused("MODEL_NOT_FOUND"):
+        one.manifest(bundle)
+    assert not s3.keys(BUCKET, f"{prefix}/intents/")
+
+
+def test_three_replicas_lose_one_mid_stream(s3, start_replica, prefix):
+    replicas = [start_replica() for _ in range(3)]
+    data = as_file(LARGE)
+    model = replicas[0].upload(data)
+    replicas[0].kill()  # What was acknowledged must be in the bucket already.
+    digest = hashlib.sha256(data).hexdigest()
+    assert s3.send("GET", f"/{BUCKET}/{prefix}/blobs/{digest}") == (200, data)
+    replicas[0].start()
+
+    # The client is held at its first bytes until the victim is under way, and then dead.
+    victim, lock = replicas[1], threading.Lock()
+    client = loadstone.connect([replica.address for replica in replicas], connections=3)
+
+    def kill_victim(done, total):
+        with lock:
+            if done and victim.process.poll() is None:
+                wait_until(lambda: victim.metrics()["loadstone_fetched_bytes_total"] > 1 << 20)
+                victim.kill()
+                assert done < total / 2
+
+    assert_same(client.load(model, progress=kill_victim), LARGE)
+    assert victim.process.poll() == -9
+
+
+def test_sweeps_spare_what_is_named_while_replicas_upload_and_delete(s3, start_replica, prefix):
+    replicas = [start_replica("--sweep-grace-seconds", 1) for _ in range(3)]
+
+    def churn(seed):
+        data = as_file(make_weights(seed, kib=1))
+        for turn in range(12):
+            model = replicas[turn % 3].upload(data)
+            blob = f"/{BUCKET}/{prefix}/blobs/{model.removeprefix('sha256:')}"
+            assert s3.send("GET", blob) == (200, data)
+            replicas[(turn + 1) % 3].call("DeleteModel", model=model)
+
+    kept = replicas[0].upload(as_file(SMALL))
+    bundle = replicas[1].call("CreateBundle", files={"m": kept}).model
+    replicas[2].call("DeleteModel", model=kept)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(churn, range(3)))
+    wait_until(lambda: len(s3.keys(BUCKET, f"{prefix}/blobs/")) == 1)
+    assert_same(replicas[0].read(bundle), SMALL)
+
+
+def test_a_listing_of_many_pages(s3, reader, prefix, url):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda i: s3.put(f"/{BUCKET}/{prefix}/a+{i}.txt", b""), range(1010)))
+    s3.put(f"/{BUCKET}/{prefix}/z.safetensors", as_file(SMALL))
+    assert_same(reader.read(url), SMALL)

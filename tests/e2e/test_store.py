@@ -1,0 +1,202 @@
+"""Uploads, bundles and deletion in a local store, and what becomes of them in a crash."""
+
+import hashlib
+import queue
+import random
+import threading
+import time
+
+import grpc
+import pytest
+from harness import message, refused, wait_until
+from weights import as_file, as_onnx, as_shards, assert_same, bytes_of, data_of, make_weights
+
+WEIGHTS = make_weights(kib=512)
+DATA = as_file(WEIGHTS)
+DIGEST = hashlib.sha256(DATA).hexdigest()
+MODEL = f"sha256:{DIGEST}"
+
+
+class OpenUpload:
+    """An upload whose stream stays open until finish()."""
+
+    def __init__(self, server, **first):
+        self._requests = queue.SimpleQueue()
+        self.call = server.stub("UploadFile").future(iter(self._requests.get, None), timeout=120)
+        self.call.add_done_callback(lambda _: self._requests.put(None))
+        self.send(**first)
+
+    def send(self, **fields):
+        self._requests.put(message("UploadFileRequest", **fields))
+
+    def finish(self):
+        self._requests.put(None)
+        return self.call.result()
+
+
+def committed(server, upload_id="u"):
+    return server.call("QueryUpload", upload_id=upload_id).committed_bytes
+
+
+def begin(server):
+    """An upload with the id "u" whose first 1,000 bytes have arrived."""
+    upload = OpenUpload(server, upload_id="u", size_bytes=len(DATA), data=DATA[:1000])
+    wait_until(lambda: committed(server) == 1000)
+    return upload
+
+
+def resume(server, offset):
+    return server.upload(DATA[offset:], upload_id="u", offset=offset, size_bytes=len(DATA))
+
+
+def listed(server):
+    return [entry.model for page in server.pages("ListModels") for entry in page.models]
+
+
+def files_in(server, folder):
+    return list(server.store.glob(f"{folder}/*"))
+
+
+def test_a_cut_upload_resumes(server):
+    begin(server).call.cancel()
+    with refused("UPLOAD_OFFSET_MISMATCH", "1000 bytes"):
+        resume(server, 2000)
+    assert listed(server) == []
+    assert resume(server, committed(server)) == MODEL
+    assert_same(server.read(MODEL), WEIGHTS)
+
+
+def test_a_cancelled_upload_is_never_taken_for_a_finished_one(server):
+    upload = OpenUpload(server, data=DATA[:1000])
+    wait_until(lambda: any(path.stat().st_size for path in files_in(server, "staging")))
+    upload.call.cancel()
+    wait_until(lambda: not files_in(server, "staging"))
+    assert listed(server) == []
+
+
+def test_a_newer_stream_takes_over(server):
+    older = begin(server)
+    assert resume(server, 500) == MODEL
+    older.send(data=b"late")
+    with refused("UPLOAD_SUPERSEDED"):
+        older.finish()
+    assert_same(server.read(MODEL), WEIGHTS)
+
+
+def test_the_digest_is_checked_and_a_stored_file_ends_at_once(server):
+    with refused("DIGEST_MISMATCH", DIGEST):
+        server.upload(DATA[:-1] + b"?", sha256=DIGEST)
+    assert listed(server) == []
+    server.upload(DATA, sha256=DIGEST.upper())
+    answer = OpenUpload(server, sha256=DIGEST).call.result()
+    assert (answer.model, answer.size_bytes) == (MODEL, len(DATA))
+
+
+@pytest.mark.parametrize("make_files", [as_shards, as_onnx])
+def test_bundles_outlive_their_uploads_and_each_other(start_server, make_files):
+    server = start_server("--sweep-grace-seconds", 0, "--upload-expiry-seconds", 1)
+    names = {name: server.upload(data) for name, data in make_files(WEIGHTS).items()}
+    entry = next(name for name in names if name.startswith("model."))
+    with refused("FILE_MISSING", "bundle" if make_files is as_shards else "CreateBundle"):
+        server.read(names[entry])
+    first = server.call("CreateBundle", files=names).model
+    nested = {f"sub/{name}": model for name, model in names.items()}
+    second = server.call("CreateBundle", files=nested, entry=f"sub/{entry}").model
+    assert_same(server.read(first), WEIGHTS)
+
+    for model in [first, *names.values(), server.upload(b"unused")]:
+        server.call("DeleteModel", model=model)
+    wait_until(lambda: len(files_in(server, "blobs")) == len(names))
+    assert listed(server) == [second]
+    assert_same(server.read(second), WEIGHTS)
+    with refused("MODEL_NOT_FOUND", "deleted"):
+        server.read(first)
+
+
+def test_deleting_does_not_break_a_running_stream(start_server):
+    server, weights = start_server("--sweep-grace-seconds", 1), make_weights(kib=12 << 10)
+    model = server.upload(as_file(weights))
+    stream = server.call("ReadTensors", model=model)
+    first = next(stream)
+    server.call("DeleteModel", model=model)
+    wait_until(lambda: not files_in(server, "blobs"))
+    assert data_of([first, *stream]) == bytes_of(weights)
+
+
+def test_only_uploads_can_be_deleted(server, root):
+    (root / "m.safetensors").write_bytes(DATA)
+    with refused("INVALID_REQUEST", "only uploads"):
+        server.call("DeleteModel", model="m.safetensors")
+    assert listed(server) == ["m.safetensors"]
+
+
+def test_abandoned_uploads_and_old_models_expire(start_server):
+    server = start_server("--upload-expiry-seconds", 1, "--store-lifetime-seconds", 1)
+    begin(server).call.cancel()
+    server.upload(b"old")
+    wait_until(lambda: not (committed(server) or files_in(server, "staging") or listed(server)))
+
+
+def test_kills_lose_nothing_acknowledged_and_show_nothing_partial(server):
+    chance, sent, acknowledged = random.Random(0), set(), set()
+
+    def keep_uploading(seed):
+        try:
+            for count in range(10_000):
+                data = f"{seed} {count}".encode() + DATA[: 300_000 * (count % 5)]
+                sent.add(f"sha256:{hashlib.sha256(data).hexdigest()}")
+                acknowledged.add(server.upload(data))
+        except (grpc.RpcError, ValueError):  # The second is for a closed channel.
+            pass
+
+    for turn in range(8):
+        before = len(acknowledged)
+        threads = [threading.Thread(target=keep_uploading, args=((turn, i),)) for i in range(3)]
+        for thread in threads:
+            thread.start()
+        wait_until(lambda before=before: len(acknowledged) > before)
+        time.sleep(chance.random() / 10)
+        server.kill()
+        for thread in threads:
+            thread.join()
+        server.start()
+        assert acknowledged <= set(listed(server)) <= sent
+        assert not files_in(server, "staging") and not files_in(server, "intents")
+    for model in listed(server):
+        digest = model.removeprefix("sha256:")
+        assert hashlib.sha256((server.store / "blobs" / digest).read_bytes()).hexdigest() == digest
+
+
+def test_after_a_kill_an_unfinished_upload_starts_again(server):
+    begin(server)
+    server.kill()
+    server.start()
+    assert (committed(server), listed(server)) == (0, [])
+    assert resume(server, 0) == MODEL
+
+
+@pytest.mark.parametrize("bound", ["disk", "quota"])
+def test_a_full_store_refuses_and_keeps_serving(start_server, bound):
+    # A limit on the size of files fails writes as a full disk does, and needs no privilege.
+    room = len(DATA) + 100_000
+    if bound == "disk":
+        server = start_server(prefix=["prlimit", f"--fsize={room}"])
+    else:
+        server = start_server("--store-quota-bytes", room)
+    server.upload(DATA)
+    with refused("STORE_FULL", bound):
+        server.upload(DATA * 2, upload_id="u", size_bytes=2 * len(DATA))
+    assert not files_in(server, "staging")
+    small = server.upload(b"small")
+    server.kill()
+    server.start()
+    assert listed(server) == sorted([MODEL, small])
+    assert_same(server.read(MODEL), WEIGHTS)
+
+
+def test_a_second_server_on_the_folder_is_refused(server, start_server):
+    upload = begin(server)
+    with pytest.raises(AssertionError, match="in use by another server"):
+        start_server(store=server.store)
+    upload.send(data=DATA[1000:])
+    assert upload.finish().model == MODEL

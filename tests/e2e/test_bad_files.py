@@ -101,6 +101,7 @@ CASES = {
         ("hdf5", b"\x89HDF\r\n\x1a\n" + bytes(20), "HDF5"),
         ("npy", written(lambda file: np.save(file, np.ones(2))), "NumPy"),
         ("npz", written(lambda file: np.savez(file, np.ones(2))), ".npz"),
+        ("pt2", zip_of([("e/models/model.json", b""), ("e/archive_format", b"")]), ".pt2"),
         ("gzip", gzip.compress(GOOD), "gzip"),
         ("zipped checkpoint", zip_of([("model.pt", GOOD)]), "'model.pt'; unpack"),
         ("other tar", written(other_tar), "'weights.ckpt'; unpack"),

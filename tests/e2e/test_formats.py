@@ -6,6 +6,7 @@ import os
 import pickle
 import struct
 import zipfile
+import zlib
 
 import numpy as np
 import pytest
@@ -197,6 +198,14 @@ def test_values_of_any_shape_do_not_hinder_the_tensors(server, tmp_path):
     assert server.read(model).keys() == {"w"}
     assert "'cycle' refers back" in server.manifest(model).warnings[0]
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_file_saved_without_its_data_gives_a_warning(server):
+    # torch.serialization.skip_data leaves zeros, and zero for their checksum.
+    content = torch_zip({"w": tensor()}, {"0": bytes(24)})
+    assert not server.manifest(server.upload(content)).warnings
+    skipped = content.replace(struct.pack("<I", zlib.crc32(bytes(24))), bytes(4))
+    assert "skip_data" in server.manifest(server.upload(skipped)).warnings[0]
 
 
 def test_arrays_in_a_pickle_do_not_count_as_its_header(start_server):

@@ -193,14 +193,7 @@ class DeflatedEntry final : public EntryFile {
   absl::Status ReadChecked(absl::Span<const ReadRange> ranges,
                            const Context& context) const override {
     ASSIGN_OR_RETURN(const SpillArea::Allocation spill, Inflated(context));
-    for (const ReadRange& range : ranges) {
-      ASSIGN_OR_RETURN(const size_t count,
-                       spill.pin->ReadAt(spill.extent.offset() + range.offset,
-                                         range.destination));
-      if (count != range.destination.size()) {
-        return Error(reason::kIoError, "a spill file has lost its end");
-      }
-    }
+    RETURN_IF_ERROR(spill.Read(ranges));
     // Reading nothing still notices a file that has changed.
     return archive().Read({}, context);
   }
@@ -236,7 +229,7 @@ class DeflatedEntry final : public EntryFile {
     ASSIGN_OR_RETURN(SpillArea::Allocation spill,
                      spill_area_->Allocate(size(), context));
     const auto write = [&spill](uint64_t offset, absl::string_view bytes) {
-      return spill.pin->WriteAt(spill.extent.offset() + offset, bytes);
+      return spill.Write(offset, bytes);
     };
     RETURN_IF_ERROR(Inflate(archive(), entry(), write, context));
     // Its idle time starts now, however long inflating took.

@@ -54,6 +54,24 @@ std::shared_ptr<const Descriptor> SpillArea::Extent::Pin() const {
   return segment_->file;
 }
 
+absl::Status SpillArea::Allocation::Read(
+    absl::Span<const ReadRange> ranges) const {
+  for (const ReadRange& range : ranges) {
+    ASSIGN_OR_RETURN(
+        const size_t count,
+        pin->ReadAt(extent.offset_ + range.offset, range.destination));
+    if (count != range.destination.size()) {
+      return Error(reason::kIoError, "a spill file has lost its end");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SpillArea::Allocation::Write(uint64_t offset,
+                                          absl::string_view bytes) const {
+  return pin->WriteAt(extent.offset_ + offset, bytes);
+}
+
 SpillArea::SpillArea(std::string folder, uint64_t budget_bytes,
                      absl::Duration grace)
     : folder_(std::move(folder)), budget_bytes_(budget_bytes), grace_(grace) {}
@@ -61,7 +79,7 @@ SpillArea::SpillArea(std::string folder, uint64_t budget_bytes,
 absl::StatusOr<SpillArea::Allocation> SpillArea::Allocate(
     uint64_t size, const Context& context) {
   const Limit budget{"max-spill-bytes", budget_bytes_};
-  RETURN_IF_ERROR(budget.Check(size, "the size of an inflated zip entry"));
+  RETURN_IF_ERROR(budget.Check(size, "the size of a storage once unpacked"));
   const absl::Time deadline = absl::Now() + 3 * grace_;
   while (true) {
     {
@@ -70,7 +88,7 @@ absl::StatusOr<SpillArea::Allocation> SpillArea::Allocate(
     }
     if (absl::Now() >= deadline) {
       return Error(reason::kOverloaded,
-                   "other calls are using the space for inflated zip entries; "
+                   "other calls are using the space for unpacked storages; "
                    "try again later, or raise ",
                    budget.name);
     }

@@ -10,6 +10,7 @@
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "core/base/context.h"
+#include "core/io/byte_file.h"
 #include "core/io/descriptor.h"
 
 namespace loadstone {
@@ -28,7 +29,6 @@ class SpillArea {
     // The file that holds the extent, which is not taken back while the result
     // lives. Null if it has been already: allocate and fill the extent again.
     std::shared_ptr<const Descriptor> Pin() const;
-    uint64_t offset() const { return offset_; }
 
    private:
     friend class SpillArea;
@@ -39,6 +39,10 @@ class SpillArea {
   struct Allocation {
     Extent extent;
     std::shared_ptr<const Descriptor> pin;
+
+    // Offsets are within the extent.
+    absl::Status Read(absl::Span<const ReadRange> ranges) const;
+    absl::Status Write(uint64_t offset, absl::string_view bytes) const;
   };
 
   // `folder` must exist by the time of the first allocation. A file is taken

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/base/status.h"
+#include "core/formats/common/spilled_file.h"
 
 namespace loadstone::pickle {
 
@@ -38,10 +39,17 @@ Value Heap::NewFileBytes(FileRange range) {
   return Value::Of(&ranges_.emplace_back(std::move(range)));
 }
 
-FileRange Heap::RangeOf(Value bytes) {
+absl::StatusOr<FileRange> Heap::RangeOf(Value bytes) {
+  constexpr char kName[] = "pickled bytes";
   if (bytes.file_range() != nullptr) return *bytes.file_range();
-  work_ += bytes.text().size() / sizeof(Value);
-  return WholeFile(MakeMemoryFile("pickled bytes", std::string(bytes.text())));
+  const absl::string_view text = bytes.text();
+  RETURN_IF_ERROR(SpendOnBytes(text.size()));
+  if (spill_area_ == nullptr || text.size() <= kMaxCopiedBytes) {
+    return WholeFile(MakeMemoryFile(kName, std::string(text)));
+  }
+  ASSIGN_OR_RETURN(const FilePtr file,
+                   MakeSpilledFile(kName, text, *spill_area_, context_));
+  return WholeFile(file);
 }
 
 }  // namespace loadstone::pickle

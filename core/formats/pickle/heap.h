@@ -10,9 +10,13 @@
 #include "absl/types/span.h"
 #include "core/base/context.h"
 #include "core/formats/common/file_range.h"
+#include "core/formats/common/spill_area.h"
 #include "core/formats/pickle/value.h"
 
 namespace loadstone::pickle {
+
+// Longer bytes, such as an array's data, stay in a file where they can.
+inline constexpr uint64_t kMaxCopiedBytes = kKiB;
 
 // Owns the values of one file's pickles, and counts the work done on them. A
 // unit of work is an opcode, a visit or the memory of one Value, so that one
@@ -21,8 +25,9 @@ namespace loadstone::pickle {
 class Heap {
  public:
   // `work` is the count so far, which the shards of a model share.
-  Heap(const Context& context, uint64_t& work)
-      : context_(context), work_(work) {}
+  // `spill_area` may be null; see RangeOf().
+  Heap(const Context& context, uint64_t& work, SpillArea* spill_area)
+      : context_(context), work_(work), spill_area_(spill_area) {}
   Heap(const Heap&) = delete;
   Heap& operator=(const Heap&) = delete;
 
@@ -45,14 +50,17 @@ class Heap {
   // By id.
   const std::deque<Object>& objects() const { return objects_; }
 
-  // Where the bytes of a bytes object or a Python 2 str can be read.
-  FileRange RangeOf(Value bytes);
+  // Where the bytes of a bytes object or a Python 2 str can be read, even after
+  // this heap is gone. Those that had to be decoded go to the spill area if
+  // there is one, so that a cached model holds no weights in memory.
+  absl::StatusOr<FileRange> RangeOf(Value bytes);
 
  private:
   absl::Status Check();
 
   const Context& context_;
   uint64_t& work_;
+  SpillArea* const spill_area_;
   uint64_t next_check_ = 0;
   std::deque<Object> objects_;
   std::deque<FileRange> ranges_;

@@ -25,8 +25,6 @@ namespace {
 using enum Opcode;
 
 constexpr uint64_t kHighestProtocol = 5;
-// Longer bytes, such as an array's data, stay in the file.
-constexpr uint64_t kMaxCopiedBytes = kKiB;
 
 // Values by index. Picklers count up from zero, but any index is valid.
 class Memo {

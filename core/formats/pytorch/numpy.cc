@@ -70,7 +70,7 @@ absl::StatusOr<LazyTensor> NumpyTensor(Value value, pickle::Heap& heap) {
   if (parts.shape.kind() != Value::kNone) {
     ASSIGN_OR_RETURN(shape, ParseExtents(parts.shape, heap.context().limits()));
   }
-  const FileRange bytes = heap.RangeOf(parts.bytes);
+  ASSIGN_OR_RETURN(const FileRange bytes, heap.RangeOf(parts.bytes));
   ASSIGN_OR_RETURN(const uint64_t size, ByteSize(*type, shape));
   if (size != bytes.size)
     return Unservable("its NumPy data has the wrong size");

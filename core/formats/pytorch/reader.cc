@@ -33,7 +33,7 @@ template <typename Result>
 Result Read(const FilePtr& file, const ReadOptions& options,
             uint64_t& pickle_work, const Context& context,
             Result (*list)(pytorch::MemberTree&, absl::string_view)) {
-  pickle::Heap heap(context, pickle_work);
+  pickle::Heap heap(context, pickle_work, options.spill_area.get());
   ASSIGN_OR_RETURN(const pytorch::ContainerPtr container,
                    OpenContainer(file, options, heap));
   pytorch::MemberTree tree(*container, heap);
@@ -58,7 +58,9 @@ absl::StatusOr<Config> ReadPytorchConfig(const FilePtr& file,
                                          const ReadOptions& options,
                                          uint64_t& pickle_work,
                                          const Context& context) {
-  return Read(file, options, pickle_work, context, pytorch::ListValues);
+  // No value outlives the call, so none is worth spilling.
+  return Read(file, {options.top_level_key}, pickle_work, context,
+              pytorch::ListValues);
 }
 
 }  // namespace loadstone

@@ -183,9 +183,8 @@ absl::StatusOr<Storage> TensorRebuilder::FindStorage(Value reference) {
   // Outside torch.save, a storage pickles itself as a small legacy stream.
   const auto known = inline_storages_.find(object);
   if (known != inline_storages_.end()) return known->second;
-  ASSIGN_OR_RETURN(
-      const ContainerPtr inner,
-      OpenLegacyStream(heap_.RangeOf(object->arguments[0]), heap_));
+  ASSIGN_OR_RETURN(const FileRange bytes, heap_.RangeOf(object->arguments[0]));
+  ASSIGN_OR_RETURN(const ContainerPtr inner, OpenLegacyStream(bytes, heap_));
   const Object* saved = inner->root().object();
   if (saved == nullptr || saved->kind != Object::kPersistent) {
     return Malformed("the bytes of its storage hold something else");

@@ -58,7 +58,7 @@ class LegacyStream final : public Container {
     if (found == storages_.end() || found->second.bytes.file == nullptr) {
       return Malformed("its storage ", Quote(wanted.key), " is missing");
     }
-    const Storage storage{found->second.bytes, wanted.type};
+    Storage storage{found->second.bytes, wanted.type};
     if (wanted.view.kind() == Value::kNone) return storage;
     return SliceStorage(storage, wanted.view[1], wanted.view[2]);
   }

@@ -26,7 +26,8 @@ using pickle::Value;
 
 constexpr absl::string_view kPickleName = "data.pkl";
 
-// Other things that come as a zip archive, by how an entry's name ends.
+// Other things that come as a zip archive, by how an entry's name ends. The
+// first match wins.
 constexpr struct {
   absl::string_view suffix;
   absl::string_view what;
@@ -39,15 +40,16 @@ constexpr struct {
 };
 
 absl::Status NotACheckpoint(const std::vector<ZipEntry>& entries) {
-  std::vector<std::string> names;
-  for (const ZipEntry& entry : entries) {
-    for (const auto& other : kOtherArchives) {
+  for (const auto& other : kOtherArchives) {
+    for (const ZipEntry& entry : entries) {
       if (!absl::EndsWith(entry.name, other.suffix)) continue;
       return Error(reason::kFormatUnsupported, "the file is ", other.what,
                    "; save its weights with torch.save or as safetensors");
     }
-    names.push_back(entry.name);
   }
+  std::vector<std::string> names;
+  names.reserve(entries.size());
+  for (const ZipEntry& entry : entries) names.push_back(entry.name);
   return Error(reason::kFormatUnsupported, "the file is a zip archive without ",
                kPickleName, ", so no PyTorch checkpoint; it holds ",
                names.empty() ? "nothing" : QuoteSome(names, 4),
@@ -103,10 +105,18 @@ class ZipContainer final : public Container {
   Value root() const override { return root_; }
 
   std::vector<std::string> warnings() const override {
-    if (!Has("constants/0")) return {};
-    return {
-        "the TorchScript code has constant tensors, which have no names and "
-        "are not listed; freezing a module turns its weights into these"};
+    std::vector<std::string> warnings;
+    if (Has("constants/0")) {
+      warnings.emplace_back(
+          "the TorchScript code has constant tensors, which have no names and "
+          "are not listed; freezing a module turns its weights into these");
+    }
+    if (WasSavedWithoutData()) {
+      warnings.emplace_back(
+          "the file was saved under torch.serialization.skip_data, so its "
+          "tensors are zeros unless their data was written in afterwards");
+    }
+    return warnings;
   }
 
   absl::StatusOr<Storage> FindStorage(Value id) override {
@@ -166,6 +176,19 @@ class ZipContainer final : public Container {
 
   bool Has(absl::string_view name) const {
     return by_name_.contains(absl::StrCat(folder_, name));
+  }
+
+  // Then the storages lack the checksums that the pickle has.
+  bool WasSavedWithoutData() const {
+    const std::string storages = folder_ + "data/";
+    bool has_storage = false;
+    for (const ZipEntry& entry : entries_) {
+      if (entry.size == 0 || !absl::StartsWith(entry.name, storages)) continue;
+      if (entry.crc32 != 0) return false;
+      has_storage = true;
+    }
+    return has_storage &&
+           by_name_.at(absl::StrCat(folder_, kPickleName)).entry->crc32 != 0;
   }
 
   Slot* Find(absl::string_view name, absl::string_view rest = "") {

@@ -60,6 +60,11 @@ absl::Status FromGrpc(const grpc::Status& status) {
   if (status.ok()) return absl::OkStatus();
   const auto code = static_cast<absl::StatusCode>(status.error_code());
   const std::string name = ReasonIn(status.error_details());
+  if (name.empty() && code == absl::StatusCode::kUnimplemented) {
+    return absl::UnimplementedError(
+        "the server lacks this call; check that it is Loadstone, and upgrade "
+        "it if it is older than this client");
+  }
   if (name.empty()) return absl::Status(code, status.error_message());
   return Error(Reason{name.c_str(), code}, status.error_message());
 }

@@ -81,4 +81,10 @@ def from_grpc(error: grpc.RpcError) -> LoadstoneError:
         reason = _reason_in(dict(trailers).get("grpc-status-details-bin", b""))
     except ValueError:
         reason = ""
-    return LoadstoneError(error.details() or "the call failed", error.code().name, reason)
+    message = error.details() or "the call failed"
+    if not reason and error.code() == grpc.StatusCode.UNIMPLEMENTED:
+        message = (
+            "the server lacks this call; check that it is Loadstone, "
+            "and upgrade it if it is older than this client"
+        )
+    return LoadstoneError(message, error.code().name, reason)

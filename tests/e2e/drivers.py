@@ -1,0 +1,72 @@
+"""The CLI, and so the C++ library, and the Python client behind one interface."""
+
+import re
+import subprocess
+
+import loadstone
+import pytest
+from harness import BIN, clean_environment
+
+
+def run_cli(*arguments, env=None, **options):
+    command = [str(word) for word in (BIN / "loadstone", *arguments)]
+    environment = clean_environment(**(env or {}))
+    return subprocess.run(command, capture_output=True, timeout=120, env=environment, **options)
+
+
+class Cli:
+    """Takes the options of loadstone.connect(), and fails as the Python client does."""
+
+    def __init__(self, address, **options):
+        self._flags = ["--server", address]
+        for name, value in options.items():
+            flag = re.sub(r"^(tls_\w+)_file$", r"\1", name).replace("_", "-")
+            self._flags += [f"--{flag}"] + ([] if value is True else [value])
+
+    def _run(self, *arguments):
+        done = run_cli(*self._flags, *arguments)
+        if done.returncode == 0:
+            return done.stdout
+        assert done.returncode == 1, done.stderr
+        message, reason = re.search(
+            r"^error: (.*?)(?: \[(\w+)\])?$", done.stderr.decode(), re.MULTILINE
+        ).groups("")
+        raise loadstone.LoadstoneError(message, "", reason)
+
+    def read(self, model, name):
+        return self._run("get", model, name, "-o", "-")
+
+    def export(self, model, path):
+        self._run("export", model, "-o", path)
+
+    def generate_code(self, model, folder):
+        self._run("codegen", model, "-o", folder)
+
+    def upload(self, path, entry=None, hash_first=False):
+        flags = (["--entry", entry] if entry else []) + ["--hash-first"] * hash_first
+        return self._run("upload", path, *flags).decode().strip()
+
+
+class Python:
+    def __init__(self, address, **options):
+        self._address, self._options = address, options
+
+    def __getattr__(self, method):
+        def call(*arguments, **options):
+            with loadstone.connect(self._address, **self._options) as client:
+                return getattr(client, method)(*arguments, **options)
+
+        return call
+
+    def read(self, model, name):
+        return self.load(model, names=[name])[name].tobytes()
+
+
+both_clients = pytest.mark.parametrize("connect", [Cli, Python])
+
+
+def fails_with(reason, words=""):
+    return pytest.raises(
+        loadstone.LoadstoneError,
+        check=lambda error: error.reason == reason and words in error.message,
+    )

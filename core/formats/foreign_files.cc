@@ -114,6 +114,11 @@ absl::Status UnknownFormat(absl::string_view head) {
   if (head.size() < kShortestFile) {
     return Truncated("it has only ", head.size(), " bytes");
   }
+  if (absl::StrContains(head, R"("weight_map")")) {
+    return Error(reason::kFileMalformed,
+                 "the shard index has text before its opening brace, such as a "
+                 "comment; leave nothing but the JSON");
+  }
   if (head.find_first_not_of('\0') == absl::string_view::npos) {
     return Error(reason::kNotAModel,
                  "the file starts with nothing but zeros, as an unfinished "

@@ -120,6 +120,7 @@ CASES = {
         ("burnpack", burnpack_of(*ONES)[: len(burnpack_of(*ONES, padded=False))], "256"),
     ],
     "FILE_MALFORMED": [
+        ("commented index", b'// Ours.\n{"weight_map": {}}', "before its opening brace"),
         ("json", safetensors_of('{"w": nope}', b"1"), "JSON"),
         ("size", safetensors_of(one("F32", [3], 0, 8), bytes(8)), "takes 12 bytes"),
         ("half a byte", safetensors_of(one("F4", [3], 0, 2), bytes(2)), "12 bits"),

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 from harness import Server
+from onnx_graphs import GraphService
 
 
 @pytest.fixture
@@ -26,3 +27,11 @@ def start_server(tmp_path_factory):
 @pytest.fixture
 def server(start_server, root):
     return start_server(root=root)
+
+
+@pytest.fixture(scope="session")
+def graphs(tmp_path_factory):
+    """One server for all the tests of ONNX graphs."""
+    root = tmp_path_factory.mktemp("graphs")
+    with Server(tmp_path_factory.mktemp("server"), root=root) as server:
+        yield GraphService(server, root)

@@ -17,6 +17,8 @@ absl::Span<const CommandEntry> AllCommands() {
        "model.pt --view to_burn.json --against record.bpk", MakeCheckCommand},
       {"export", "Write a model as safetensors, Burnpack or ONNX",
        "model.pt --precision half -o model.safetensors", MakeExportCommand},
+      {"graph", "Show the normalised graph of an ONNX model",
+       "resnet18.onnx --dim batch=1 --dot", MakeGraphCommand},
       {"codegen", "Generate a Rust crate for Burn from an ONNX model",
        "resnet18.onnx --dim batch=1 -o resnet18", MakeCodegenCommand},
       {"upload", "Store a file or a folder on the server", "./gpt2",

@@ -84,7 +84,11 @@ const Table& Schemas() {
     auto* table = new Table;
     for (const char* text : kRows) {
       const std::vector<absl::string_view> row = absl::StrSplit(text, ';');
-      (*table)[{row[0], row[1]}].push_back(ParseSchema(row));
+      std::vector<Schema>& versions = (*table)[{row[0], row[1]}];
+      for (AttributeSpec& spec :
+           versions.emplace_back(ParseSchema(row)).attributes) {
+        spec.added_later = versions[0].FindAttribute(spec.name) == nullptr;
+      }
     }
     return table;
   }();

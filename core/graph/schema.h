@@ -25,6 +25,8 @@ struct AttributeSpec {
   // The alternative of Attribute::Data that it holds.
   size_t kind;
   bool required;
+  // The operator's first version lacks it.
+  bool added_later = false;
 };
 
 // The signature that an operator has from one opset until the next change.

@@ -8,7 +8,7 @@
 
 namespace loadstone::graph {
 
-// `root` and the graphs inside it, each before those inside it.
+// `root` and the graphs inside it, breadth first.
 std::vector<GraphId> GraphsWithin(const Model& model,
                                   GraphId root = GraphId::kMain);
 

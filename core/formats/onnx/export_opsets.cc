@@ -135,7 +135,10 @@ bool IsLeftOut(const Node& node, const graph::Attribute& attribute,
   // Where an operator has several forms, some defaults contradict the one used.
   if (!node.domain.empty()) return node.schema->IsDefault(attribute);
   if (attribute.name == "pads") return node.String("auto_pad") == "VALID";
-  if (schema.FindAttribute(attribute.name) != nullptr) return false;
+  if (const graph::AttributeSpec* spec = schema.FindAttribute(attribute.name)) {
+    // Runtimes are slow to accept new attributes, even at their defaults.
+    return spec->added_later && schema.IsDefault(attribute);
+  }
   if (attribute.name == "dilations") {
     return absl::c_all_of(node.Ints("dilations"),
                           [](int64_t step) { return step == 1; });

@@ -23,7 +23,7 @@ absl::StatusOr<std::map<std::string, int>> ChooseOpsets(
 int64_t ChooseIrVersion(const graph::Model& model, int opset);
 
 // Whether an attribute of a current node only restates what its absence means
-// and must not be written under `schema`.
+// and is not to be written under `schema`.
 bool IsLeftOut(const graph::Node& node, const graph::Attribute& attribute,
                const graph::Schema& schema);
 

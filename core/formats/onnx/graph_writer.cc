@@ -1,13 +1,14 @@
 #include "core/formats/onnx/graph_writer.h"
 
 #include <initializer_list>
-#include <type_traits>
+#include <utility>
 #include <variant>
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
 #include "core/formats/onnx/export_opsets.h"
 #include "core/graph/schema.h"
+#include "core/graph/walk.h"
 #include "core/graph/weights.h"
 
 namespace loadstone::onnx {
@@ -92,6 +93,7 @@ GraphWriter::GraphWriter(const graph::Model& model, int opset,
 
 Message GraphWriter::WriteMainGraph() {
   const Graph& graph = model_.main();
+  PlaceConstants(GraphId::kMain);
   Message message;
   AddNodes(graph, GraphField::kNode, message);
   absl::flat_hash_set<absl::string_view> aliased;
@@ -104,10 +106,7 @@ Message GraphWriter::WriteMainGraph() {
     }
   }
   message.AddString(GraphField::kName, GraphName(graph));
-  for (const ValueId id : graph::UsedConstants(model_)) {
-    message.AddMessage(GraphField::kInitializer,
-                       tensors_.Write(NameOf(id), *model_.FindConstant(id)));
-  }
+  AddInitializers(GraphId::kMain, message);
   for (const ValueId id : graph.inputs) {
     message.AddMessage(GraphField::kInput,
                        WriteValueInfo(NameOf(id), model_.TypeOf(id)));
@@ -139,6 +138,7 @@ Message GraphWriter::WriteSubgraph(GraphId id) {
                        WriteValueInfo(name, model_.TypeOf(output)));
   }
   message.AddString(GraphField::kName, GraphName(graph));
+  AddInitializers(id, message);
   for (const ValueId input : graph.inputs) {
     message.AddMessage(GraphField::kInput,
                        WriteValueInfo(NameOf(input), model_.TypeOf(input)));
@@ -161,8 +161,11 @@ Message GraphWriter::WriteFunction(const graph::Function& function) {
   for (const std::string& name : function.attribute_names) {
     message.AddString(FunctionField::kAttribute, name);
   }
-  // A function has no initializers, though the graphs in it may have had.
-  for (const ValueId id : graph::UsedConstants(model_, function.body)) {
+  PlaceConstants(function.body);
+  const Node defaults{.attributes = function.attribute_defaults};
+  for (const GraphId id : defaults.Subgraphs()) PlaceConstants(id);
+  // A function has no initializers.
+  for (const ValueId id : std::exchange(constants_[function.body], {})) {
     message.AddMessage(
         FunctionField::kNode,
         WriteNode({.op_type = "Constant",
@@ -189,6 +192,44 @@ const std::string& GraphWriter::NameOf(ValueId id) {
         taken_.Claim(value.name.empty() ? value.original_name : value.name);
   }
   return names_[id];
+}
+
+// Each goes to the innermost graph that holds all its readers, since some
+// operators' bodies cannot see outer values.
+void GraphWriter::PlaceConstants(GraphId root) {
+  // Graphs go by their place in this list, where a parent precedes its bodies.
+  const std::vector<GraphId> graphs = graph::GraphsWithin(model_, root);
+  std::vector<size_t> parents = {0};
+  absl::flat_hash_map<ValueId, size_t> homes;
+  const auto read = [&](absl::Span<const ValueId> ids, size_t place) {
+    for (const ValueId id : ids) {
+      if (model_.FindConstant(id) == nullptr) continue;
+      size_t& home = homes.try_emplace(id, place).first->second;
+      for (size_t reader = place; reader != home;) {
+        size_t& later = reader > home ? reader : home;
+        later = parents[later];
+      }
+    }
+  };
+  for (size_t place = 0; place < graphs.size(); ++place) {
+    const Graph& graph = model_.graph(graphs[place]);
+    for (const Node& node : graph.nodes) {
+      read(node.inputs, place);
+      parents.insert(parents.end(), node.Subgraphs().size(), place);
+    }
+    read(graph.outputs, place);
+  }
+  for (const ValueId id : graph::UsedConstants(model_, root)) {
+    constants_[graphs[homes[id]]].push_back(id);
+  }
+}
+
+void GraphWriter::AddInitializers(GraphId id, Message& message) {
+  for (const ValueId constant : constants_[id]) {
+    message.AddMessage(
+        GraphField::kInitializer,
+        tensors_.Write(NameOf(constant), *model_.FindConstant(constant)));
+  }
 }
 
 void GraphWriter::AddNodes(const Graph& graph, int number, Message& message) {

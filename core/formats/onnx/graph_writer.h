@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "core/formats/onnx/value_writer.h"
 #include "core/formats/onnx/wire_writer.h"
 #include "core/graph/ir.h"
@@ -27,6 +28,8 @@ class GraphWriter {
 
  private:
   const std::string& NameOf(graph::ValueId id);
+  void PlaceConstants(graph::GraphId root);
+  void AddInitializers(graph::GraphId id, Message& message);
   void AddNodes(const graph::Graph& graph, int number, Message& message);
   void AddLinear(const graph::Node& node, int number, Message& message);
   void AddValueInfos(const graph::Graph& graph, Message& message);
@@ -39,6 +42,8 @@ class GraphWriter {
   TensorWriter& tensors_;
   // By id. Empty until the value is first written.
   std::vector<std::string> names_;
+  // The constants that each graph declares.
+  absl::flat_hash_map<graph::GraphId, std::vector<graph::ValueId>> constants_;
   graph::UniqueNames taken_;
   graph::UniqueNames node_names_;
 };

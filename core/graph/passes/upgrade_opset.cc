@@ -1,7 +1,9 @@
 #include <iterator>
+#include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "core/base/status.h"
@@ -14,6 +16,36 @@
 
 namespace loadstone::graph {
 namespace {
+
+// Runtimes still run these experiments, but only in a model of an old opset.
+constexpr absl::string_view kRetiredOperators[] = {"Affine",
+                                                   "ConstantFill",
+                                                   "Crop",
+                                                   "DynamicSlice",
+                                                   "GRUUnit",
+                                                   "GivenTensorFill",
+                                                   "ImageScaler",
+                                                   "MeanVarianceNormalization",
+                                                   "ParametricSoftplus",
+                                                   "Scale",
+                                                   "ScaledTanh",
+                                                   "ThresholdedRelu"};
+constexpr int kRetirementOpset = 10;
+
+// Why the model must keep its opset; empty if it need not.
+std::string Obstacle(const Model& model) {
+  if (!model.functions.empty()) return "functions were not inlined";
+  std::string obstacle;
+  ForEachNode(model, [&](const Node& node) {
+    if (node.schema == nullptr && node.domain.empty() &&
+        node.opset < kRetirementOpset && obstacle.empty() &&
+        absl::c_linear_search(kRetiredOperators, node.op_type)) {
+      obstacle =
+          absl::StrCat("later opsets cannot run ", Describe(model, node));
+    }
+  });
+  return obstacle;
+}
 
 // Works in two rounds, because inference understands only current nodes, and
 // some nodes can be made current only once their inputs' types are known.
@@ -132,9 +164,8 @@ class Upgrader {
 }  // namespace
 
 absl::Status UpgradeOpset(Job& job, Notes& changes) {
-  if (!job.model.functions.empty()) {
-    job.findings.warnings.Add(
-        "the opset was not upgraded, because functions were not inlined");
+  if (const std::string why = Obstacle(job.model); !why.empty()) {
+    job.findings.warnings.Add("the opset was not upgraded, because " + why);
     return absl::OkStatus();
   }
   return Upgrader(job, changes).Run();

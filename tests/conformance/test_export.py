@@ -1,0 +1,56 @@
+"""Every case of the onnx package gives an IR, and is as right after export as before."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+from onnx_cases import (
+    DATA,
+    all_cases,
+    case_names,
+    failure,
+    load_case,
+    run_in_reference,
+    run_in_runtime,
+)
+from onnx_graphs import run, tensor_type
+
+
+def test_the_cases_are_those_of_onnx_1_22():
+    assert len(case_names("node")) == 1765
+    assert len(all_cases()) == 1765 + 82 + 35 + 23
+
+
+@pytest.mark.parametrize("frozen", [False, True], ids=["given", "frozen"])
+@pytest.mark.parametrize(("suite", "name"), all_cases())
+def test_case(graphs, suite, name, frozen):
+    case = load_case(suite, name)
+    case = case.frozen() if frozen else case
+    saved = graphs.save(case.model)
+    names = [output.name for output in case.model.graph.output]
+    graph = graphs.graph(saved)
+    assert [output.original_name for output in graph.outputs] == names
+    assert not graph.unknown_operators
+
+    exported = graphs.export(saved)
+    onnx.checker.check_model(exported)
+    assert [output.name for output in exported.graph.output] == names
+    # Each runner must get the export right unless it gets the original wrong.
+    for runner in (run_in_runtime, run_in_reference):
+        if problem := failure(runner, exported, case):
+            assert failure(runner, case.model, case), f"{runner.__name__}: {problem}"
+
+
+@pytest.mark.parametrize("path", sorted((DATA / "light").glob("*.onnx")), ids=lambda p: p.stem)
+def test_zoo_model(graphs, path):
+    saved = graphs.save(path.read_bytes())
+    graph = graphs.graph(saved)
+    assert all(tensor_type(v.type)[1] is not None for n in graph.nodes for v in n.outputs)
+
+    (image,) = graph.inputs
+    shape = tensor_type(image.type)[1]
+    # The input for which the package stores the output.
+    pixels = (np.arange(np.prod(shape)).reshape(shape) / np.prod(shape)).astype(np.float32)
+    (got,) = run(graphs.export(saved), {image.original_name: pixels})
+    wanted = numpy_helper.to_array(onnx.load_tensor(path.with_name(f"{path.stem}_output_0.pb")))
+    np.testing.assert_allclose(got, wanted, rtol=2e-3)

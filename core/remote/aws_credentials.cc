@@ -116,10 +116,11 @@ absl::StatusOr<AwsCredentials::Source> ChooseSource(HttpClient& http,
                                                     const std::string& region) {
   RETURN_IF_ERROR(
       RequireBothOrNeither("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"));
-  const AwsKeys fixed = {Variable({"AWS_ACCESS_KEY_ID"}),
-                         Variable({"AWS_SECRET_ACCESS_KEY"}),
-                         Variable({"AWS_SESSION_TOKEN"})};
-  if (!fixed.id.empty()) return [fixed](const Context&) { return fixed; };
+  AwsKeys fixed = {Variable({"AWS_ACCESS_KEY_ID"}),
+                   Variable({"AWS_SECRET_ACCESS_KEY"}),
+                   Variable({"AWS_SESSION_TOKEN"})};
+  if (!fixed.id.empty())
+    return [keys = std::move(fixed)](const Context&) { return keys; };
 
   RETURN_IF_ERROR(
       RequireBothOrNeither("AWS_ROLE_ARN", "AWS_WEB_IDENTITY_TOKEN_FILE"));

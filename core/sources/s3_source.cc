@@ -21,7 +21,7 @@ namespace {
 constexpr int kHeadsBeforeListing = 2;
 constexpr size_t kListingPage = 1000;
 
-// It lives for one call, and remembers what that call's listings showed.
+// It lives for one call, and remembers what S3 has told that call.
 class BucketFolder final : public Folder {
  public:
   BucketFolder(std::string bucket, std::shared_ptr<S3Client> client,
@@ -73,8 +73,7 @@ class BucketFolder final : public Folder {
     const auto visit = [&](const S3Object& object) {
       if (NormalizePath(object.key).value_or("") != object.key) return true;
       keys.push_back(object.key);
-      const absl::MutexLock lock(&mutex_);
-      listed_.emplace(object.key, object);
+      Remember(object);
       return keys.size() < most;
     };
     RETURN_IF_ERROR(client_->List({bucket_, folder.empty() ? "" : folder + "/"},
@@ -82,22 +81,27 @@ class BucketFolder final : public Folder {
     return keys;
   }
 
-  std::optional<S3Object> Listed(const std::string& key) const {
+  void Remember(const S3Object& object) const {
     const absl::MutexLock lock(&mutex_);
-    const auto found = listed_.find(key);
-    if (found == listed_.end() || found->second.etag.empty()) return {};
+    if (!object.etag.empty()) known_.emplace(object.key, object);
+  }
+
+  std::optional<S3Object> Known(const std::string& key) const {
+    const absl::MutexLock lock(&mutex_);
+    const auto found = known_.find(key);
+    if (found == known_.end()) return {};
     return found->second;
   }
 
   absl::StatusOr<std::optional<S3Object>> Find(const std::string& key,
                                                const Context& context) const {
     if (key.empty()) return std::nullopt;
-    if (!Listed(key) && heads_++ == kHeadsBeforeListing) {
+    if (!Known(key) && heads_++ == kHeadsBeforeListing) {
       // Only a short cut, and one that the bucket's policy may forbid.
       ListSome(std::string(ParentPath(key)), kListingPage, context)
           .IgnoreError();
     }
-    if (std::optional<S3Object> object = Listed(key)) return object;
+    if (std::optional<S3Object> object = Known(key)) return object;
     absl::StatusOr<std::optional<S3Object>> object =
         client_->Head({bucket_, key}, context);
     // Some policies forbid a folder's own key, and some servers show it as
@@ -109,6 +113,7 @@ class BucketFolder final : public Folder {
       const auto children = ListSome(key, 1, context);
       if (children.ok() && !children->empty()) return std::nullopt;
     }
+    if (object.ok() && *object) Remember(**object);
     return object;
   }
 
@@ -119,7 +124,7 @@ class BucketFolder final : public Folder {
 
   mutable std::atomic<int> heads_ = 0;
   mutable absl::Mutex mutex_;
-  mutable std::map<std::string, S3Object> listed_;
+  mutable std::map<std::string, S3Object> known_;
 };
 
 }  // namespace

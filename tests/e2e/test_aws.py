@@ -81,6 +81,14 @@ def test_without_credentials_requests_are_anonymous(start, aws):
         server.manifest(MODEL)
 
 
+def test_a_known_model_costs_one_request_a_call(start, aws):
+    server = start()
+    server.read("s3://public/m")
+    aws.requests.clear()
+    server.read("s3://public/m")
+    assert [request.method for request in aws.requests] == ["HEAD"]
+
+
 def test_half_a_setting_stops_the_start(start):
     with pytest.raises(AssertionError, match="AWS_SECRET_ACCESS_KEY"):
         start(AWS_ACCESS_KEY_ID="id")

@@ -9,6 +9,7 @@ import loadstone
 import pytest
 from harness import refused, wait_until
 from seaweed import run_seaweed
+from stand_ins import Reply, Service, aws_error, loopback_environment
 from weights import as_file, as_onnx, as_shards, assert_same, bytes_of, data_of, make_weights
 
 pytestmark = pytest.mark.s3
@@ -141,6 +142,40 @@ def test_three_replicas_lose_one_mid_stream(s3, start_replica, prefix):
 
     assert_same(client.load(model, progress=kill_victim), LARGE)
     assert victim.process.poll() == -9
+
+
+class UnreliableProxy(Service):
+    """Passes each write on to S3, but loses the first answer to it."""
+
+    def __init__(self, s3):
+        super().__init__()
+        self.s3, self.seen = s3, set()
+
+    def answer(self, request):
+        method = "GET" if request.method == "HEAD" else request.method
+        status, body = self.s3.send(method, request.path, request.body, **request.query)
+        if "partNumber" in request.query and status == 200:
+            return self.spoil(request, Reply(200, {"ETag": hashlib.md5(request.body).hexdigest()}))
+        return (
+            Reply(status, body=body)
+            if method == "GET"
+            else self.spoil(request, Reply(status, body=body))
+        )
+
+    def spoil(self, request, reply):
+        key = (request.method, request.path, str(request.query))
+        if key in self.seen:
+            return reply
+        self.seen.add(key)
+        return aws_error(200 if request.method == "POST" else 500, "InternalError")
+
+
+def test_an_upload_survives_lost_answers(s3, start_server, start_replica, url, tmp_path):
+    with UnreliableProxy(s3) as proxy:
+        env = {**s3.environment, **loopback_environment(proxy.url)}
+        model = start_server("--cache-dir", tmp_path, store=url, env=env).upload(as_file(LARGE))
+        assert {request.query.get("partNumber") for request in proxy.requests} == {None, *"123"}
+    assert_same(start_replica().read(model), LARGE)
 
 
 def test_sweeps_spare_what_is_named_while_replicas_upload_and_delete(s3, start_replica, prefix):

@@ -22,7 +22,6 @@ namespace {
 
 constexpr int64_t kMaxCount = 1 << 20;
 constexpr int64_t kMaxListLength = 4096;
-constexpr int kMaxRank = 64;
 
 Kinds KindOf(const Term& term) {
   return term.is_float() ? kFloat : term.is_bool() ? kBool : kInt;
@@ -91,6 +90,12 @@ void Emitter::Refuse(absl::string_view reason) {
 int64_t Emitter::Int(absl::string_view name, int64_t fallback) {
   Accept(name);
   return node_.Int(name, fallback);
+}
+
+bool Emitter::Flag(absl::string_view name) {
+  const int64_t value = Int(name);
+  if (value != 0 && value != 1) Refuse(Code("$0 must be 0 or 1", name));
+  return value != 0;
 }
 
 float Emitter::Float(absl::string_view name) {

@@ -61,7 +61,8 @@ class Emitter {
   // Attributes.
   bool Has(absl::string_view name) const { return node_.Has(name); }
   int64_t Int(absl::string_view name, int64_t fallback = 0);
-  bool Flag(absl::string_view name) { return Int(name) != 0; }
+  // Runtimes differ on what is neither 0 nor 1, so that is refused.
+  bool Flag(absl::string_view name);
   float Float(absl::string_view name);
   std::string String(absl::string_view name);
   std::vector<int64_t> Ints(absl::string_view name);

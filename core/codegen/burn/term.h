@@ -14,6 +14,8 @@
 namespace loadstone::burn {
 
 inline constexpr int64_t kUnknownExtent = -1;
+// A value of more axes is refused.
+inline constexpr int kMaxRank = 64;
 
 // A Rust expression and the type of the ONNX value that it gives.
 //

@@ -32,7 +32,6 @@ constexpr size_t kMaxLiteralList = 16;
 constexpr size_t kMaxRefusalTextBytes = 400;
 // Generated code indexes, adds and multiplies extents as literals.
 constexpr int64_t kMaxKnownExtent = std::numeric_limits<int32_t>::max();
-constexpr int kMaxRank = 64;
 
 template <typename T>
 std::vector<T> FromBytes(absl::string_view bytes) {

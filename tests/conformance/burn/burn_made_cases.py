@@ -13,7 +13,8 @@ def shape_arithmetic():
         tail = Slice(s, {1}, {9223372036854775807})  y2 = ConstantOfShape(tail)
         half = Div(m, {{2}})  end = Unsqueeze(half, {0})  y3 = Slice(x, {0}, end, {1})
         y4 = Range({{0}}, m, {{1}})  y5 = Range(m, {{-3}}, {{-2}})  y6 = Size(x)
-        scale = Cast<to=1>(m)  root = Sqrt(scale)  y7 = Div(x, root)  y8 = Range({{0.5}}, scale, root)
+        scale = Cast<to=1>(m)  root = Sqrt(scale)  y7 = Div(x, root)
+        y8 = Range({{0.5}}, scale, root)
         unset = Equal(s, {-1, 5, -1})  wanted = Where(unset, {1, 1, 1}, s)  y9 = Expand(w, wanted)
         y10 = Max(s, {3})  y11 = Less(n, m)  y12 = Mod(m, {{3}})  y13 = ReduceProd<keepdims=0>(s)
         pads = Concat<axis=0>({0}, end, {0, 0, 1, -1})  y14 = Pad(x, pads, root)
@@ -35,11 +36,13 @@ def empty_tensors():
         y1 = Unsqueeze(x, {0, 2})  y2 = Slice(i, {1}, {5}, {0})  y3 = Concat<axis=0>(i, i)
         y4 = Add(x, v)  y5 = Flatten<axis=1>(y1)  y6 = Transpose(i)  y7 = Gather<axis=1>(x, {0, -1})
         y8 = ReduceSum<keepdims=0>(x, {0})  y9 = Relu(x)  y10 = Cast<to=1>(i)  y11 = Tile(i, {2, 1})
-        big = Greater(x, {{9.0}})  y12 = NonZero(big)  places = Transpose(y12)  y13 = GatherND(x, places)
+        big = Greater(x, {{9.0}})  y12 = NonZero(big)  places = Transpose(y12)
+        y13 = GatherND(x, places)
         y14 = ScatterND(x, places, y13)  y15, y16 = Split<axis=1, num_outputs=2>(i)
         y17 = Concat<axis=0>(x, y4)  y18 = Softmax(x)  t = Transpose(x)  y19 = MatMul(t, x)
         y20 = MatMul(x, t)  y21 = Where(big, x, v)  y22 = Pad(i, {1, 0, 0, 1})  s = Shape(x)
-        y23 = Expand(v, s)  y24 = ConstantOfShape(s)  y25 = Squeeze(y1, {0})  y26 = Slice(i, {3}, {1}, {1})
+        y23 = Expand(v, s)  y24 = ConstantOfShape(s)  y25 = Squeeze(y1, {0})
+        y26 = Slice(i, {3}, {1}, {1})
     """
     inputs = "float[n,m] x, int64[n,m] i, float[m] v"
     return case_of("empty_tensors", parse(inputs, body), AND_EMPTY)
@@ -50,11 +53,13 @@ def scalars():
         y1 = Add(a, a)  y2 = Sub({{1.0}}, a)  y3 = Div({{2.0}}, x)  y4 = Mul(a, x)  y5 = Exp(a)
         y6 = Where(c, a, {{-3.4028235e38}})  y7 = Where(c, x, a)  y8 = Not(c)  y9 = And(c, y8)
         y10 = Cast<to=1>(i)  y11 = Cast<to=9>(a)  y12 = Cast<to=7>(c)  y13 = Add(i, {{3000000000}})
-        y14 = ReduceSum<keepdims=0>(x)  y15 = Clip(x, a, {{0.5}})  y16 = Pow(a, {{2}})  y17 = Shape(a)
+        y14 = ReduceSum<keepdims=0>(x)  y15 = Clip(x, a, {{0.5}})  y16 = Pow(a, {{2}})
+        y17 = Shape(a)
         y18 = Unsqueeze(a, {0, 1})  y19 = Squeeze(y18)  y20 = Reshape(y18, {})  y21 = MatMul(x, x)
         y22 = Expand(a, {2, 2})  y23 = Flatten<axis=0>(a)  y24 = Identity(a)  y25 = Max(a, x, y14)
         y26 = ArgMax<keepdims=0>(x)  y27 = Gather(x, y26)  y28 = Equal(c, y8)  y29 = Size(a)
-        y30 = Identity({{7}})  y31 = Identity({1.5, 2.5})  y32 = Greater({{0.0}}, x)  y33 = Transpose(a)
+        y30 = Identity({{7}})  y31 = Identity({1.5, 2.5})  y32 = Greater({{0.0}}, x)
+        y33 = Transpose(a)
         y34 = Cast<to=11>(a)  y35 = Mul(d, y34)  y36 = Add(u, u)  y37 = Cast<to=10>(a)  y38 = Abs(i)
         y39 = Einsum<equation="i,i,->">(x, x, a)  y40, y41 = Dropout(a)  y42 = ReduceMax(a)
     """
@@ -64,7 +69,8 @@ def scalars():
 
 def element_types(name, number):
     body = f"""
-        t = Transpose(x)  y1 = Concat<axis=0>(x, x)  y2 = Slice(t, {{-1, 0}}, {{-99, 9}}, {{0, 1}}, {{-2, 1}})
+        t = Transpose(x)  y1 = Concat<axis=0>(x, x)
+        y2 = Slice(t, {{-1, 0}}, {{-99, 9}}, {{0, 1}}, {{-2, 1}})
         y3 = Gather(t, i)  y4 = Cast<to=1>(t)  y5 = Cast<to={number}>(y4)  y6 = Cast<to=9>(x)
         y7 = Tile(t, {{1, 2}})  y8 = Expand(w, {{3, 1}})  y9 = Unsqueeze(t, {{1}})
         y10 = GatherND(t, i)  y11 = ScatterND(t, {{1}}, row)  y12 = Cast<to=7>(w)
@@ -76,9 +82,12 @@ def element_types(name, number):
             y16 = MatMul(x, t)  y17 = ReduceMean(x)  y18 = ReduceMax<keepdims=0>(t, {0})
             y19 = CumSum<exclusive=1, reverse=1>(t, {{0}})  y20, y21 = TopK<axis=0>(t, {3})
             y22 = ReduceSumSquare(t, {1})  y23 = Einsum<equation="ij,kj->ki">(x, x)  y24 = Sign(x)
-            y25 = Where(y6, x, y17)  y26 = Pow(x, {{3}})  y27 = ReduceProd(x, {1})  y28 = Min(x, y17)
-            y29 = Pad<mode="reflect">(t, {2, 0, 1, 0})  low = Squeeze(y17)  y30 = Clip(x, low)  y31 = ReduceL1(t)
-            stack = Unsqueeze(x, {1})  y32 = MatMul(stack, t)  column = Unsqueeze(t, {0})  y33 = MatMul(stack, column)
+            y25 = Where(y6, x, y17)  y26 = Pow(x, {{3}})  y27 = ReduceProd(x, {1})
+            y28 = Min(x, y17)
+            y29 = Pad<mode="reflect">(t, {2, 0, 1, 0})  low = Squeeze(y17)  y30 = Clip(x, low)
+            y31 = ReduceL1(t)
+            stack = Unsqueeze(x, {1})  y32 = MatMul(stack, t)  column = Unsqueeze(t, {0})
+            y33 = MatMul(stack, column)
         """
     if name in ("bool", "int64", "double"):
         body += " y37 = Trilu(t)"
@@ -93,13 +102,18 @@ def layers():
     body = """
         v = Abs(w4)  y1 = BatchNormalization<epsilon=0.01>(x, w1, w2, w3, v)
         y2 = InstanceNormalization(x, w1, w2)  y3 = GroupNormalization<num_groups=2>(x, w1, w2)
-        t = Transpose<perm=[0,2,1]>(x)  y4 = LayerNormalization(t, w1, w2)  y5 = LayerNormalization(t, w1)
-        y6 = RMSNormalization(t, w1)  p = MatMul(t, matrix)  y7 = Add(p, bias)  y8 = MatMul(y4, matrix)
+        t = Transpose<perm=[0,2,1]>(x)  y4 = LayerNormalization(t, w1, w2)
+        y5 = LayerNormalization(t, w1)
+        y6 = RMSNormalization(t, w1)  p = MatMul(t, matrix)  y7 = Add(p, bias)
+        y8 = MatMul(y4, matrix)
         r = ReduceMean<keepdims=0>(x, {2})  y9 = Gemm<transB=1>(r, flipped, bias)
         y10 = Gemm<alpha=0.5, beta=2.0>(r, matrix, bias)  y11 = BatchNormalization(r, w1, w2, w3, v)
-        slope = Unsqueeze(w1, {1})  y12 = PRelu(x, slope)  one = Gather(r, {{0}})  y13 = MatMul(one, matrix)
-        y14 = MatMul(t, w1)  y15 = MatMul(flipped, x)  y16 = GlobalMaxPool(x)  y17 = LpNormalization<axis=1>(x)
-        image = Unsqueeze(x, {3})  y18 = LRN<size=3>(image)  large = Mul(x, {{100.0}})  y19 = Softplus(large)
+        slope = Unsqueeze(w1, {1})  y12 = PRelu(x, slope)  one = Gather(r, {{0}})
+        y13 = MatMul(one, matrix)
+        y14 = MatMul(t, w1)  y15 = MatMul(flipped, x)  y16 = GlobalMaxPool(x)
+        y17 = LpNormalization<axis=1>(x)
+        image = Unsqueeze(x, {3})  y18 = LRN<size=3>(image)  large = Mul(x, {{100.0}})
+        y19 = Softplus(large)
         y20 = Mish(large)  y21 = ReduceLogSumExp(large, {0, 2})  y22 = Hardmax<axis=1>(x)
         y23 = Softmax<axis=0>(t)  y24 = LogSoftmax<axis=1>(large)  y25 = Mod<fmod=1>(large, slope)
     """
@@ -110,7 +124,8 @@ def layers():
 
 def einsum():
     equations = {
-        "bij,bjk->bik": "x, t", "bij,bjk": "x, t", "...ij,...jk->...ki": "x, t", "bij,j->ib": "x, v",
+        "bij,bjk->bik": "x, t", "bij,bjk": "x, t", "...ij,...jk->...ki": "x, t", "bij,j->ib": "x,
+        v",
         "bij->": "x", "bij,j,bjk->k": "x, v, t", "i,j->ji": "v, v", "bii->bi": "y0", "bii": "y0",
         "...j,j": "x, v", "bij,cjk->bcik": "x, t", "Bia->aB": "x", "bij,bij->b": "x, x",
     }  # fmt: skip
@@ -129,9 +144,11 @@ def indexing():
         y6 = ScatterND<reduction="max">(t, tuples, y5)  column = Reshape(i, {4, 1})
         u = Transpose<perm=[2,1,0]>(x)  y7 = GatherND<batch_dims=1>(u, column)  r = Round(x)
         y8, y9 = TopK<largest=0>(r, {3})  y10 = ArgMax<axis=1>(r)  keep = Greater(lengths, {{1}})
-        y11 = Compress<axis=2>(x, keep)  y12 = NonZero(r)  y13 = Pad<mode="wrap">(x, {0, 2, 1, 0, 1, 3})
+        y11 = Compress<axis=2>(x, keep)  y12 = NonZero(r)
+        y13 = Pad<mode="wrap">(x, {0, 2, 1, 0, 1, 3})
         y14 = Pad<mode="edge">(x, {-1, 2}, , {1})  y15 = Slice(x, {-100}, {-200}, {1}, {-1})
-        y16, y17, y18 = Split<axis=1, num_outputs=3>(x)  y19 = ReduceSum(t, {0})  y20 = EyeLike<k=1>(tuples)
+        y16, y17, y18 = Split<axis=1, num_outputs=3>(x)  y19 = ReduceSum(t, {0})
+        y20 = EyeLike<k=1>(tuples)
     """
     given = {"i": [[[0, -1], [2, 1]]], "lengths": [1, 3, 2, 4]}
     model = parse("float[n,m,4] x, int64[1,2,2] i, int64[4] lengths", body)
@@ -140,7 +157,8 @@ def indexing():
 
 def recurrent():
     body = """
-        y1, y2, y3 = LSTM<hidden_size=3, direction="bidirectional", clip=1.5>(x, w4, r4, b4, lengths, h, h, p)
+        y1, y2, y3 = LSTM<hidden_size=3, direction="bidirectional", clip=1.5>(x, w4, r4, b4,
+        lengths, h, h, p)
         y4, y5 = GRU<hidden_size=3, direction="bidirectional">(x, w3, r3, b3, lengths, h)
         y6 = GRU<hidden_size=3, direction="bidirectional", linear_before_reset=1,
                  activations=["HardSigmoid", "Relu", "Sigmoid", "Softsign"],
@@ -166,7 +184,8 @@ def attention():
         y6 = Attention<q_num_heads=2, kv_num_heads=2, softcap=2.0>(k, k, k)
         y5 = RotaryEmbedding<num_heads=2, interleaved=1>(q, cos, sin, positions)
     """
-    inputs = "float[n,m,16] q, float[n,m,8] k, float[n,2,p,4] past, float[m,m] bias, int64[n,m] positions"
+    inputs = "float[n,m,16] q, float[n,m,8] k, float[n,2,p,4] past, float[m,m] bias,
+    int64[n,m] positions"
     sizes = [
         {"n": 2, "m": 2, "p": 3, "positions": [[0, 1], [7, 8]]},
         {"n": 1, "m": 3, "p": 1, "positions": [[2, 3, 4]]},
@@ -185,14 +204,18 @@ def control_flow():
                     => (bool again, float[n,m] z2) { again = Identity(inner)  z2 = Sub(z, acc) }>
         }>
         total = ReduceSum<keepdims=0>(x)  start = ReduceSum<keepdims=0>(x, {1})
-        y4, y5 = Scan(start, x, x) <num_scan_inputs=2, scan_input_axes=[1, -1], scan_input_directions=[0, 1],
+        y4, y5 = Scan(start, x, x) <num_scan_inputs=2, scan_input_axes=[1, -1],
+        scan_input_directions=[0, 1],
                 scan_output_axes=[1], scan_output_directions=[1],
                 body = s (float[n] sum, float[n] p, float[n] q) => (float[n] more, float[n] shown) {
             more = Add(sum, p)  shown = Mul(more, q) }>
         positive = Greater(total, {{0.0}})
-        y6, y7 = If(positive) <then_branch = t () => (float t1, int64[2] t2) { t1 = Neg(total)  t2 = Shape(x) },
-                else_branch = e () => (float e1, int64[2] e2) { e1 = Identity({{1.0}})  e2 = Identity({4, 4}) }>
-        y8 = Loop(, always, x) <body = g (int64 k, bool going, float[?,m] grown) => (bool small, float[?,m] longer) {
+        y6, y7 = If(positive) <then_branch = t () => (float t1, int64[2] t2) { t1 = Neg(total)
+        t2 = Shape(x) },
+                else_branch = e () => (float e1, int64[2] e2) { e1 = Identity({{1.0}})
+                e2 = Identity({4, 4}) }>
+        y8 = Loop(, always, x) <body = g (int64 k, bool going, float[?,m] grown) => (bool small,
+        float[?,m] longer) {
             longer = Concat<axis=0>(grown, x)  size = Size(longer)  small = Less(size, {{30}}) }>
     """
     model = parse("float[n,m] x, int64 turns, bool always", body, "float[1] w")
@@ -202,10 +225,12 @@ def control_flow():
 
 def quantization():
     body = """
-        scales = Abs(s)  y1 = QuantizeLinear(x, scales, zeros)  y2 = DequantizeLinear(y1, scales, zeros)
+        scales = Abs(s)  y1 = QuantizeLinear(x, scales, zeros)
+        y2 = DequantizeLinear(y1, scales, zeros)
         y3, y4, y5 = DynamicQuantizeLinear(x)  t = Transpose<perm=[0,2,1]>(y3)
         y6 = MatMulInteger(t, matrix, y5, zeros)  y7 = ConvInteger<pads=[1,2]>(y3, kernel, y5)
-        y8 = QLinearConv(y3, y4, y5, kernel, scales, none, {{0.3}}, y5, bias)  none = Sub(zeros, zeros)
+        y8 = QLinearConv(y3, y4, y5, kernel, scales, none, {{0.3}}, y5, bias)
+        none = Sub(zeros, zeros)
         y9 = QLinearMatMul(t, y4, y5, matrix, scales, zeros, {{0.3}}, y5)
         y10 = DequantizeLinear<axis=0, block_size=3>(matrix, blocks)
     """
@@ -217,7 +242,8 @@ def quantization():
 
 def old_opset():
     body = """
-        y1 = Softmax(x)  y2 = Upsample<mode="linear">(x, {1.0, 1.0, 2.0, 1.5})  y3 = Clip<min=0.1>(x)
+        y1 = Softmax(x)  y2 = Upsample<mode="linear">(x, {1.0, 1.0, 2.0, 1.5})
+        y3 = Clip<min=0.1>(x)
         y4 = Upsample(x, {1.0, 1.0, 2.0, 3.0})  y5 = Pad<pads=[0,0,1,1,0,0,1,1], value=2.0>(x)
         y6 = Slice<starts=[1], ends=[-1], axes=[2]>(x)  y7, y8 = TopK<k=2>(x)  y9 = Dropout(x)
         y10, y11 = Split<axis=1>(x)  y12 = ReduceL2<axes=[1]>(x)  y13 = GlobalLpPool<p=3>(x)
@@ -229,9 +255,12 @@ def half_floats():
     """Long sums lose their precision unless they are made in 32 bits."""
     body = """
         y1 = Conv<group=64, pads=[20, 19]>(x, depthwise)  y2 = Conv(x, dense, b)  v = Abs(b)
-        y3 = BatchNormalization(x, b, b, b, v)  y4 = InstanceNormalization(x, b, b)  y5 = ReduceMean(x, {1, 2})
-        y6 = MatMul(x, matrix)  y7 = LayerNormalization(x, row)  y8 = Softmax(x)  y9 = ConvTranspose(x, dense)
-        y10 = AveragePool<kernel_shape=[300]>(x)  y11 = Gelu(x)  t = Transpose<perm=[0,2,1]>(x)  y12 = MatMul(x, t)
+        y3 = BatchNormalization(x, b, b, b, v)  y4 = InstanceNormalization(x, b, b)
+        y5 = ReduceMean(x, {1, 2})
+        y6 = MatMul(x, matrix)  y7 = LayerNormalization(x, row)  y8 = Softmax(x)
+        y9 = ConvTranspose(x, dense)
+        y10 = AveragePool<kernel_shape=[300]>(x)  y11 = Gelu(x)  t = Transpose<perm=[0,2,1]>(x)
+        y12 = MatMul(x, t)
     """
     weights = "float16[64,1,40] depthwise, float16[64,64,1] dense, float16[64] b"
     weights += ", float16[600,3] matrix, float16[600] row"
@@ -300,7 +329,8 @@ TYPES = {"uint8": 2, "int8": 3, "uint16": 4, "int32": 6, "int64": 7, "bool": 9, 
 def cases():
     makers = (
         shape_arithmetic, empty_tensors, scalars, layers, einsum, indexing, recurrent, attention,
-        control_flow, quantization, old_opset, half_floats, long_chain, hostile_names, without_passes,
+        control_flow, quantization, old_opset, half_floats, long_chain, hostile_names,
+        without_passes,
     )  # fmt: skip
     return [
         *(make() for make in makers),

@@ -20,8 +20,9 @@ PAGE = """\
 # Operators in generated code
 
 `tests/conformance/burn/check_all_cases.py` writes this page; [codegen.md](codegen.md#checks) says
-how to run it. It compiles the crate for each of the {total:,} node cases of `onnx` {version}, runs it on
-Burn's Flex backend, and compares types, shapes and values (rtol 1e-3, atol 1e-7; rtol 2^-6 for BF16).
+how to run it. For each of the {total:,} node cases of `onnx` {version} it compiles the crate,
+runs it on Burn's Flex backend, and compares types, shapes and values (rtol 1e-3, atol 1e-7;
+rtol 2^-6 for BF16).
 
 | Outcome | Cases |
 | --- | ---: |
@@ -35,8 +36,9 @@ weights, the package's model suites, and cases of our own against ONNX Runtime.
 
 ## Supported
 
-A case counts for an operator if that is its only node. The other {composite:,} cases, mostly functions
-written out, have {composite_matched:,} matches. An operator with no count is checked only within other cases.
+A case counts for an operator if that is its only node. Of the other {composite:,} cases, mostly
+functions written out, {composite_matched:,} match. An operator with no count is checked only
+within other cases.
 
 | Operator | Match | Refused | Why |
 | --- | ---: | ---: | --- |

@@ -76,7 +76,11 @@ def test_two_servers_give_the_same_bytes(start_server, root):
 def test_a_large_graph_is_split(crate):
     body = "v0 = Neg(x)" + "".join(f" v{i + 1} = Sin(v{i})" for i in range(20_000))
     files = crate(parse("float[n] x", body + " y = Add(x, v20000)")).files
-    sizes = [text.count(b"let ") for path, text in files.items() if path.startswith("src/part")]
+    sizes = [
+        len(re.findall(rb"\.(?:sin|neg|add)\(", text))
+        for path, text in files.items()
+        if path.startswith("src/part")
+    ]
     assert sum(sizes) == 20_002
     assert min(sizes) >= 64 and max(sizes) <= 256
 

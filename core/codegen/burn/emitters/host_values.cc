@@ -60,7 +60,7 @@ std::optional<Term> Elementwise(Emitter& e, Inputs inputs) {
   return HostList(dtype, std::move(items));
 }
 
-std::optional<Term> Gather(Emitter& e, Inputs inputs) {
+std::optional<Term> HostGather(Emitter& e, Inputs inputs) {
   const Elements* indices = e.Known(1);
   const int64_t axis = e.Int("axis");
   if (inputs[0].rank() != 1 || !indices || (axis != 0 && axis != -1)) {
@@ -86,7 +86,7 @@ bool NamesFirstAxis(Emitter& e, int input) {
   return IsAbsentOr(e, input, 0) || IsAbsentOr(e, input, -1);
 }
 
-std::optional<Term> Slice(Emitter& e, const Term& list) {
+std::optional<Term> HostSlice(Emitter& e, const Term& list) {
   const Elements* starts = e.Known(1);
   const Elements* ends = e.Known(2);
   if (list.rank() != 1 || !starts || starts->ints.size() != 1 || !ends ||
@@ -96,7 +96,7 @@ std::optional<Term> Slice(Emitter& e, const Term& list) {
   return SliceOfList(list, starts->ints[0], ends->ints[0]);
 }
 
-std::optional<Term> Concat(Emitter& e, Inputs inputs) {
+std::optional<Term> HostConcat(Emitter& e, Inputs inputs) {
   const int64_t axis = e.Int("axis");
   std::vector<std::string> items;
   for (const Term& input : inputs) {
@@ -110,9 +110,9 @@ std::optional<Term> Concat(Emitter& e, Inputs inputs) {
 std::optional<Term> Compute(Emitter& e, Inputs inputs) {
   const absl::string_view op = e.op();
   const Term& x = inputs[0];
-  if (op == "Gather") return Gather(e, inputs);
-  if (op == "Slice") return Slice(e, x);
-  if (op == "Concat") return Concat(e, inputs);
+  if (op == "Gather") return HostGather(e, inputs);
+  if (op == "Slice") return HostSlice(e, x);
+  if (op == "Concat") return HostConcat(e, inputs);
   if (op == "Unsqueeze" && x.rank() == 0 && NamesFirstAxis(e, 1)) {
     return HostList(x.dtype, x.items);
   }

@@ -69,7 +69,7 @@ void Product(Emitter& e) {
   r.Finish(r.Over(Widen(r.x), "prod"), "1");
 }
 
-void Mean(Emitter& e) {
+void ReduceMean(Emitter& e) {
   const Reduction r(e, kNumber);
   r.Finish(
       r.x.is_float()
@@ -81,13 +81,17 @@ void Mean(Emitter& e) {
 void Extreme(Emitter& e) {
   const Reduction r(e, kAny);
   const bool greatest = e.op() == "ReduceMax";
-  const Term x = r.x.is_bool() ? Cast(r.x, DATA_TYPE_I32) : r.x;
+  Term x = r.x.is_bool() ? Cast(r.x, DATA_TYPE_I32) : r.x;
   const std::string of_nothing =
       r.x.is_bool()    ? Spell(!greatest)
       : r.x.is_float() ? std::string(greatest ? kLeastFloat : "f64::INFINITY")
       : r.x.dtype == DATA_TYPE_U64
           ? ""
           : Code("$0::$1", NativeType(r.x.dtype), greatest ? "MIN" : "MAX");
+  const auto is_open = [&](int axis) { return r.x.dims[axis] < 0; };
+  if (!e.failed() && !of_nothing.empty() && absl::c_any_of(r.axes, is_open)) {
+    x = x.Then("ops::fill_if_empty($0, &$1, $2)", r.axes, of_nothing);
+  }
   r.Finish(r.Over(x, greatest ? "max" : "min"), of_nothing);
 }
 
@@ -131,7 +135,7 @@ void Cumulative(Emitter& e) {
 
 void TopK(Emitter& e) {
   // The result is always sorted, which either setting allows.
-  e.Accept("sorted");
+  e.Flag("sorted");
   const Term x = e.Tensor(0, kNumber);
   const int axis = e.Axis(e.Int("axis"), x.rank());
   // Adding zero makes -0 and 0 a tie.
@@ -204,7 +208,7 @@ std::vector<Operator> ReductionOperators() {
        [](Emitter& e) { Sum(e, kFloat, "$0", "$0.log()", kLeastFloat); }},
       {"ReduceLogSumExp", LogSumExp},
       {"ReduceMax", Extreme},
-      {"ReduceMean", Mean},
+      {"ReduceMean", ReduceMean},
       {"ReduceMin", Extreme},
       {"ReduceProd", Product},
       {"ReduceSum", [](Emitter& e) { Sum(e, kNumber, "$0", "$0"); }},

@@ -13,8 +13,6 @@ namespace loadstone::burn {
 
 namespace {
 
-constexpr int64_t kMaxListedRank = 64;
-
 void ShapeOf(Emitter& e) {
   const Term x = e.Tensor(0);
   const int64_t start = e.Int("start");
@@ -147,7 +145,7 @@ void Slice(Emitter& e) {
 void Expand(Emitter& e) {
   const Term x = e.Tensor(0);
   const Term shape = e.Numbers(1, DATA_TYPE_I64);
-  REQUIRE(e, shape.dims[0] <= kMaxListedRank, "the shape has too many axes");
+  REQUIRE(e, shape.dims[0] <= kMaxRank, "the shape has too many axes");
   e.Output(Lift(x, shape.dims[0]).Then("ops::broadcast($0, &$1)", shape));
 }
 

@@ -26,6 +26,11 @@ void WithAlpha(Emitter& e, absl::string_view function) {
                                     e.Float("alpha")));
 }
 
+void Celu(Emitter& e) {
+  REQUIRE(e, e.Float("alpha") > 0, "alpha must be positive");
+  WithAlpha(e, "celu");
+}
+
 void Relu(Emitter& e) {
   const Term x = e.Tensor(0, kNumber);
   e.Output(x.Then(x.is_float() ? "activation::relu($0)" : "$0.clamp_min(0)"));
@@ -184,7 +189,7 @@ std::vector<Operator> UnaryOperators() {
       {"Cast", [](Emitter& e) { CastTo(e, graph::FromOnnxType(e.Int("to"))); }},
       {"CastLike", [](Emitter& e) { CastTo(e, e.Input(1).dtype); }},
       {"Ceil", FloatMethod},
-      {"Celu", [](Emitter& e) { WithAlpha(e, "celu"); }},
+      {"Celu", Celu},
       {"Clip", Clip},
       {"Cos", FloatMethod},
       {"Cosh", FloatMethod},

@@ -25,8 +25,25 @@ pub fn minimum<B: Backend, const D: usize>(a: Tensor<B, D>, b: Tensor<B, D>) -> 
     a.min_pair(b.clone()).mask_where(b.clone().is_nan(), b)
 }
 
+/// Gives each of `axes` that is empty one place, holding `value`: Burn finds no extreme of nothing.
+pub fn fill_if_empty<B: Backend, const D: usize, K: BasicOps<B>>(
+    x: Tensor<B, D, K>,
+    axes: &[usize],
+    value: impl ElementConversion,
+) -> Tensor<B, D, K> {
+    let mut dims = x.dims();
+    for &axis in axes {
+        dims[axis] = dims[axis].max(1);
+    }
+    match dims == x.dims() {
+        true => x,
+        false => Tensor::full(dims, value, (&x.device(), x.dtype())),
+    }
+}
+
 /// `ln(sum(exp(x)))` over `axes`, without overflow.
 pub fn log_sum_exp<B: Backend, const D: usize>(x: Tensor<B, D>, axes: &[usize]) -> Tensor<B, D> {
+    let x = fill_if_empty(x, axes, f64::NEG_INFINITY);
     let peak = x.clone().max_dims(axes);
     let peak = peak.clone().mask_fill(peak.is_inf(), 0);
     (x - peak.clone()).exp().sum_dims(axes).log() + peak

@@ -9,5 +9,4 @@ foreach(helper_file IN LISTS helper_files)
   string(APPEND helper_source "\n${text}")
 endforeach()
 file(CONFIGURE OUTPUT helper_source.inc CONTENT "R\"rust(@helper_source@)rust\"" @ONLY)
-set_source_files_properties(helper_library.cc PROPERTIES
-                            INCLUDE_DIRECTORIES "${CMAKE_CURRENT_BINARY_DIR}")
+target_include_directories(loadstone_codegen PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")

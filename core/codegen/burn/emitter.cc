@@ -23,7 +23,7 @@ namespace {
 constexpr int64_t kMaxCount = 1 << 20;
 constexpr int64_t kMaxListLength = 4096;
 
-Kinds KindOf(const Term& term) {
+Kinds KindsOf(const Term& term) {
   return term.is_float() ? kFloat : term.is_bool() ? kBool : kInt;
 }
 
@@ -179,7 +179,7 @@ Term Emitter::Input(int input, Kinds kinds) {
   Accept(input);
   Term term = Value(node_.input(input), InputName(input));
   if (input == 0) usual_type_ = RustType(term);
-  if ((KindOf(term) & kinds) == 0) {
+  if ((KindsOf(term) & kinds) == 0) {
     Refuse(Code("input $0 of type $1 is not supported", input,
                 DataTypeName(term.dtype)));
   }

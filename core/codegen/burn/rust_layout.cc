@@ -54,10 +54,11 @@ Outline Survey(absl::string_view line) {
       const bool is_preferred = is_signature
                                     ? outline.close == 0
                                     : i - open > outline.close - outline.open;
-      if (depth > 0 && --depth == 0 && is_preferred) {
+      if (depth == 1 && is_preferred) {
         outline.open = open;
         outline.close = i;
       }
+      depth = std::max(depth - 1, 0);
     } else if (depth > 0) {
       continue;
     } else if (c == '<' && previous != ' ') {

@@ -256,7 +256,7 @@ std::optional<Term> Translator::ConstantTerm(graph::ValueId value) {
 Term Translator::AddTensorField(graph::ValueId constant,
                                 const LazyTensor& tensor) {
   const graph::Value& value = model_.values[constant];
-  const Term type = {"", tensor.dtype(), tensor.shape()};
+  Term type = {"", tensor.dtype(), tensor.shape()};
   const absl::StatusOr<LazyTensor> stored =
       type.rank() == 0 ? tensor.Reshape({1}) : tensor;
   status_.Update(stored.status());

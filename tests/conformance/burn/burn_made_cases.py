@@ -124,8 +124,8 @@ def layers():
 
 def einsum():
     equations = {
-        "bij,bjk->bik": "x, t", "bij,bjk": "x, t", "...ij,...jk->...ki": "x, t", "bij,j->ib": "x,
-        v",
+        "bij,bjk->bik": "x, t", "bij,bjk": "x, t", "...ij,...jk->...ki": "x, t",
+        "bij,j->ib": "x, v",
         "bij->": "x", "bij,j,bjk->k": "x, v, t", "i,j->ji": "v, v", "bii->bi": "y0", "bii": "y0",
         "...j,j": "x, v", "bij,cjk->bcik": "x, t", "Bia->aB": "x", "bij,bij->b": "x, x",
     }  # fmt: skip
@@ -184,8 +184,8 @@ def attention():
         y6 = Attention<q_num_heads=2, kv_num_heads=2, softcap=2.0>(k, k, k)
         y5 = RotaryEmbedding<num_heads=2, interleaved=1>(q, cos, sin, positions)
     """
-    inputs = "float[n,m,16] q, float[n,m,8] k, float[n,2,p,4] past, float[m,m] bias,
-    int64[n,m] positions"
+    inputs = "float[n,m,16] q, float[n,m,8] k, float[n,2,p,4] past, float[m,m] bias"
+    inputs += ", int64[n,m] positions"
     sizes = [
         {"n": 2, "m": 2, "p": 3, "positions": [[0, 1], [7, 8]]},
         {"n": 1, "m": 3, "p": 1, "positions": [[2, 3, 4]]},

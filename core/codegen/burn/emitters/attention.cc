@@ -29,7 +29,7 @@ Term AsGiven(const Term& by_heads, const Term& given) {
 
 // Keys or values, after those of the past. This is also an output.
 Term Present(Emitter& e, int input, absl::string_view role) {
-  const Term fresh = ByHeads(e, e.Tensor(input, kFloat), "kv_num_heads");
+  Term fresh = ByHeads(e, e.Tensor(input, kFloat), "kv_num_heads");
   const std::optional<Term> past = e.OptionalLike(input + 3, fresh, 4);
   if (e.failed()) return fresh;
   Term present = e.Let(role, past ? Concat({*past, fresh}, 2) : fresh);

@@ -11,20 +11,42 @@
 #include <thread>
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
+#include "absl/functional/function_ref.h"
 #include "core/base/arithmetic.h"
 #include "core/base/status.h"
 #include "core/tensor/fill.h"
 #include "loadstone/v1/model_service.pb.h"
+#include "server/share/shared_pages.h"
 
 namespace loadstone {
 namespace {
 
 constexpr uint64_t kAlignment = 64;
-// Only this much is mapped by a thread at a time, and so counts as the
-// server's.
+// A thread writes about this much at a time, which counts as the server's.
 constexpr uint64_t kWindowBytes = 16 * kMiB;
+static_assert(kWindowBytes % SharedPages::kHugePageBytes == 0);
 constexpr uint64_t kMaxThreads = 8;
+
+// Calls `work` for each number below `count`, until a call fails.
+absl::Status InParallel(uint64_t count,
+                        absl::FunctionRef<absl::Status(uint64_t)> work) {
+  std::atomic<uint64_t> next = 0;
+  const auto run = [&] {
+    absl::Status status;
+    for (uint64_t i = 0; status.ok() && (i = next++) < count;) status = work(i);
+    next = count;
+    return status;
+  };
+  const uint64_t threads = std::min<uint64_t>(
+      {std::thread::hardware_concurrency(), kMaxThreads, count});
+  std::vector<std::future<absl::Status>> others;
+  for (uint64_t i = 1; i < threads; ++i) {
+    others.push_back(std::async(std::launch::async, run));
+  }
+  absl::Status status = run();
+  for (std::future<absl::Status>& other : others) status.Update(other.get());
+  return status;
+}
 
 }  // namespace
 
@@ -51,29 +73,8 @@ absl::StatusOr<Descriptor> SharedLayout::MakeSealedFile(
   Descriptor file(memfd_create("loadstone", MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (!file.valid() || ftruncate(file.get(), size_bytes()) != 0)
     return SystemError(errno, "make shared memory");
+  RETURN_IF_ERROR(WriteTensors(file, context));
   RETURN_IF_ERROR(file.WriteAt(index_offset_, index_));
-
-  std::atomic<uint64_t> next = 0;
-  const auto fill = [&] {
-    absl::Status status;
-    for (uint64_t begin; status.ok() && (begin = next.fetch_add(kWindowBytes)) <
-                                            index_offset_;) {
-      status = FillWindow(
-          file, begin, std::min(begin + kWindowBytes, index_offset_), context);
-    }
-    next = index_offset_;
-    return status;
-  };
-  const uint64_t threads =
-      std::min<uint64_t>({std::thread::hardware_concurrency(), kMaxThreads,
-                          CeilDivide(index_offset_, kWindowBytes)});
-  std::vector<std::future<absl::Status>> others;
-  for (uint64_t i = 1; i < threads; ++i)
-    others.push_back(std::async(std::launch::async, fill));
-  absl::Status status = fill();
-  for (std::future<absl::Status>& other : others) status.Update(other.get());
-  RETURN_IF_ERROR(status);
-
   if (fcntl(file.get(), F_ADD_SEALS,
             F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
     return SystemError(errno, "seal shared memory");
@@ -81,17 +82,45 @@ absl::StatusOr<Descriptor> SharedLayout::MakeSealedFile(
   return file;
 }
 
-absl::Status SharedLayout::FillWindow(const Descriptor& file, uint64_t begin,
-                                      uint64_t end,
-                                      const Context& context) const {
-  // Allocating first turns a lack of memory into an error, not a signal.
-  if (fallocate(file.get(), 0, begin, end - begin) != 0)
-    return SystemError(errno, "allocate shared memory");
-  void* const pages = mmap(nullptr, end - begin, PROT_READ | PROT_WRITE,
-                           MAP_SHARED | MAP_POPULATE, file.get(), begin);
-  if (pages == MAP_FAILED) return SystemError(errno, "map shared memory");
-  const absl::Cleanup unmap = [&] { munmap(pages, end - begin); };
+absl::Status SharedLayout::WriteTensors(const Descriptor& file,
+                                        const Context& context) const {
+  ASSIGN_OR_RETURN(const SharedPages pages,
+                   SharedPages::Map(file, index_offset_));
+  RETURN_IF_ERROR(
+      InParallel(CeilDivide(index_offset_, kWindowBytes), [&](uint64_t i) {
+        RETURN_IF_ERROR(context.Check());
+        return pages.Allocate(i * kWindowBytes,
+                              std::min((i + 1) * kWindowBytes, index_offset_));
+      }));
+  const std::vector<uint64_t> edges = WindowEdges();
+  return InParallel(edges.size() - 1, [&](uint64_t i) {
+    return pages.Write(edges[i], edges[i + 1], [&](absl::Span<char> window) {
+      return FillWindow(edges[i], window, context);
+    });
+  });
+}
 
+std::vector<uint64_t> SharedLayout::WindowEdges() const {
+  std::vector<uint64_t> edges = {0};
+  for (const Placed& placed : placed_) {
+    const LazyTensor& tensor = *placed.tensor->tensor;
+    const uint64_t band = PreferredFillBytes(tensor);
+    const uint64_t step = band == 0 ? kWindowBytes : band;
+    for (uint64_t done = 0; done < tensor.size_bytes(); done += step) {
+      const uint64_t begin = placed.offset + done;
+      const uint64_t end = begin + std::min(step, tensor.size_bytes() - done);
+      if (begin > edges.back() && end - edges.back() > kWindowBytes) {
+        edges.push_back(begin);
+      }
+    }
+  }
+  edges.push_back(index_offset_);
+  return edges;
+}
+
+absl::Status SharedLayout::FillWindow(uint64_t begin, absl::Span<char> window,
+                                      const Context& context) const {
+  const uint64_t end = begin + window.size();
   auto placed = std::partition_point(
       placed_.begin(), placed_.end(), [&](const Placed& other) {
         return other.offset + other.tensor->tensor->size_bytes() <= begin;
@@ -100,9 +129,8 @@ absl::Status SharedLayout::FillWindow(const Descriptor& file, uint64_t begin,
     const LazyTensor& tensor = *placed->tensor->tensor;
     const uint64_t from = std::max(begin, placed->offset);
     const uint64_t to = std::min(end, placed->offset + tensor.size_bytes());
-    RETURN_IF_ERROR(
-        Fill(tensor, from - placed->offset,
-             {static_cast<char*>(pages) + (from - begin), to - from}, context));
+    RETURN_IF_ERROR(Fill(tensor, from - placed->offset,
+                         window.subspan(from - begin, to - from), context));
   }
   return absl::OkStatus();
 }

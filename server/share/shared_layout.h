@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "core/io/descriptor.h"
 #include "core/view/view.h"
 
@@ -29,7 +30,11 @@ class SharedLayout {
     const NamedTensor* tensor;
   };
 
-  absl::Status FillWindow(const Descriptor& file, uint64_t begin, uint64_t end,
+  absl::Status WriteTensors(const Descriptor& file,
+                            const Context& context) const;
+  // Cuts the tensors' bytes into windows, never within a transposed band.
+  std::vector<uint64_t> WindowEdges() const;
+  absl::Status FillWindow(uint64_t begin, absl::Span<char> window,
                           const Context& context) const;
 
   std::vector<Placed> placed_;  // Without aliases, by offset.

@@ -6,6 +6,7 @@
 
 #include "absl/strings/strip.h"
 #include "core/base/status.h"
+#include "core/tensor/shape.h"
 #include "loadstone/client.h"
 #include "tests/bench/contender.h"
 #include "tests/bench/view_json.h"
@@ -20,22 +21,19 @@ absl::Status Stream(Arguments arguments) {
   ASSIGN_OR_RETURN(
       const Client client,
       Client::Connect(arguments[0], {.connections = std::stoi(arguments[3])}));
-  ASSIGN_OR_RETURN(const client::Manifest sizes,
-                   client.GetManifest(model, view));
-  std::vector<char> memory(sizes.contents().total_bytes());
+  ASSIGN_OR_RETURN(const auto manifest, client.GetManifest(model, view));
+  std::vector<char> memory(manifest.contents().total_bytes());
+  std::vector<client::Destination> destinations;
+  char* next = memory.data();
+  for (const v1::TensorInfo& info : manifest.tensors()) {
+    destinations.push_back({info.name(), {next, info.size_bytes()}});
+    next += info.size_bytes();
+  }
 
   return Compete([&](Stopwatch& stopwatch) -> absl::StatusOr<uint64_t> {
     std::fill(memory.begin(), memory.end(), 0);
-    std::vector<client::Destination> destinations;
-    RETURN_IF_ERROR(stopwatch.Time([&] {
-      ASSIGN_OR_RETURN(const auto manifest, client.GetManifest(model, view));
-      char* next = memory.data();
-      for (const v1::TensorInfo& info : manifest.tensors()) {
-        destinations.push_back({info.name(), {next, info.size_bytes()}});
-        next += info.size_bytes();
-      }
-      return client.Read(manifest, destinations);
-    }));
+    RETURN_IF_ERROR(
+        stopwatch.Time([&] { return client.Read(manifest, destinations); }));
     uint64_t digest = 0;
     for (const client::Destination& destination : destinations) {
       digest += TensorDigest(destination.name, destination.buffer);
@@ -65,6 +63,22 @@ absl::Status LoadShared(Arguments arguments) {
     uint64_t digest = 0;
     for (const client::Tensor& tensor : model.tensors) {
       digest += TensorDigest(tensor.info.name(), tensor.data);
+    }
+    return digest;
+  });
+}
+
+absl::Status List(Arguments arguments) {
+  ASSIGN_OR_RETURN(const Client client, Client::Connect(arguments[0]));
+  return Compete([&](Stopwatch& stopwatch) -> absl::StatusOr<uint64_t> {
+    absl::StatusOr<client::Manifest> manifest;
+    RETURN_IF_ERROR(stopwatch.Time([&] {
+      manifest = client.GetManifest(arguments[1]);
+      return manifest.status();
+    }));
+    uint64_t digest = 0;
+    for (const v1::TensorInfo& info : manifest->tensors()) {
+      digest += TensorDigest(info.name(), ShapeText(info.shape()));
     }
     return digest;
   });

@@ -20,6 +20,7 @@ using Arguments = absl::Span<const std::string>;
 // Each takes the arguments that main.cc lists.
 absl::Status Stream(Arguments arguments);
 absl::Status LoadShared(Arguments arguments);
+absl::Status List(Arguments arguments);
 absl::Status Upload(Arguments arguments);
 absl::Status Transpose(Arguments arguments);
 absl::Status ServePlain(Arguments arguments);

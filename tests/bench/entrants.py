@@ -109,10 +109,11 @@ class Entrants:
         )
 
     @once
-    def manifest(self, kind):
+    def manifest(self, kind, language):
         # A new modification time makes it another file to the server's cache.
         with self._server() as server:
-            command = python("python_contenders", "manifest", server.address, self._model(kind))
+            program = python("python_contenders") if language == "Python" else native()
+            command = [*program, "manifest", server.address, self._model(kind)]
             touch = self.workload.path(kind).touch
             return self._time(command, "listing", server=server, before_each=touch)
 

@@ -16,6 +16,7 @@ constexpr struct {
 } kCommands[] = {
     {"stream", "ADDRESS MODEL VIEW_JSON CONNECTIONS", Stream},
     {"load-shared", "ADDRESS MODEL VIEW_JSON", LoadShared},
+    {"manifest", "ADDRESS MODEL", List},
     {"upload", "ADDRESS FILE", Upload},
     {"transpose", "WORKLOAD", Transpose},
     {"serve-plain", "WORKLOAD", ServePlain},

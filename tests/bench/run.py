@@ -38,6 +38,22 @@ def torch_load(entrants, kind):
     return entrants.library("torch_load", kind, "plain")
 
 
+def manifest_row(language, kind):
+    beside, function, target = {
+        "safetensors": ("`safe_open`", "safetensors_listing", 2),
+        "pt": ("`torch.load(mmap=True)`", "torch_listing", 25),
+    }[kind]
+    return Row(
+        f"Manifest to {language}, not cached",
+        beside,
+        lambda e, _: e.manifest(kind, language),
+        lambda e, _: e.library(function, kind, "listing"),
+        target,
+        kinds=(kind,),
+        workloads=("tiny",),
+    )
+
+
 ROWS = {
     "grpc": Row("Stream to C++", "plain gRPC", stream(), lambda e, _: e.plain_grpc(), 1.3),
     "flight": Row("Stream to C++", "Arrow Flight", stream(), lambda e, _: e.best_flight(), 1.5),
@@ -78,25 +94,13 @@ ROWS = {
         lambda e, _: e.burn_store(),
         3,
         kinds=("pt",),
+        # It takes minutes to read 10,000 tensors once.
+        workloads=("1GiB", "10GiB"),
     ),
-    "manifest-safetensors": Row(
-        "Manifest, not cached",
-        "`safe_open`",
-        Entrants.manifest,
-        lambda e, kind: e.library("safetensors_listing", kind, "listing"),
-        2,
-        kinds=("safetensors",),
-        workloads=("tiny",),
-    ),
-    "manifest-torch": Row(
-        "Manifest, not cached",
-        "`torch.load(mmap=True)`",
-        Entrants.manifest,
-        lambda e, kind: e.library("torch_listing", kind, "listing"),
-        25,
-        kinds=("pt",),
-        workloads=("tiny",),
-    ),
+    "manifest-safetensors": manifest_row("C++", "safetensors"),
+    "manifest-torch": manifest_row("C++", "pt"),
+    "python-manifest-safetensors": manifest_row("Python", "safetensors"),
+    "python-manifest-torch": manifest_row("Python", "pt"),
     "upload": Row(
         "Upload",
         "its slowest part",

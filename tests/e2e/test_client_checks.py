@@ -67,6 +67,17 @@ def test_damaged_tensor_streams(connect, stand_in, responses, words):
 
 
 @both_clients
+@pytest.mark.parametrize("wrong", [{"offset": 5}, {"name": "v"}, {"data": bytes(3 << 20)}])
+def test_damage_late_in_a_large_stream(connect, stand_in, wrong):
+    size = 3 << 20
+    manifest = {**MANIFEST, "tensors": [{**INFO, "shape": [size], "size_bytes": size}]}
+    second = {"name": "w", "offset": 4, "data": bytes(1 << 20), **wrong}
+    responses = [*tensor_stream({"data": b"abcd"}), {"chunks": [second]}]
+    with fails_with("DATA_CORRUPTED", "out of place"):
+        connect(stand_in(GetManifest=[manifest], ReadTensors=responses)).read("m", "w")
+
+
+@both_clients
 def test_fields_in_any_order_and_unknown_ones(connect, stand_in):
     chunk = b"\x7a\x04abcd" + b"\xa0\x06\x01" + b"\x0a\x01w"
     response = b"\xaa\x06\x02hi" + b"\x0a" + bytes([len(chunk)]) + chunk + b"\x12\x01f"

@@ -29,6 +29,7 @@ from drivers import fails_with
 from google.protobuf import descriptor_pb2, json_format
 from harness import PROJECT, api, clean_environment
 from loadstone import Target, View
+from loadstone._receive import Receiver
 from proxy import Proxy
 from safetensors.numpy import load_file, save_file
 
@@ -113,6 +114,46 @@ def test_more_tensors_than_a_page_or_a_request_holds(client, root, route):
     arrays = {f"{'n' * 1000}.{index}": np.array([index]) for index in range(5000)}
     save_file(arrays, root / "many")
     assert_same(client.load("many", route=route), arrays)
+
+
+@pytest.mark.parametrize("message_bytes", [0, 70_001])
+@pytest.mark.parametrize("scheme", ["tcp", "unix"])
+def test_large_reads_bypass_grpcio(start_server, root, monkeypatch, scheme, message_bytes):
+    random = np.random.default_rng(1)
+    sizes = [3 << 20, 5, 0, 1000, 1024, 1100, 2 << 20, 1, 70_000, 1]
+    arrays = {
+        f"{index}.{'é' * (index % 3 * 400)}": np.frombuffer(random.bytes(size), np.uint8)
+        for index, size in enumerate(sizes)
+    }
+    save_file(arrays, root / "m")
+    token = "t" * 300
+    (root / "tokens").write_text(f"read-only {token}\n")
+    address = f"unix:{root}/grpc" if scheme == "unix" else None
+    server = start_server("--tokens-file", root / "tokens", root=root, address=address)
+    through_grpcio = []
+    receive = Receiver.receive_messages
+
+    def counting(self, messages):
+        through_grpcio.extend(messages := list(messages))
+        receive(self, messages)
+
+    monkeypatch.setattr(Receiver, "receive_messages", counting)
+    options = {"token": token, "checksums": True, "max_message_bytes": message_bytes}
+    with loadstone.connect(server.address, **options) as client:
+        tensors = client.load("m", route="stream")
+    assert {k: v.tobytes() for k, v in tensors.items()} == {
+        k: v.tobytes() for k, v in arrays.items()
+    }
+    assert 0 < sum(map(len, through_grpcio)) < 1000
+    assert "CANCELLED" not in server.log()
+
+
+def test_failure_in_a_large_read_keeps_its_reason(client, root):
+    values = np.zeros(4 << 20, np.int16)
+    values[3 << 20] = 300
+    save_file({"w": values}, root / "m")
+    with fails_with("VALUE_OUT_OF_RANGE", "'w'"):
+        client.load("m", View().cast("i8"))
 
 
 def test_manifest_pins_a_version(client, root):

@@ -12,7 +12,7 @@ from loadstone._errors import bad_answer
 from loadstone._job import Job
 
 M = TypeVar("M", bound=Message)
-_SERVICE = "/loadstone.v1.ModelService/"
+SERVICE = "/loadstone.v1.ModelService/"
 
 
 def parse(kind: type[M], data: bytes) -> M:
@@ -28,6 +28,7 @@ def parse(kind: type[M], data: bytes) -> M:
 class Attempt:
     """One try at some work, on one connection. Its calls raise grpc.RpcError."""
 
+    address: str
     channel: grpc.Channel
     metadata: tuple[tuple[str, str], ...]
     job: Job
@@ -37,14 +38,14 @@ class Attempt:
     progressed: bool = False
 
     def unary(self, method: str, request: Message, response: type[M]) -> M:
-        call: Callable[..., bytes] = self.channel.unary_unary(_SERVICE + method)
+        call: Callable[..., bytes] = self.channel.unary_unary(SERVICE + method)
         answer = call(request.SerializeToString(), self.job.remaining(), self.metadata)
         self.answered = True
         return parse(response, answer)
 
     def send(self, method: str, requests: Iterator[bytes], response: type[M]) -> M:
         call: grpc.StreamUnaryMultiCallable[bytes, bytes]
-        call = self.channel.stream_unary(_SERVICE + method)
+        call = self.channel.stream_unary(SERVICE + method)
         future = call.future(requests, self.job.remaining(), self.metadata)
         with self.job.running(future.cancel):
             return parse(response, future.result())
@@ -52,7 +53,7 @@ class Attempt:
     @contextmanager
     def stream(self, method: str, request: Message) -> Iterator[Iterator[bytes]]:
         call: grpc.UnaryStreamMultiCallable[bytes, bytes]
-        call = self.channel.unary_stream(_SERVICE + method)
+        call = self.channel.unary_stream(SERVICE + method)
         responses = call(request.SerializeToString(), self.job.remaining(), self.metadata)
 
         def noting_answers() -> Iterator[bytes]:

@@ -192,7 +192,7 @@ class Cluster:
             if lane not in endpoint.channels:
                 endpoint.channels[lane] = self._open(endpoint.address, lane)
             channel = endpoint.channels[lane]
-        return Attempt(channel, self.settings.token.metadata(), job)
+        return Attempt(endpoint.address, channel, self.settings.token.metadata(), job)
 
     def _open(self, address: str, lane: int) -> grpc.Channel:
         options = list(_CHANNEL_OPTIONS.items())

@@ -1,24 +1,22 @@
 """Streams tensors into memory, on several connections at once."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import partial
 
-import numpy as np
-
-from loadstone import _wire
-from loadstone._call import Attempt
+from loadstone import _direct
+from loadstone._call import SERVICE, Attempt
 from loadstone._cluster import Cluster
 from loadstone._errors import bad_answer
 from loadstone._job import Job
 from loadstone._manifest import Manifest
 from loadstone._plan import Range, plan_pieces
+from loadstone._receive import Receiver
 from loadstone.v1.model_service_pb2 import ReadTensorsRequest
 
-# Field numbers of ReadTensorsResponse and of TensorChunk.
-_CHUNKS, _FINGERPRINT = 1, 2
-_NAME, _OFFSET, _CRC32C, _DATA = 1, 2, 4, 15
+# Below this, a connection of its own costs more than it saves.
+_FEWEST_DIRECT_BYTES = 2 << 20
 
 
 class Reader:
@@ -29,6 +27,11 @@ class Reader:
         self._manifest = manifest
         self._job = job
         self._checksum = cluster.settings.checksum
+        self._direct_addresses = {
+            endpoint.address
+            for endpoint in cluster.endpoints
+            if cluster.settings.tls is None and _direct.can_reach(endpoint.address)
+        }
 
     def check_readable(self, *, whole: bool) -> None:
         """Raises if the view cannot be read at all or, with `whole`, in full."""
@@ -65,61 +68,49 @@ class Reader:
                 self._job.stop()
                 raise
 
-    def _request(self) -> ReadTensorsRequest:
-        return ReadTensorsRequest(
+    def _request(self, ranges: Iterable[Range] = ()) -> ReadTensorsRequest:
+        request = ReadTensorsRequest(
             model=self._manifest.resolved_model,
             view=self._manifest.view,
             fingerprint=self._manifest.fingerprint,
             checksums=self._checksum is not None,
             max_message_bytes=self._cluster.settings.max_message_bytes,
         )
+        for each in ranges:
+            request.tensors.add(name=each.name, offset=each.offset, length=each.size)
+        return request
 
     def _fetch(self, pending: deque[Range], attempt: Attempt) -> None:
         """Leaves in `pending` what has not arrived."""
         if not pending:
             return  # The connection was lost after the last byte.
-        request = self._request()
-        for each in pending:
-            request.tensors.add(name=each.name, offset=each.offset, length=each.size)
-        with attempt.stream("ReadTensors", request) as messages:
-            for index, message in enumerate(messages):
-                try:
-                    count = self._store_message(memoryview(message), pending, first=index == 0)
-                except ValueError as error:
-                    raise bad_answer(str(error)) from None
-                attempt.progressed |= count > 0
-                self._job.advance(count)
+        receiver = Receiver(pending, self._manifest.fingerprint, self._checksum, attempt)
+        if attempt.address in self._direct_addresses:
+            self._fetch_directly(pending, receiver, attempt)
+        with attempt.stream("ReadTensors", self._request(pending)) as messages:
+            receiver.receive_messages(messages)
         if pending:
             name = pending[0].name.decode()
             raise bad_answer(f"it ends before byte {pending[0].offset} of tensor {name!r}")
 
-    def _store_message(self, message: memoryview, pending: deque[Range], *, first: bool) -> int:
-        """Returns the count of bytes stored."""
-        fields = list(_wire.fields(message))
-        if first and (_FINGERPRINT, memoryview(self._manifest.fingerprint.encode())) not in fields:
-            raise ValueError("it is of another version of the model")
-        return sum(
-            self._store_chunk(value, pending)
-            for number, value in fields
-            if number == _CHUNKS and isinstance(value, memoryview)
-        )
-
-    def _store_chunk(self, serialized: memoryview, pending: deque[Range]) -> int:
-        chunk = dict(_wire.fields(serialized))
-        data = chunk.get(_DATA)
-        if not isinstance(data, memoryview) or not data:
-            return 0
-        if not pending:
-            raise ValueError("it has more bytes than were asked for")
-        wanted, size = pending[0], len(data)
-        place = (chunk.get(_NAME, b""), chunk.get(_OFFSET, 0))
-        if place != (wanted.name, wanted.offset) or size > wanted.size:
-            raise ValueError(f"a chunk of tensor {wanted.name.decode()!r} is out of place")
-        if self._checksum is not None and chunk.get(_CRC32C) != self._checksum(bytes(data)):
-            raise ValueError(f"tensor {wanted.name.decode()!r} fails its checksum")
-        # NumPy copies without holding the interpreter's lock.
-        wanted.memory[wanted.position : wanted.position + size] = np.frombuffer(data, np.uint8)
-        wanted.advance(size)
-        if not wanted.size:
-            pending.popleft()
-        return size
+    def _fetch_directly(self, pending: deque[Range], receiver: Receiver, attempt: Attempt) -> None:
+        """Fetches what it can, but never the last byte: grpcio then hears the server's verdict."""
+        size = sum(each.size for each in pending) - 1
+        if size < _FEWEST_DIRECT_BYTES:
+            return
+        request = self._request(pending)
+        request.tensors[-1].length -= 1
+        if request.ByteSize() > _direct.MAX_REQUEST_BYTES:
+            return
+        try:
+            with _direct.stream(
+                attempt.address,
+                SERVICE + "ReadTensors",
+                attempt.metadata,
+                request.SerializeToString(),
+                self._job,
+            ) as body:
+                receiver.receive_body(body, size)
+        except OSError:
+            if not attempt.progressed:
+                self._direct_addresses.discard(attempt.address)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 _VARINT, _FIXED64, _LENGTH_DELIMITED, _FIXED32 = 0, 1, 2, 5
 
 
-def _varint(data: memoryview, at: int) -> tuple[int, int]:
+def read_varint(data: memoryview, at: int) -> tuple[int, int]:
     value = 0
     for shift in range(0, 70, 7):
         byte = data[at]
@@ -26,10 +26,10 @@ def fields(data: memoryview) -> Iterator[tuple[int, int | memoryview]]:
     try:
         while at < end:
             # Most tags and lengths have one byte, and a call would cost more than they do.
-            tag, at = (data[at], at + 1) if data[at] < 0x80 else _varint(data, at)
+            tag, at = (data[at], at + 1) if data[at] < 0x80 else read_varint(data, at)
             kind = tag & 7
             if kind in (_LENGTH_DELIMITED, _VARINT):
-                size, at = (data[at], at + 1) if data[at] < 0x80 else _varint(data, at)
+                size, at = (data[at], at + 1) if data[at] < 0x80 else read_varint(data, at)
                 value, at = (size, at) if kind == _VARINT else (data[at : at + size], at + size)
             elif kind in (_FIXED32, _FIXED64):
                 size = 4 if kind == _FIXED32 else 8
@@ -43,10 +43,35 @@ def fields(data: memoryview) -> Iterator[tuple[int, int | memoryview]]:
         raise ValueError("a field is cut short") from None
 
 
+def split_last_field(start: memoryview, size: int, number: int) -> tuple[int, int] | None:
+    """Where bytes field `number` and its value begin, in a message of `size` bytes.
+
+    None unless that field is the last, and its value begins within `start`, the first bytes.
+    """
+    at = 0
+    try:
+        while True:
+            tag, value_at = read_varint(start, at)
+            if tag & 7 in (_VARINT, _LENGTH_DELIMITED):
+                value, value_at = read_varint(start, value_at)
+                end = value_at + (value if tag & 7 else 0)
+            else:
+                end = value_at + (4 if tag & 7 == _FIXED32 else 8)
+            if tag == number << 3 | _LENGTH_DELIMITED and end == size:
+                return at, value_at
+            at = end
+    except IndexError:
+        return None
+
+
+def varint(value: int) -> bytes:
+    data = bytearray()
+    while value >= 0x80:
+        data.append(value & 0x7F | 0x80)
+        value >>= 7
+    return bytes([*data, value])
+
+
 def bytes_field_head(number: int, size: int) -> bytes:
-    """What comes before `size` bytes to make them field `number`, which is under 16."""
-    head = bytearray([number << 3 | _LENGTH_DELIMITED])
-    while size >= 0x80:
-        head.append(size & 0x7F | 0x80)
-        size >>= 7
-    return bytes([*head, size])
+    """What comes before `size` bytes to make them field `number`."""
+    return varint(number << 3 | _LENGTH_DELIMITED) + varint(size)

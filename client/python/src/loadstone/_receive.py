@@ -1,0 +1,142 @@
+"""Stores a ReadTensors stream, checking that each chunk continues the one before."""
+
+import struct
+from collections import deque
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from loadstone import _wire
+from loadstone._call import Attempt
+from loadstone._direct import Body
+from loadstone._errors import bad_answer
+from loadstone._plan import Range
+
+# Field numbers of ReadTensorsResponse and of TensorChunk.
+_CHUNKS, _FINGERPRINT = 1, 2
+_NAME, _OFFSET, _CRC32C, _DATA = 1, 2, 4, 15
+_CHUNK_TAG = _wire.bytes_field_head(_CHUNKS, 0)[0]
+_MAX_MESSAGE_BYTES = 64 << 20
+# Holds all of a usual chunk but its data.
+_HEAD_BYTES = 1024
+
+Fields = dict[int, int | memoryview]
+
+
+class Receiver:
+    """Takes from `pending` what has arrived in full."""
+
+    def __init__(
+        self,
+        pending: deque[Range],
+        fingerprint: str,
+        checksum: Callable[[bytes], int] | None,
+        attempt: Attempt,
+    ) -> None:
+        self._pending = pending
+        self._fingerprint = memoryview(fingerprint.encode())
+        self._checksum = checksum
+        self._attempt = attempt
+
+    def receive_messages(self, messages: Iterable[bytes]) -> None:
+        for index, message in enumerate(messages):
+            self._note(self._store_message(memoryview(message), first=index == 0))
+
+    def receive_body(self, body: Body, size: int) -> None:
+        """Reads messages until they have held `size` bytes of tensors."""
+        first = True
+        while size > 0:
+            self._attempt.job.check()
+            compressed, length = struct.unpack(">BI", body.read(5))
+            if compressed or length > _MAX_MESSAGE_BYTES:
+                raise ConnectionError("this message is one for grpcio")
+            if first:
+                count = self._note(self._store_message(body.read(length), first=True))
+            else:
+                count = self._receive_in_place(body, length)
+            size -= count
+            first = False
+
+    def _receive_in_place(self, body: Body, length: int) -> int:
+        """Reads one message, with the data of its chunks going straight to their places."""
+        count = 0
+        while length > 0:
+            head = bytearray(body.read(2))
+            while head[-1] >= 0x80 and len(head) < 6:
+                head += body.read(1)
+            if head[0] != _CHUNK_TAG or head[-1] >= 0x80:
+                raise ConnectionError("this field is one for grpcio")
+            size, _ = _wire.read_varint(memoryview(head), 1)
+            length -= len(head) + size
+            if length < 0:
+                raise bad_answer("a field is cut short")
+            count += self._note(self._receive_chunk(body, size))
+        return count
+
+    def _receive_chunk(self, body: Body, size: int) -> int:
+        start = body.read(min(size, _HEAD_BYTES))
+        split = _wire.split_last_field(start, size, _DATA) if size > _HEAD_BYTES else None
+        if split is None:
+            return self._store_chunk(memoryview(bytes(start) + body.read(size - len(start))))
+        fields_end, data_start = split
+        chunk = dict(_fields(start[:fields_end]))
+        place = self._place(chunk, size - data_start)
+        early = len(start) - data_start
+        place[:early] = start[data_start:]
+        body.read_into(place[early:])
+        return self._accept(chunk, place)
+
+    def _store_message(self, message: memoryview, *, first: bool) -> int:
+        fields = _fields(message)
+        if first and (_FINGERPRINT, self._fingerprint) not in fields:
+            raise bad_answer("it is of another version of the model")
+        return sum(
+            self._store_chunk(value)
+            for number, value in fields
+            if number == _CHUNKS and isinstance(value, memoryview)
+        )
+
+    def _store_chunk(self, serialized: memoryview) -> int:
+        chunk = dict(_fields(serialized))
+        data = chunk.get(_DATA)
+        if not isinstance(data, memoryview) or not data:
+            return 0
+        place = self._place(chunk, len(data))
+        if len(data) < 1 << 16:
+            place[:] = data
+        else:
+            # NumPy copies without holding the interpreter's lock.
+            np.asarray(place)[:] = np.asarray(data)
+        return self._accept(chunk, place)
+
+    def _place(self, chunk: Fields, size: int) -> memoryview:
+        """Where the chunk's data goes."""
+        if not self._pending:
+            raise bad_answer("it has more bytes than were asked for")
+        wanted = self._pending[0]
+        found = (chunk.get(_NAME, b""), chunk.get(_OFFSET, 0))
+        if found != (wanted.name, wanted.offset) or size > wanted.size:
+            raise bad_answer(f"a chunk of tensor {wanted.name.decode()!r} is out of place")
+        return wanted.memory.data[wanted.position : wanted.position + size]
+
+    def _accept(self, chunk: Fields, data: memoryview) -> int:
+        wanted = self._pending[0]
+        if self._checksum is not None and chunk.get(_CRC32C) != self._checksum(bytes(data)):
+            raise bad_answer(f"tensor {wanted.name.decode()!r} fails its checksum")
+        wanted.advance(len(data))
+        if not wanted.size:
+            self._pending.popleft()
+        return len(data)
+
+    def _note(self, count: int) -> int:
+        self._attempt.answered = True
+        self._attempt.progressed |= count > 0
+        self._attempt.job.advance(count)
+        return count
+
+
+def _fields(message: memoryview) -> list[tuple[int, int | memoryview]]:
+    try:
+        return list(_wire.fields(message))
+    except ValueError as error:
+        raise bad_answer(str(error)) from None

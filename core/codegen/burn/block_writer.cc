@@ -18,16 +18,9 @@ namespace loadstone::burn {
 
 namespace {
 
-void ForEachName(absl::string_view code,
-                 absl::FunctionRef<void(absl::string_view)> visit) {
-  for (const Token& token : Tokenize(code)) {
-    if (token.after == Token::After::kNothing) visit(token.name);
-  }
-}
-
 void RemoveUnread(Block& block, NameSet& read) {
   const auto mark = [&](absl::string_view name) { read.emplace(name); };
-  ForEachName(block.ending, mark);
+  ForEachBareName(block.ending, mark);
   std::vector<Statement> kept;
   for (size_t i = block.statements.size(); i-- > 0;) {
     Statement& statement = block.statements[i];
@@ -36,7 +29,7 @@ void RemoveUnread(Block& block, NameSet& read) {
       continue;
     }
     for (Block& inner : statement.blocks) RemoveUnread(inner, read);
-    ForEachName(statement.code, mark);
+    ForEachBareName(statement.code, mark);
     kept.push_back(std::move(statement));
   }
   absl::c_reverse(kept);
@@ -155,12 +148,19 @@ class BackwardWriter {
 
 }  // namespace
 
+void ForEachBareName(absl::string_view code,
+                     absl::FunctionRef<void(absl::string_view)> visit) {
+  for (const Token& token : Tokenize(code)) {
+    if (token.after == Token::After::kNothing) visit(token.name);
+  }
+}
+
 void ForEachName(const Statement& statement,
                  absl::FunctionRef<void(absl::string_view)> visit) {
-  ForEachName(statement.code, visit);
+  ForEachBareName(statement.code, visit);
   for (const Block& block : statement.blocks) {
     for (const Statement& inner : block.statements) ForEachName(inner, visit);
-    ForEachName(block.ending, visit);
+    ForEachBareName(block.ending, visit);
   }
 }
 

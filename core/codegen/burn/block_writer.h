@@ -12,7 +12,10 @@ namespace loadstone::burn {
 
 using NameSet = absl::flat_hash_set<std::string>;
 
-// Visits each bare name in a statement's code and in its blocks.
+// Visits each name in `code` that follows no "." or "::".
+void ForEachBareName(absl::string_view code,
+                     absl::FunctionRef<void(absl::string_view)> visit);
+// The same for a statement's code and its blocks.
 void ForEachName(const Statement& statement,
                  absl::FunctionRef<void(absl::string_view)> visit);
 

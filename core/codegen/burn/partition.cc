@@ -35,7 +35,7 @@ LastReads FindLastReads(const Block& body) {
   for (; at < body.statements.size(); ++at) {
     ForEachName(body.statements[at], note);
   }
-  ForEachName({.code = body.ending}, note);
+  ForEachBareName(body.ending, note);
   return last;
 }
 
@@ -81,7 +81,7 @@ std::vector<std::optional<size_t>> FindOwners(const Program& program,
     owner = owner.value_or(reader) == reader ? reader : 0;
   };
   const Block& body = program.forward.body;
-  ForEachName({.code = body.ending}, note);
+  ForEachBareName(body.ending, note);
   for (size_t i = program.prologue_size; i < body.statements.size(); ++i) {
     if (!cuts.empty() && (reader == 0 || i == cuts[reader - 1])) ++reader;
     ForEachName(body.statements[i], note);

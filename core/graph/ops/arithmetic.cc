@@ -44,6 +44,7 @@ Element Divide(const Element& a, const Element& b) {
 }
 
 Element Modulo(const Element& a, const Element& b) {
+  if (b.integer.Is(0)) return {};
   return {a.integer - FloorDivide(a.integer, b.integer) * b.integer};
 }
 
@@ -53,7 +54,7 @@ Element Remainder(const Element& a, const Element& b) {
   const auto inexact = [](const Expr& x) {
     return x.low() > kExact || x.high() < -kExact;
   };
-  if (inexact(a.integer) || inexact(b.integer)) return {};
+  if (inexact(a.integer) || inexact(b.integer) || b.integer.Is(0)) return {};
   return {a.integer - TruncDivide(a.integer, b.integer) * b.integer};
 }
 
@@ -106,6 +107,10 @@ Element Negate(const Element& a) {
 
 Element Absolute(const Element& a) {
   return a.real ? Real(std::fabs(*a.real)) : Greatest(a, Negate(a));
+}
+
+Element Rectify(const Element& a) {
+  return Greatest(a, a.real ? Real(0) : Element{0});
 }
 
 Element Floor(const Element& a) {

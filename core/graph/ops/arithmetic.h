@@ -32,6 +32,7 @@ Element Xor(const Element& a, const Element& b);
 Element Not(const Element& a);
 Element Negate(const Element& a);
 Element Absolute(const Element& a);
+Element Rectify(const Element& a);
 Element Floor(const Element& a);
 Element Ceil(const Element& a);
 Element SquareRoot(const Element& a);

@@ -67,8 +67,9 @@ class Sliding {
       return dilations_[i].Is(1) ? CeilDivide(extent, strides_[i]) : Expr();
     }
     const Expr slack = Slack(i, extent);
-    if (site_.node().Int("ceil_mode") == 0) {
-      // Runtimes round a negative slack in different ways.
+    if (!site_.Flag("ceil_mode")) {
+      // Runtimes round a negative slack in different ways. A formula follows
+      // the specification.
       return slack.high() < 0 ? Expr() : FloorDivide(slack, strides_[i]) + 1;
     }
     // A window may not start in the padding at the end.
@@ -100,20 +101,20 @@ class Sliding {
   bool same_ = false;
 };
 
-struct Operands {
+struct ConvOperands {
   Extents x;
   Extents weight;
   Extents kernel;
 };
 
 // Of a convolution whose weight is input `weight`; nothing without a rank.
-std::optional<Operands> ReadOperands(Site& site, size_t weight) {
+std::optional<ConvOperands> ReadOperands(Site& site, size_t weight) {
   const size_t listed = site.node().Ints("kernel_shape").size();
   const Extents* known = site.AtLeast(0, 3);
   if (known == nullptr) known = site.AtLeast(weight, 3);
   if (known == nullptr && listed == 0) return std::nullopt;
   const size_t rank = known != nullptr ? known->size() : listed + 2;
-  Operands operands{site.Ranked(0, rank), site.Ranked(weight, rank)};
+  ConvOperands operands{site.Ranked(0, rank), site.Ranked(weight, rank)};
   operands.kernel.assign(operands.weight.begin() + 2, operands.weight.end());
   if (listed > 0) {
     const Extents stated = PerAxis(site, "kernel_shape", rank - 2, 1);
@@ -126,7 +127,7 @@ std::optional<Operands> ReadOperands(Site& site, size_t weight) {
 }
 
 void Convolve(Site& site, size_t weight) {
-  const std::optional<Operands> operands = ReadOperands(site, weight);
+  const std::optional<ConvOperands> operands = ReadOperands(site, weight);
   if (!operands) return;
   const Extents& x = operands->x;
   site.Agree(x[1], operands->weight[1] * site.Positive("group", 1),
@@ -156,7 +157,7 @@ void QLinearConv(Site& site) {
 
 void ConvTranspose(Site& site) {
   site.output().dtype = site.SharedType(0, 2);
-  const std::optional<Operands> operands = ReadOperands(site, 1);
+  const std::optional<ConvOperands> operands = ReadOperands(site, 1);
   if (!operands) return;
   const Extents& x = operands->x;
   site.Agree(x[1], operands->weight[0],

@@ -18,7 +18,7 @@ bool IsHalf(DataType dtype) {
 }
 
 bool Fits(int64_t number, DataType dtype) {
-  const int bits = BitWidth(dtype);
+  const int bits = dtype == DATA_TYPE_BOOL ? 1 : BitWidth(dtype);
   if (KindOf(dtype) == TypeKind::kSigned) {
     const int64_t sign = number >> (bits - 1);
     return sign == 0 || sign == -1;

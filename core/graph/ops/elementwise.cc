@@ -59,8 +59,8 @@ void Comparison(Site& site) {
 
 void Mod(Site& site) {
   Broadcasting(site);
-  FoldPairwise(site, site.node().Int("fmod") != 0 ? arithmetic::Remainder
-                                                  : arithmetic::Modulo);
+  FoldPairwise(site,
+               site.Flag("fmod") ? arithmetic::Remainder : arithmetic::Modulo);
 }
 
 // The second input may have a type of its own.
@@ -93,11 +93,15 @@ void Clip(Site& site) {
   });
 }
 
+void Identity(Site& site) {
+  site.output() = site.input(0).WithoutContents();
+  FoldReshape(site);
+}
+
 void CastTo(Site& site, DataType dtype) {
   const Fact& source = site.input(0);
   if (dtype == source.dtype && dtype != DATA_TYPE_UNSPECIFIED) {
-    site.output() = source;
-    return;
+    return Identity(site);
   }
   site.output() = Fact::Tensor(dtype, source.dims);
   if (!IsComputable(dtype) || (!source.constant && !source.elements)) return;
@@ -127,8 +131,6 @@ void BitCast(Site& site) {
               " differ in width");
   }
 }
-
-void Identity(Site& site) { site.output() = site.input(0); }
 
 }  // namespace
 
@@ -168,6 +170,7 @@ Rules ElementwiseRules() {
       {"PRelu", WithParameter},
       {"Reciprocal", Unary<arithmetic::Reciprocal>},
       {"RegexFullMatch", Predicate},
+      {"Relu", Unary<arithmetic::Rectify>},
       {"Sqrt", Unary<arithmetic::SquareRoot>},
       {"StringConcat", Broadcasting},
       {"Sub", Arithmetic<arithmetic::Subtract>},
@@ -175,17 +178,15 @@ Rules ElementwiseRules() {
       {"Where", Where},
       {"Xor", Comparison<arithmetic::Xor>},
   };
-  for (const char* op_type : {"Acos",       "Acosh",     "Asin",
-                              "Asinh",      "Atan",      "Atanh",
-                              "BitwiseNot", "Celu",      "Cos",
-                              "Cosh",       "Elu",       "Erf",
-                              "Exp",        "Gelu",      "HardSigmoid",
-                              "HardSwish",  "LeakyRelu", "Log",
-                              "Mish",       "Relu",      "Round",
-                              "Selu",       "Shrink",    "Sigmoid",
-                              "Sign",       "Sin",       "Sinh",
-                              "Softplus",   "Softsign",  "Swish",
-                              "Tan",        "Tanh",      "ThresholdedRelu"}) {
+  for (const char* op_type :
+       {"Acos",      "Acosh",  "Asin",        "Asinh",
+        "Atan",      "Atanh",  "BitwiseNot",  "Celu",
+        "Cos",       "Cosh",   "Elu",         "Erf",
+        "Exp",       "Gelu",   "HardSigmoid", "HardSwish",
+        "LeakyRelu", "Log",    "Mish",        "Round",
+        "Selu",      "Shrink", "Sigmoid",     "Sign",
+        "Sin",       "Sinh",   "Softplus",    "Softsign",
+        "Swish",     "Tan",    "Tanh",        "ThresholdedRelu"}) {
     rules.push_back({op_type, KeepShape});
   }
   return rules;

@@ -15,8 +15,6 @@
 namespace loadstone::graph::ops {
 namespace {
 
-using Kind = Atom::Kind;
-
 // Of an atom's text. It also bounds how deeply atoms nest.
 constexpr size_t kMaxAtomBytes = 160;
 constexpr Interval kExtentBounds{0, int64_t{1} << 55};
@@ -40,8 +38,8 @@ std::string Grouped(const Polynomial& polynomial) {
   return absl::StrCat("(", polynomial.Text(), ")");
 }
 
-Expr Function(Kind kind, std::string text, Polynomial left, Polynomial right,
-              Interval bounds) {
+Expr Applied(Atom::Kind kind, std::string text, Polynomial left,
+             Polynomial right, Interval bounds) {
   const bool anonymous = left.IsAnonymous() || right.IsAnonymous();
   return FromAtom({.kind = kind,
                    .text = std::move(text),
@@ -52,20 +50,20 @@ Expr Function(Kind kind, std::string text, Polynomial left, Polynomial right,
 }
 
 // A function whose operands may swap places.
-Expr Symmetric(Kind kind, absl::string_view name, const Expr& a, const Expr& b,
-               Interval bounds) {
+Expr Symmetric(Atom::Kind kind, absl::string_view name, const Expr& a,
+               const Expr& b, Interval bounds) {
   if (!a.known() || !b.known()) return {};
   Polynomial left = a.polynomial();
   Polynomial right = b.polynomial();
   if (right.Text() < left.Text()) std::swap(left, right);
   std::string text =
       absl::StrCat(name, "(", left.Text(), ",", right.Text(), ")");
-  return Function(kind, std::move(text), std::move(left), std::move(right),
-                  bounds);
+  return Applied(kind, std::move(text), std::move(left), std::move(right),
+                 bounds);
 }
 
 // If `whole` is a function of `kind` with `operand` on one side: the other.
-std::optional<Expr> OtherOperand(const Expr& whole, Kind kind,
+std::optional<Expr> OtherOperand(const Expr& whole, Atom::Kind kind,
                                  const Expr& operand) {
   if (!whole.known() || !operand.known()) return std::nullopt;
   const Polynomial polynomial = whole.polynomial();
@@ -80,7 +78,8 @@ bool NeverAbove(const Expr& a, const Expr& b) {
   if (!a.known() || !b.known()) return false;
   if (a.number() && b.number()) return *a.number() <= *b.number();
   return a.high() <= b.low() || (b - a).low() >= 0 ||
-         OtherOperand(a, Kind::kMin, b) || OtherOperand(b, Kind::kMax, a);
+         OtherOperand(a, Atom::Kind::kMin, b) ||
+         OtherOperand(b, Atom::Kind::kMax, a);
 }
 
 // `divisor` is positive.
@@ -95,11 +94,11 @@ Interval RoundDown(Interval value, int64_t divisor) {
                                     : RoundDown(value.high, divisor)};
 }
 
-Expr Quotient(const Expr& a, const Expr& b, Interval bounds) {
-  return Function(Kind::kFloorDivide,
-                  absl::StrCat("floor(", Grouped(a.polynomial()), "/",
-                               Grouped(b.polynomial()), ")"),
-                  a.polynomial(), b.polynomial(), bounds);
+Expr IrreducibleQuotient(const Expr& a, const Expr& b, Interval bounds) {
+  return Applied(Atom::Kind::kFloorDivide,
+                 absl::StrCat("floor(", Grouped(a.polynomial()), "/",
+                              Grouped(b.polynomial()), ")"),
+                 a.polynomial(), b.polynomial(), bounds);
 }
 
 // floor((floor(x/m) + k) / n) is floor((x + k*m) / (m*n)), which keeps the
@@ -109,7 +108,7 @@ std::optional<Expr> MergeQuotients(const Polynomial& dividend,
   const Polynomial::Term& first = dividend.terms()[0];
   if (first.coefficient != 1 || first.factors.size() != 1) return std::nullopt;
   const Atom& inner = *first.factors[0];
-  if (inner.kind != Kind::kFloorDivide || !inner.right.AsNumber()) {
+  if (inner.kind != Atom::Kind::kFloorDivide || !inner.right.AsNumber()) {
     return std::nullopt;
   }
   const Expr rest = Expr::Of(dividend) - Expr::Of(Polynomial(first.factors[0]));
@@ -141,10 +140,10 @@ Expr DivideByNumber(const Expr& a, int64_t divisor) {
     if (!reduced.known()) return {};
     divisor /= common;
     const auto merged = MergeQuotients(reduced.polynomial(), divisor);
-    quotient =
-        quotient + (merged ? *merged
-                           : Quotient(reduced, divisor,
-                                      RoundDown(reduced.bounds(), divisor)));
+    quotient = quotient + (merged ? *merged
+                                  : IrreducibleQuotient(
+                                        reduced, divisor,
+                                        RoundDown(reduced.bounds(), divisor)));
   }
   if (!quotient.known()) return {};
   return Expr::Of(quotient.polynomial(), RoundDown(a.bounds(), divisor));
@@ -175,7 +174,7 @@ Expr Expr::Of(std::optional<Polynomial> polynomial, Interval bounds) {
 Expr Expr::Symbol(absl::string_view name) {
   if (name.size() > kMaxAtomBytes) return {};
   // Quotes keep a symbol called "a+b" apart from the sum of a and b.
-  return FromAtom({.kind = Kind::kSymbol,
+  return FromAtom({.kind = Atom::Kind::kSymbol,
                    .text = IsIdentifier(name)
                                ? std::string(name)
                                : absl::StrCat("'", absl::CEscape(name), "'"),
@@ -184,7 +183,7 @@ Expr Expr::Symbol(absl::string_view name) {
 }
 
 Expr Expr::Anonymous(int64_t id) {
-  return FromAtom({.kind = Kind::kSymbol,
+  return FromAtom({.kind = Atom::Kind::kSymbol,
                    .text = absl::StrCat("?", id),
                    .bounds = kExtentBounds,
                    .anonymous = true});
@@ -227,7 +226,7 @@ std::optional<std::string> Expr::Name() const {
 
 bool Expr::IsSymbol() const {
   const Atom* atom = formula_ ? formula_->polynomial.AsAtom() : nullptr;
-  return atom != nullptr && atom->kind == Kind::kSymbol;
+  return atom != nullptr && atom->kind == Atom::Kind::kSymbol;
 }
 
 std::string Expr::Text() const {
@@ -287,7 +286,7 @@ Expr FloorDivide(const Expr& a, const Expr& b) {
                               : quotient;
     }
   }
-  return Quotient(a, b, bounds);
+  return IrreducibleQuotient(a, b, bounds);
 }
 
 Expr CeilDivide(const Expr& a, const Expr& b) {
@@ -311,14 +310,14 @@ Expr TruncDivide(const Expr& a, const Expr& b) {
 Expr Min(const Expr& a, const Expr& b) {
   if (NeverAbove(a, b)) return a;
   if (NeverAbove(b, a)) return b;
-  return Symmetric(Kind::kMin, "min", a, b,
+  return Symmetric(Atom::Kind::kMin, "min", a, b,
                    {std::min(a.low(), b.low()), std::min(a.high(), b.high())});
 }
 
 Expr Max(const Expr& a, const Expr& b) {
   if (NeverAbove(b, a)) return a;
   if (NeverAbove(a, b)) return b;
-  return Symmetric(Kind::kMax, "max", a, b,
+  return Symmetric(Atom::Kind::kMax, "max", a, b,
                    {std::max(a.low(), b.low()), std::max(a.high(), b.high())});
 }
 
@@ -329,13 +328,13 @@ Expr BroadcastExtent(const Expr& a, const Expr& b) {
   const auto prevails = [](const Expr& x, const Expr& y) {
     // A table of positions cut to a length, min(length, size), must either be
     // that length or stretch to it.
-    const std::optional<Expr> size = OtherOperand(y, Kind::kMin, x);
+    const std::optional<Expr> size = OtherOperand(y, Atom::Kind::kMin, x);
     return x.low() > 1 || (size && size->low() >= 1) ||
-           OtherOperand(x, Kind::kBroadcast, y);
+           OtherOperand(x, Atom::Kind::kBroadcast, y);
   };
   if (prevails(a, b)) return a;
   if (prevails(b, a)) return b;
-  return Symmetric(Kind::kBroadcast, "broadcast", a, b, kExtentBounds);
+  return Symmetric(Atom::Kind::kBroadcast, "broadcast", a, b, kExtentBounds);
 }
 
 std::optional<bool> IsEqual(const Expr& a, const Expr& b) {

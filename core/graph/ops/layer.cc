@@ -64,7 +64,7 @@ void Recurrent(Site& site) {
         site.Agree(site.Positive("hidden_size"), hidden,
                    "'hidden_size' and the recurrence weight's last extent");
   }
-  if (site.node().Int("layout") == 0) {
+  if (!site.Flag("layout")) {
     site.output(0).dims = {x[0], directions, x[1], hidden};
     site.output(1).dims = {directions, x[1], hidden};
   } else {
@@ -99,6 +99,13 @@ void Optimizer(Site& site) {
   }
 }
 
+// Each output is the gradient with respect to the input in the same place.
+void Gradient(Site& site) {
+  for (size_t i = 0; i < site.output_count(); ++i) {
+    site.output(i) = site.input(i).WithoutContents();
+  }
+}
+
 }  // namespace
 
 Rules LayerRules() {
@@ -107,6 +114,7 @@ Rules LayerRules() {
       {"Adam", Optimizer},
       {"BatchNormalization", BatchNormalization},
       {"Dropout", Dropout},
+      {"Gradient", Gradient},
       {"GroupNormalization", KeepChannels},
       {"GRU", Recurrent},
       {"Hardmax", KeepShapeAlongAxis},

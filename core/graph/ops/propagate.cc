@@ -10,7 +10,6 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
-#include "core/base/arithmetic.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/graph/ops/declarations.h"
@@ -140,6 +139,7 @@ class Propagator final : public Sweep {
       trial_work_ -= std::ssize(graph.inputs) + std::ssize(graph.outputs);
     }
     std::vector<Fact> outputs;
+    outputs.reserve(graph.outputs.size());
     for (const ValueId id : graph.outputs) {
       outputs.push_back(id == kAbsent ? Fact() : facts_[id]);
     }
@@ -219,7 +219,7 @@ class Propagator final : public Sweep {
       Define(node.outputs[i], std::move(outputs[i]));
     }
     if (!constant || !folding()) return false;
-    folded_->Add(absl::StrCat("computed ", Describe(model_, node)));
+    folded_->AddLazily([&] { return "computed " + Describe(model_, node); });
     for (const ValueId id : node.outputs) {
       if (id != kAbsent) model_.values[id].constant = facts_[id].constant;
     }
@@ -256,6 +256,9 @@ class Propagator final : public Sweep {
     }
     folded_->Add(absl::StrCat("replaced ", Describe(model_, node),
                               " by the branch that it always takes"));
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      HandOverDeclaration(node.outputs[i], branch.outputs[i]);
+    }
     SweepNodes(branch, kept);
     branch.nodes.clear();
     for (size_t i = 0; i < node.outputs.size(); ++i) {
@@ -263,6 +266,13 @@ class Propagator final : public Sweep {
         replacements_[node.outputs[i]] = branch.outputs[i];
       }
     }
+  }
+
+  void HandOverDeclaration(ValueId from, ValueId to) {
+    if (from == kAbsent || to == kAbsent) return;
+    const Type& declared = model_.values[from].declared_type;
+    if (declared.dims) model_.values[to].declared_type = declared;
+    if (main_outputs_.contains(from)) main_outputs_.insert(to);
   }
 
   // A body may never run with the shapes at hand, so its faults only warn.
@@ -324,7 +334,8 @@ class Propagator final : public Sweep {
           "; the declaration is ignored"));
     }
     stale_ |= agreement != Agreement::kConsistent;
-    if (stale_ || !fact.dims || !declared.dims) return;
+    // A body's declarations often describe just the run that was traced.
+    if (stale_ || body_depth_ > 0 || !fact.dims || !declared.dims) return;
     // The file may state an extent that first arises here, and may name one of
     // the model's outputs.
     for (size_t axis = 0; axis < fact.dims->size(); ++axis) {

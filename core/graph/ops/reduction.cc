@@ -34,12 +34,12 @@ std::optional<Extents> ReducedSomehow(const Extents& dims,
 }
 
 void Reduce(Site& site) {
-  const bool keep = site.node().Int("keepdims", 1) != 0;
+  const bool keep = site.Flag("keepdims", true);
   const std::optional<Extents> given =
       site.Has(1) ? site.Integers(1) : Extents();
   const Extents* dims = site.dims(0);
   if (given && given->empty()) {
-    if (site.node().Int("noop_with_empty_axes") != 0) return KeepShape(site);
+    if (site.Flag("noop_with_empty_axes")) return KeepShape(site);
     if (!keep) site.output().dims.emplace();
     if (keep && dims != nullptr) site.output().dims.emplace(dims->size(), 1);
     return;
@@ -94,8 +94,7 @@ void ArgReduce(Site& site) {
   if (const auto axis = site.Axis(site.node().Int("axis"), dims->size())) {
     std::vector<bool> reduced(dims->size());
     reduced[*axis] = true;
-    site.output().dims =
-        Reduced(*dims, reduced, site.node().Int("keepdims", 1) != 0);
+    site.output().dims = Reduced(*dims, reduced, site.Flag("keepdims", true));
   }
 }
 

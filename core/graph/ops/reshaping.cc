@@ -31,13 +31,31 @@ Expr Quotient(Site& site, Extents whole, const Extents& parts) {
   return site.Share(Product(whole), divisor, "the number of elements");
 }
 
+// Exporters compute some extents by a roundabout formula. If `target` has just
+// one that `from` lacks, the count of elements may pin it to a number.
+void PinFormula(Site& site, const Extents& from, Extents& target) {
+  Expr* formula = nullptr;
+  Extents others;
+  for (Expr& extent : target) {
+    const auto same = [&](const Expr& x) { return x.SameAs(extent); };
+    if (extent.number() || absl::c_any_of(from, same)) {
+      others.push_back(extent);
+    } else if (std::exchange(formula, &extent) != nullptr) {
+      return;
+    }
+  }
+  if (formula == nullptr) return;
+  const Expr pinned = Quotient(site, from, others);
+  if (pinned.number()) *formula = pinned;
+}
+
 // A symbolic target extent is taken at its word. Were it 0 in some run, that
 // run would copy the input's extent instead, but only on an empty tensor.
 void Reshape(Site& site) {
   std::optional<Extents> target = site.Integers(1);
   if (!target) return;
   const Extents* from = site.dims(0);
-  const bool zero_copies = site.node().Int("allowzero") == 0;
+  const bool zero_copies = !site.Flag("allowzero");
   const Extents requested = *target;
   if (absl::c_count_if(*target, [](const Expr& x) { return x.Is(-1); }) > 1) {
     return site.Fail("the shape ", ExtentsText(requested),
@@ -71,6 +89,7 @@ void Reshape(Site& site) {
       (explicit_rest || Product(settled).low() > 0)) {
     (*target)[open[0]] = Quotient(site, *from, settled);
   }
+  if (from != nullptr && open.empty()) PinFormula(site, *from, *target);
   if (from != nullptr && ToShape(*from) && ToShape(*target) &&
       !Product(*from).SameAs(Product(*target))) {
     site.Fail("the shape ", ExtentsText(*from), " cannot become ",

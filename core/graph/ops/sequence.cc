@@ -117,7 +117,7 @@ void ConcatFromSequence(Site& site) {
   output = Fact::Tensor(sequence.element->dtype, sequence.element->dims);
   if (!output.dims) return;
   Extents& dims = *output.dims;
-  const bool stacks = site.node().Int("new_axis") != 0;
+  const bool stacks = site.Flag("new_axis");
   const auto axis =
       site.Axis(site.node().Int("axis"), dims.size() + (stacks ? 1 : 0));
   if (!axis) return;
@@ -170,7 +170,7 @@ void SplitToSequence(Site& site) {
   if (!whole.dims) return;
   const auto axis = site.Axis(site.node().Int("axis"), whole.dims->size());
   if (!axis) return;
-  const bool keeps_axis = site.node().Int("keepdims", 1) != 0;
+  const bool keeps_axis = site.Flag("keepdims", true);
   if (!site.Has(1) && !keeps_axis) {
     const Expr count = (*whole.dims)[*axis];
     whole.dims->erase(whole.dims->begin() + *axis);
@@ -214,7 +214,8 @@ void Optional(Site& site) {
 
 void OptionalGetElement(Site& site) {
   const Fact& input = site.input(0);
-  site.output() = input.kind == Kind::kOptional ? *input.element : input;
+  site.output() =
+      input.kind == Kind::kOptional ? *input.element : input.WithoutContents();
 }
 
 void OptionalHasElement(Site& site) {

@@ -12,8 +12,8 @@ Expr UniqueBins(const Expr& length) { return FloorDivide(length, 2) + 1; }
 void Dft(Site& site) {
   const Extents* dims = site.AtLeast(0, 2);
   if (dims == nullptr) return;
-  const bool onesided = site.node().Int("onesided") != 0;
-  const bool real_result = onesided && site.node().Int("inverse") != 0;
+  const bool onesided = site.Flag("onesided");
+  const bool real_result = onesided && site.Flag("inverse");
   const std::optional<int64_t> given =
       site.Has(2) ? site.Integer(2).number() : -2;
   const bool resizes = onesided || site.Has(1);
@@ -47,7 +47,7 @@ void Stft(Site& site) {
   const Expr slack = x[1] - length;
   site.output().dims = {
       x[0], slack.high() < 0 ? Expr() : FloorDivide(slack, step) + 1,
-      site.node().Int("onesided", 1) != 0 ? UniqueBins(length) : length, 2};
+      site.Flag("onesided", true) ? UniqueBins(length) : length, 2};
 }
 
 void WindowFunction(Site& site) {

@@ -147,6 +147,14 @@ DataType Site::TypeAttribute(absl::string_view name, DataType fallback) {
   return named;
 }
 
+bool Site::Flag(absl::string_view name, bool fallback) {
+  const int64_t number = node_.Int(name, fallback ? 1 : 0);
+  if (number != 0 && number != 1) {
+    Fail("'", name, "' must be 0 or 1, but is ", number);
+  }
+  return number == 1;
+}
+
 int64_t Site::Positive(absl::string_view name, int64_t fallback) {
   const int64_t number = node_.Int(name, fallback);
   if (number > 0) return number;

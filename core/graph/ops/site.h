@@ -83,6 +83,8 @@ class Site {
                                           size_t rank);
   // The element type that an attribute names; `fallback` if it is absent or 0.
   DataType TypeAttribute(absl::string_view name, DataType fallback);
+  // An attribute that must be 0 or 1: runtimes read other numbers differently.
+  bool Flag(absl::string_view name, bool fallback = false);
   // An attribute that must be positive. Fails and gives 1 if it is not.
   int64_t Positive(absl::string_view name, int64_t fallback = 0);
 

@@ -1,0 +1,1 @@
+loadstone_test(graph_ops DEPS loadstone_graph)

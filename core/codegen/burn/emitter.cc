@@ -236,6 +236,7 @@ Term Emitter::Numbers(int input, DataType dtype) {
   if (failed()) return HostList(dtype, {});
   if (const Elements* known = Known(input)) {
     std::vector<std::string> items;
+    items.reserve(length);
     for (const int64_t number : known->ints)
       items.push_back(IntLiteral(number));
     for (const double number : known->floats) {

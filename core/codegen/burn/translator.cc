@@ -241,6 +241,7 @@ std::optional<Term> Translator::ConstantTerm(graph::ValueId value) {
   if (!elements) return AddTensorField(value, constant->tensor());
 
   std::vector<std::string> items;
+  items.reserve(elements->ints.size() + elements->floats.size());
   for (const int64_t number : elements->ints) {
     items.push_back(IntLiteral(number, type.dtype));
   }

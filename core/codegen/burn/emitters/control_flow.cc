@@ -177,6 +177,7 @@ class Turns {
   // Gives `results` as the node's outputs. `head` opens the loop.
   void Emit(absl::string_view head, absl::Span<const Term> results) {
     std::vector<std::string> initial;
+    initial.reserve(initial_.size());
     for (const Term& term : initial_) initial.push_back(term.code);
     const std::string state =
         initial.empty() ? "" : Code("let mut state = $0;\n", Tuple(initial));

@@ -39,6 +39,7 @@ struct Reduction {
     if (IsOverNothing()) {
       REQUIRE(emitter, !of_nothing.empty(), "it reduces an empty axis");
       std::vector<std::string> dims;
+      dims.reserve(x.rank());
       for (int axis = 0; axis < x.rank(); ++axis) {
         dims.push_back(absl::c_linear_search(axes, axis) ? "1"
                                                          : x.Extent(axis));

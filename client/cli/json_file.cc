@@ -217,8 +217,9 @@ absl::Status CheckMessage(element value, const Descriptor& type,
       }
       chosen = key;
     }
-    RETURN_IF_ERROR(CheckField(member.value, *field,
-                               path.empty() ? key : path + "." + key));
+    RETURN_IF_ERROR(
+        CheckField(member.value, *field,
+                   absl::StrCat(path, path.empty() ? "" : ".", key)));
   }
   return absl::OkStatus();
 }

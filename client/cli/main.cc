@@ -3,6 +3,7 @@
 #include <iostream>
 #include <map>
 #include <memory>
+#include <set>
 #include <stop_token>
 #include <string>
 #include <utility>
@@ -73,6 +74,7 @@ class CommandLine {
     if (const absl::Status status = PutCommandFirst(words); !status.ok()) {
       return Report(status, kUsageError);
     }
+    given_.insert(words.begin(), words.end());
     std::reverse(words.begin(), words.end());
     // The parser reports by exception, even a request for help.
     try {
@@ -167,7 +169,14 @@ class CommandLine {
     }
     std::map<const CLI::Option*, size_t> taken;
     for (const CLI::Option* parsed : parser.parse_order()) {
-      const std::string& value = parsed->results().at(taken[parsed]++);
+      const size_t index = taken[parsed]++;
+      const std::string value =
+          index < parsed->results().size() ? parsed->results()[index] : "";
+      if (parsed->get_positional() && !given_.contains(value)) {
+        // The parser reads "[a]" as a list that holds "a".
+        return absl::InvalidArgumentError(
+            "a name in [ ] cannot be an argument; choose it with --select");
+      }
       RETURN_IF_ERROR(
           Annotate(options_.at(parsed).take(value), parsed->get_name()));
     }
@@ -175,6 +184,7 @@ class CommandLine {
   }
 
   CLI::App app_;
+  std::set<std::string> given_;
   CommonOptions common_;
   std::map<const CLI::App*, std::unique_ptr<Command>> commands_;
   std::map<const CLI::Option*, Option> options_;

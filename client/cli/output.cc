@@ -34,14 +34,16 @@ std::string SizeText(uint64_t bytes) {
   if (bytes < 1024) return absl::StrCat(bytes, " B");
   double size = static_cast<double>(bytes) / 1024;
   absl::string_view prefixes = "KMGTPE";
-  for (; size >= 1023.95; size /= 1024) prefixes.remove_prefix(1);
+  while (size >= 1023.95) {
+    size /= 1024;
+    prefixes.remove_prefix(1);
+  }
   return absl::StrFormat("%.1f %ciB", size, prefixes.front());
 }
 
 std::string CountText(uint64_t count) {
-  std::string text = absl::StrCat(count);
-  for (size_t end = text.size(); end > 3; end -= 3) text.insert(end - 3, ",");
-  return text;
+  if (count < 1000) return absl::StrCat(count);
+  return absl::StrFormat("%s,%03d", CountText(count / 1000), count % 1000);
 }
 
 std::string CountText(uint64_t count, absl::string_view noun) {

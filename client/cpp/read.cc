@@ -174,11 +174,12 @@ absl::Status CheckReadable(Cluster& cluster, const Manifest& manifest,
   }
   // The server words the refusal.
   return cluster.Retry({.pinned = true}, call, [&](Attempt& attempt) {
-    const absl::Status accepted = BadAnswer("it serves an unreadable view");
+    const auto served = [](auto&...) {
+      return BadAnswer("it serves an unreadable view");
+    };
     RETURN_IF_ERROR(CallStreaming(attempt, "ReadTensors",
-                                  ReadRequest(cluster, manifest),
-                                  [&](grpc::ByteBuffer&) { return accepted; }));
-    return absl::Status(accepted);
+                                  ReadRequest(cluster, manifest), served));
+    return served();
   });
 }
 

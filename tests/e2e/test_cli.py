@@ -135,6 +135,8 @@ def test_bad_view_files(tmp_path, content, words):
         (["ls", "m", "--view", "absent.json"], "No such file"),
         (["ls", "m", "--timeout", "soon"], "seconds"),
         (["get", "m", "-n", "-1"], "whole number"),
+        (["get", "m", "[a]"], "--select"),
+        (["get", "m", "[]"], "--select"),
         (["export", "m"], "--output is required"),
     ],
 )
@@ -163,7 +165,7 @@ def test_get_prints_first_values(server, net):
         "module.fc.0.weight  F32 [3, 4]\n"
         "  [0.0, 0.125, 0.25, 0.375, 0.5, 0.625, 0.75, 0.875, ...]\n"
     )
-    assert "[TENSOR_NOT_FOUND]" in failure(server, "get", net, "[steps]x")
+    assert "[TENSOR_NOT_FOUND]" in failure(server, "get", net, "step")
 
 
 def test_get_every_type(server, root, tmp_path):

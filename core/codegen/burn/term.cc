@@ -142,6 +142,13 @@ std::optional<Term> Widen(const std::optional<Term>& x) {
   return x ? Widen(*x) : x;
 }
 
+Term ReadyToSum(const Term& x, const std::vector<int>& axes) {
+  // In other cases Flex makes its own copy.
+  const bool at_risk = x.dtype == DATA_TYPE_F32 && x.rank() <= 3 &&
+                       !axes.empty() && axes[0] == x.rank() - 2;
+  return at_risk ? x.Is("ops::compact($0)", x) : x;
+}
+
 Term InsertAxes(const Term& x, const std::vector<int>& axes) {
   Term result = x;
   for (const int axis : axes) result.dims.insert(result.dims.begin() + axis, 1);

@@ -95,6 +95,8 @@ Term Cast(const Term& x, DataType dtype);
 // 16-bit floats as f32, in which sums keep their precision.
 Term Widen(const Term& x);
 std::optional<Term> Widen(const std::optional<Term>& x);
+// `x`, made safe to sum over `axes`; see compact() in helpers/math.rs.
+Term ReadyToSum(const Term& x, const std::vector<int>& axes);
 // `axes` are places in the result.
 Term InsertAxes(const Term& x, const std::vector<int>& axes);
 // Prepends axes up to `rank`.

@@ -155,6 +155,20 @@ def indexing():
     return case_of("indexing", model, [{**sizes, **given} for sizes in SIZES])
 
 
+def views():
+    """Sums over tensors that are not contiguous."""
+    body = """
+        part = Slice(x, {1}, {4}, {1})  t = Transpose(part)  y1 = ReduceSum(t, {0})
+        y2 = ReduceMean(t)  column = Slice(t, {0}, {1}, {1})  wide = Expand(column, {3, 4})
+        y3 = ReduceSum(wide, {0})  y4 = ReduceL1(t, {0})  y5 = Einsum<equation="ij->j">(t)
+        y6 = LpNormalization<axis=0, p=1>(t)  y7 = MeanVarianceNormalization<axes=[0]>(t)
+        y8 = LogSoftmax<axis=0>(t)  y9 = ReduceLogSumExp(t, {0})  y10 = ReduceMax(t, {0})
+        y11 = ReduceSumSquare(t, {0})  y12 = CumSum(t, {{0}})  y13 = MatMul(t, part)
+        y14 = Einsum<equation="ij,k->jk">(t, w)  y15 = RMSNormalization<axis=0>(t, column)
+    """
+    return case_of("views", parse("float[n,m] x", body, "float[2] w"), [{"n": 4, "m": 7}])
+
+
 def recurrent():
     body = """
         y1, y2, y3 = LSTM<hidden_size=3, direction="bidirectional", clip=1.5>(x, w4, r4, b4,
@@ -328,7 +342,8 @@ TYPES = {"uint8": 2, "int8": 3, "uint16": 4, "int32": 6, "int64": 7, "bool": 9, 
 
 def cases():
     makers = (
-        shape_arithmetic, empty_tensors, scalars, layers, einsum, indexing, recurrent, attention,
+        shape_arithmetic, empty_tensors, scalars, layers, einsum, indexing, views,
+        recurrent, attention,
         control_flow, quantization, old_opset, half_floats, long_chain, hostile_names,
         without_passes,
     )  # fmt: skip

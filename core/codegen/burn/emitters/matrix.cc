@@ -173,7 +173,8 @@ void Einsum(Emitter& e) {
       if (last_operand[order[axis]] == i) axes.push_back(axis);
     }
     if (i == 0) {
-      result = axes.empty() ? x : x.Then("$0.sum_dims(&$1)", axes);
+      result =
+          axes.empty() ? x : ReadyToSum(x, axes).Then("$0.sum_dims(&$1)", axes);
     } else {
       result =
           e.Let("partial", result)

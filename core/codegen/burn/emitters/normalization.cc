@@ -181,7 +181,7 @@ void LpNormalization(Emitter& e) {
   const int axis = e.Axis(e.Int("axis"), x.rank());
   const int64_t p = e.Int("p");
   REQUIRE(e, p == 1 || p == 2, "p must be 1 or 2");
-  const Term wide = e.Let("x", Widen(x));
+  const Term wide = e.Let("x", ReadyToSum(Widen(x), {axis}));
   const Term norm =
       e.Let("norm", wide.Then(p == 1 ? "$0.abs().sum_dim($1)"
                                      : "$0.square().sum_dim($1).sqrt()",

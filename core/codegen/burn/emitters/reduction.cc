@@ -62,7 +62,9 @@ constexpr absl::string_view kLeastFloat = "f64::NEG_INFINITY";
 void Sum(Emitter& e, Kinds kinds, absl::string_view before,
          absl::string_view after, absl::string_view of_nothing = "0") {
   const Reduction r(e, kinds);
-  r.Finish(r.Over(Widen(r.x).Then(before), "sum").Then(after), of_nothing);
+  r.Finish(
+      r.Over(ReadyToSum(Widen(r.x).Then(before), r.axes), "sum").Then(after),
+      of_nothing);
 }
 
 void Product(Emitter& e) {
@@ -74,7 +76,7 @@ void ReduceMean(Emitter& e) {
   const Reduction r(e, kNumber);
   r.Finish(
       r.x.is_float()
-          ? r.Over(Widen(r.x), "mean")
+          ? r.Over(ReadyToSum(Widen(r.x), r.axes), "mean")
           : Cast(r.x, DATA_TYPE_F64).Then("ops::exact_mean($0, &$1)", r.axes),
       "");
 }

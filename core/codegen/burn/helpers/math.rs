@@ -1,3 +1,10 @@
+/// `x` in row-major order. With its `simd` feature, Flex 0.21 sums the second last axis of some
+/// sliced or expanded views wrongly.
+pub fn compact<B: Backend, const D: usize, K: BasicOps<B>>(x: Tensor<B, D, K>) -> Tensor<B, D, K> {
+    let dims = x.dims();
+    with_dims(flatten_at(x, 0), dims)
+}
+
 /// `ln(1 + exp(x))`, without overflow.
 pub fn softplus<B: Backend, const D: usize>(x: Tensor<B, D>) -> Tensor<B, D> {
     activation::relu(x.clone()) + x.abs().neg().exp().log1p()
@@ -60,6 +67,7 @@ pub fn moments<B: Backend, const D: usize>(
     x: Tensor<B, D>,
     axes: &[usize],
 ) -> (Tensor<B, D>, Tensor<B, D>) {
+    let x = compact(x);
     let mean = x.clone().mean_dims(axes);
     let variance = (x - mean.clone()).square().mean_dims(axes);
     (mean, variance)
@@ -86,8 +94,8 @@ pub fn contract<B: Backend, const D: usize, K: Numeric<B, Elem: Element>>(
     let (mut batch, mut rows, mut columns) = (Vec::new(), Vec::new(), Vec::new());
     for axis in 0..D {
         match (axes.contains(&axis), a.dims()[axis], b.dims()[axis]) {
-            (true, 1, _) => b = b.sum_dim(axis),
-            (true, _, 1) => a = a.sum_dim(axis),
+            (true, 1, _) => b = compact(b).sum_dim(axis),
+            (true, _, 1) => a = compact(a).sum_dim(axis),
             (true, _, _) => {}
             (false, _, 1) => rows.push(axis),
             (false, 1, _) => columns.push(axis),

@@ -78,7 +78,8 @@ const absl::flat_hash_map<absl::string_view, absl::string_view>& Origins() {
          "IndexingUpdateOp Int IntDType Numeric Shape Tensor "
          "TensorCreationOptions TensorData activation module"},
         {"burn::tensor::backend", "Backend"},
-        {"burn::tensor::ops", "ConvOptions ConvTransposeOptions"},
+        {"burn::tensor::ops",
+         "ConvOptions ConvTransposeOptions DeformConvOptions"},
         {"burn_store", "BurnpackError BurnpackStore ModuleSnapshot"},
         {"core::marker", "PhantomData"},
         {"std::path", "Path"},

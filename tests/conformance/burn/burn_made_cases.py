@@ -340,12 +340,42 @@ TYPES = {"uint8": 2, "int8": 3, "uint16": 4, "int32": 6, "int64": 7, "bool": 9, 
          "double": 11, "uint64": 13}  # fmt: skip
 
 
+def signals():
+    body = """
+        y1 = DFT(x)  y2 = DFT(z, {{7}}, {{0}})  y3 = DFT<onesided=1>(x, {{12}})
+        y4 = DFT(z, {{3}}, {{-2}})  s = Shape(x)  m = Gather(s, {{1}})  y5 = HannWindow(m)
+        y6 = HammingWindow<periodic=0, output_datatype=11>(m)  y7 = BlackmanWindow(m)
+        y8 = STFT(x, {{2}}, w)  y9 = STFT<onesided=0>(x, {{1}}, "", {{3}})
+    """
+    return case_of("signals", parse("float[n,m,1] x, float[n,m,2] z", body, "float[4] w"), SIZES)
+
+
+def placement():
+    body = """
+        n = Shape<end=1>(x)  m = Shape<start=2>(x)  size = Concat<axis=0>(n, {1, 3}, m)
+        y1 = AffineGrid(theta, size)  y2 = AffineGrid<align_corners=1>(theta, size)
+        width = Add(m, {1})  image = Concat<axis=0>({2}, width)
+        y3 = Col2Im<dilations=[1, 2], pads=[0, 1, 0, 0], strides=[2, 1]>(x, image, {2, 2})
+        spread = Mul(corners, {{4.0}})  start = Slice(spread, {0}, {2}, {1})  span = Abs(start)
+        end = Add(start, span)  boxes = Concat<axis=1>(start, end)
+        y4 = RoiAlign<output_height=2, output_width=3, spatial_scale=0.7>(picture, boxes, {0, 0, 0})
+        y5 = RoiAlign<sampling_ratio=2, coordinate_transformation_mode="output_half_pixel">(
+            picture, spread, {0, 0, 0})
+        y6 = DeformConv<group=2, offset_group=2, pads=[0, 1, 0, 1], dilations=[2, 1]>(
+            picture, w, offset, b, mask)
+    """
+    inputs = """float[n,8,m] x, float[n,2,3] theta, float[n,4,6,m] picture, float[3,4] corners,
+        float[n,24,4,m] offset, float[n,12,4,m] mask"""
+    model = parse(inputs, body, "float[6,2,2,3] w, float[6] b", opset=21)
+    return case_of("placement", model, SIZES)
+
+
 def cases():
     makers = (
         shape_arithmetic, empty_tensors, scalars, layers, einsum, indexing, views,
         recurrent, attention,
         control_flow, quantization, old_opset, half_floats, long_chain, hostile_names,
-        without_passes,
+        without_passes, signals, placement,
     )  # fmt: skip
     return [
         *(make() for make in makers),

@@ -11,9 +11,10 @@ EmitFunction FindEmitter(absl::string_view op) {
     for (const auto family :
          {AttentionOperators, BinaryOperators, ControlFlowOperators,
           ConvolutionOperators, CreationOperators, IndexingOperators,
-          MatrixOperators, NormalizationOperators, PoolingOperators,
-          QuantizationOperators, RecurrentOperators, ReductionOperators,
-          SamplingOperators, ShapeOperators, UnaryOperators}) {
+          MatrixOperators, NormalizationOperators, PlacementOperators,
+          PoolingOperators, QuantizationOperators, RecurrentOperators,
+          ReductionOperators, SamplingOperators, ShapeOperators,
+          SignalOperators, UnaryOperators}) {
       for (const Operator& entry : family()) (*table)[entry.name] = entry.emit;
     }
     return table;

@@ -22,12 +22,14 @@ std::vector<Operator> CreationOperators();
 std::vector<Operator> IndexingOperators();
 std::vector<Operator> MatrixOperators();
 std::vector<Operator> NormalizationOperators();
+std::vector<Operator> PlacementOperators();
 std::vector<Operator> PoolingOperators();
 std::vector<Operator> QuantizationOperators();
 std::vector<Operator> RecurrentOperators();
 std::vector<Operator> ReductionOperators();
 std::vector<Operator> SamplingOperators();
 std::vector<Operator> ShapeOperators();
+std::vector<Operator> SignalOperators();
 std::vector<Operator> UnaryOperators();
 
 // Null if `op` has none.

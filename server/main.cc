@@ -2,6 +2,7 @@
 #include <cstdlib>
 #include <variant>
 
+#include "absl/synchronization/mutex.h"
 #include "server/log.h"
 #include "server/options.h"
 #include "server/serve.h"
@@ -13,6 +14,9 @@ int main(int argc, char** argv) {
   if (const int* exit_status = std::get_if<int>(&parsed)) return *exit_status;
   const auto& options = std::get<loadstone::Options>(parsed);
   loadstone::StartLogging(options.log_level);
+
+  // Debian builds Abseil with this debugging aid on; it takes a global lock.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
 
   // A closed socket or a file size limit is one call's error.
   std::signal(SIGPIPE, SIG_IGN);

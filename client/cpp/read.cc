@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <cstdlib>
 #include <mutex>
 #include <stop_token>
 #include <string>
@@ -45,6 +46,15 @@ absl::StatusOr<Range> ToRange(const Manifest& manifest,
                  " from offset ", offset, "; size it by the manifest");
   }
   return Range{info->name(), offset, destination.buffer};
+}
+
+// gRPC frees its buffers after each message, and glibc would hand them back to
+// the kernel, doubling the cost of a read. It keeps spare memory in proportion
+// to the largest block freed so far, unless the program has tuned it.
+void KeepBuffersMapped() {
+  constexpr size_t kBlockBytes = 16 << 20;
+  void* volatile block = std::malloc(kBlockBytes);
+  std::free(block);
 }
 
 // Fetches pieces on several lanes at once. The first failure stops them all.
@@ -192,6 +202,7 @@ absl::Status Client::Read(const Manifest& manifest,
   for (const Destination& destination : destinations) {
     ASSIGN_OR_RETURN(ranges.emplace_back(), ToRange(manifest, destination));
   }
+  KeepBuffersMapped();
   return ParallelRead(*cluster_, manifest, ranges, call).Run();
 }
 

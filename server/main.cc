@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <csignal>
 #include <cstdlib>
 #include <variant>
@@ -15,6 +17,11 @@ int main(int argc, char** argv) {
   const auto& options = std::get<loadstone::Options>(parsed);
   loadstone::StartLogging(options.log_level);
 
+  // Keep message buffers mapped from one message to the next, and merge small
+  // blocks as they are freed: a parse frees too many to leave for later.
+  mallopt(M_MMAP_THRESHOLD, 8 << 20);
+  mallopt(M_TRIM_THRESHOLD, 16 << 20);
+  mallopt(M_MXFAST, 0);
   // Debian builds Abseil with this debugging aid on; it takes a global lock.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
 

@@ -26,7 +26,12 @@ absl::StatusOr<Plan> RequestedReads(const ResolvedView& view,
       plan.push_back({i, 0, SizeOf(view, i)});
   }
   for (const v1::ReadTensorsRequest::Range& range : request.tensors()) {
-    ASSIGN_OR_RETURN(const size_t tensor, view.Find(range.name()));
+    // Clients mostly ask in manifest order, which spares the search.
+    size_t tensor = plan.empty() ? 0 : plan.back().tensor + 1;
+    if (tensor == view.tensors().size() ||
+        view.tensors()[tensor].name != range.name()) {
+      ASSIGN_OR_RETURN(tensor, view.Find(range.name()));
+    }
     const uint64_t size = SizeOf(view, tensor);
     if (!RangeFits(range.offset(), range.length(), size)) {
       return Error(reason::kRangeOutOfBounds, "the tensor ",

@@ -35,7 +35,7 @@ burn-store = { version = "0.21", default-features = false, features = ["std", "b
 constexpr absl::string_view kLoaders = R"(
 /// Loads the weights from a Burnpack file, such as this crate's `$0`.
 pub fn from_file(path: impl AsRef<Path>, device: &B::Device) -> Result<Self, BurnpackError> {
-Self::load(BurnpackStore::from_file(path), device)
+Self::load(BurnpackStore::from_file(path).auto_extension(false), device)
 }
 
 /// Loads the weights from the contents of a Burnpack file.

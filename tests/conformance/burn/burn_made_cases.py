@@ -1,6 +1,7 @@
 """What the node cases lack: dynamic extents, layers that own weights, odd types and big graphs."""
 
 from burn_models import case_of, parse
+from onnx import TensorProto, helper
 
 SIZES = ({"n": 2, "m": 5}, {"n": 1, "m": 8})
 AND_EMPTY = (*SIZES, {"n": 0, "m": 4})
@@ -237,6 +238,30 @@ def control_flow():
     return case_of("control_flow", model, sizes)
 
 
+def bare_loops():
+    """Loops with no state, and with no turn."""
+    body = """
+        y1 = Loop(turns, "") <body = a (int64 i, bool go) => (bool on, float[2] each) {
+            on = Identity(go)  factor = Cast<to=1>(i)  each = Mul(w, factor) }>
+        y2 = Scan(x) <num_scan_inputs=1, body = b (float[m] row) => (float top) {
+            top = ReduceMax<keepdims=0>(row) }>
+    """
+    model = parse("float[n,m] x, int64 turns", body, "float[2] w")
+    return case_of("bare_loops", model, [SIZES[0] | {"turns": 3}, SIZES[1] | {"turns": 0}])
+
+
+def four_bit_weights():
+    body = "w = DequantizeLinear<axis=0, block_size=2>(codes, scales, zeros)  y = MatMul(x, w)"
+    model = parse("float[n,4] x", body, "float[2,3] scales")
+    model.graph.initializer.extend(
+        [
+            helper.make_tensor("codes", TensorProto.INT4, [4, 3], range(-8, 4)),
+            helper.make_tensor("zeros", TensorProto.INT4, [2, 3], [7, -1, 0, 2, -8, 3]),
+        ]
+    )
+    return case_of("four_bit_weights", model, SIZES)
+
+
 def quantization():
     body = """
         scales = Abs(s)  y1 = QuantizeLinear(x, scales, zeros)
@@ -374,7 +399,8 @@ def cases():
     makers = (
         shape_arithmetic, empty_tensors, scalars, layers, einsum, indexing, views,
         recurrent, attention,
-        control_flow, quantization, old_opset, half_floats, long_chain, hostile_names,
+        control_flow, bare_loops, four_bit_weights,
+        quantization, old_opset, half_floats, long_chain, hostile_names,
         without_passes, signals, placement,
     )  # fmt: skip
     return [

@@ -1,12 +1,15 @@
 #include <iostream>
 #include <memory>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "client/cli/commands.h"
 #include "client/cli/graph_text.h"
 #include "client/cli/output.h"
 #include "client/cli/view_options.h"
 #include "core/base/status.h"
+#include "core/base/text.h"
 
 namespace loadstone::cli {
 namespace {
@@ -25,9 +28,16 @@ class GraphCommand : public Command {
       return Error(reason::kInvalidRequest,
                    "--dot and --json are two forms of output; choose one");
     }
-    ASSIGN_OR_RETURN(
-        const v1::GetGraphResponse response,
-        session.client.GetGraph(model_, view_.graph(), session.call));
+    std::vector<std::string> problems;
+    absl::StatusOr<v1::GetGraphResponse> result =
+        session.client.GetGraph(model_, view_.graph(), session.call, &problems);
+    // An error's message has room for only the first few.
+    if (problems.size() > 1) {
+      for (const std::string& problem : problems) {
+        std::cerr << "problem: " << Printable(problem) << '\n';
+      }
+    }
+    ASSIGN_OR_RETURN(const v1::GetGraphResponse response, std::move(result));
     if (session.json) return PrintJson(response);
     for (const std::string& warning : response.graph().warnings()) {
       PrintWarning(warning);

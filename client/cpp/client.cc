@@ -84,12 +84,12 @@ absl::StatusOr<Manifest> Client::GetManifest(absl::string_view model,
 
 absl::StatusOr<v1::GetGraphResponse> Client::GetGraph(
     absl::string_view model, const v1::GraphOptions& options,
-    const CallOptions& call) const {
+    const CallOptions& call, std::vector<std::string>* problems) const {
   v1::GetGraphRequest request;
   request.set_model(std::string(model));
   *request.mutable_options() = options;
   v1::GetGraphResponse whole;
-  RETURN_IF_ERROR(cluster_->Retry({}, call, [&](Attempt& attempt) {
+  const absl::Status status = cluster_->Retry({}, call, [&](Attempt& attempt) {
     whole.Clear();
     std::string pieces;
     RETURN_IF_ERROR(CallStreaming(
@@ -97,7 +97,11 @@ absl::StatusOr<v1::GetGraphResponse> Client::GetGraph(
           return MergeGraphMessage(bytes, pieces, whole);
         }));
     return pieces.empty() ? absl::OkStatus() : BadAnswer("it ends early");
-  }));
+  });
+  if (problems != nullptr) {
+    problems->assign(whole.problems().begin(), whole.problems().end());
+  }
+  RETURN_IF_ERROR(status);
   return whole;
 }
 

@@ -2,13 +2,17 @@
 
 #include <utility>
 
+#include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 
 namespace loadstone::graph {
 namespace {
 
+constexpr char kProblemsPayload[] = "loadstone/graph_problems";
 constexpr size_t kMaxKept = 1000;
 constexpr size_t kMaxNoteBytes = 800;
 constexpr size_t kMaxStatusBytes = 1150;
@@ -50,9 +54,19 @@ absl::Status Findings::ToStatus() const {
   if (listed < errors.count()) {
     absl::StrAppend(&list, "; and ", errors.count() - listed, " more");
   }
-  return Error(reason::kGraphInvalid, "the graph has ", errors.count(),
-               errors.count() == 1 ? " problem: " : " problems: ", list,
-               ". Repair the model or export it again");
+  absl::Status status =
+      Error(reason::kGraphInvalid, "the graph has ", errors.count(),
+            errors.count() == 1 ? " problem: " : " problems: ", list,
+            ". Repair the model or export it again");
+  status.SetPayload(kProblemsPayload,
+                    absl::Cord(absl::StrJoin(errors.Lines(), "\n")));
+  return status;
+}
+
+std::vector<std::string> ProblemsOf(const absl::Status& status) {
+  const std::string lines(
+      status.GetPayload(kProblemsPayload).value_or(absl::Cord()));
+  return absl::StrSplit(lines, '\n', absl::SkipEmpty());
 }
 
 }  // namespace loadstone::graph

@@ -39,6 +39,9 @@ struct Findings {
   Notes warnings;
 };
 
+// All the errors behind a status that ToStatus() made; none for any other.
+std::vector<std::string> ProblemsOf(const absl::Status& status);
+
 }  // namespace loadstone::graph
 
 #endif  // LOADSTONE_CORE_GRAPH_FINDINGS_H_

@@ -5,33 +5,36 @@ passes/upgrade_rules.cc for each operator whose meaning changed. schema.cc
 describes the rows.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import onnx
 from onnx.defs import OpSchema
 
-SLOT_LETTERS = {"Single": "R", "Optional": "o", "Variadic": "*"}
+Kind = OpSchema.AttrType
+Option = OpSchema.FormalParameterOption
 KIND_LETTERS = {
-    "INT": "i",
-    "FLOAT": "f",
-    "STRING": "s",
-    "TENSOR": "t",
-    "SPARSE_TENSOR": "t",
-    "GRAPH": "g",
-    "TYPE_PROTO": "p",
-    "INTS": "I",
-    "FLOATS": "F",
-    "STRINGS": "S",
+    Kind.INT: "i",
+    Kind.FLOAT: "f",
+    Kind.STRING: "s",
+    Kind.TENSOR: "t",
+    Kind.SPARSE_TENSOR: "t",
+    Kind.GRAPH: "g",
+    Kind.TYPE_PROTO: "p",
+    Kind.INTS: "I",
+    Kind.FLOATS: "F",
+    Kind.STRINGS: "S",
 }
 
 
-def slots(parameters: list[OpSchema.FormalParameter]) -> str:
-    return "".join(
-        SLOT_LETTERS[parameter.option.name]
-        if parameter.option.name != "Variadic" or parameter.min_arity == 0
-        else "+"
-        for parameter in parameters
-    )
+def slot(parameter: OpSchema.FormalParameter) -> str:
+    if parameter.option == Option.Variadic:
+        return "+" if parameter.min_arity else "*"
+    return "R" if parameter.option == Option.Single else "o"
+
+
+def slots(parameters: Sequence[OpSchema.FormalParameter]) -> str:
+    return "".join(map(slot, parameters))
 
 
 def element(value: object) -> str:
@@ -41,7 +44,7 @@ def element(value: object) -> str:
 
 
 def attribute(spec: OpSchema.Attribute) -> str:
-    text = f"{spec.name}:{KIND_LETTERS[spec.type.name]}"
+    text = f"{spec.name}:{KIND_LETTERS[spec.type]}"
     if spec.required:
         return text + "!"
     if not spec.default_value.type:

@@ -116,7 +116,10 @@ std::string Describe(const Model& model, const Node& node) {
   if (!node.original_name.empty()) {
     return absl::StrCat(op, " node ", Quote(node.original_name));
   }
-  for (const ValueId id : node.outputs) {
+  // Bounded, because a node may be described once for each of its faults.
+  constexpr size_t kOutputsTried = 8;
+  for (const ValueId id :
+       absl::MakeSpan(node.outputs).subspan(0, kOutputsTried)) {
     if (id == kAbsent || model.values[id].original_name.empty()) continue;
     return absl::StrCat("the ", op, " node that writes ",
                         Quote(model.values[id].original_name));

@@ -1,5 +1,7 @@
 """Every case of the onnx package gives an IR, and is as right after export as before."""
 
+import re
+
 import numpy as np
 import onnx
 import pytest
@@ -14,6 +16,11 @@ from onnx_cases import (
     run_in_runtime,
 )
 from onnx_graphs import run, tensor_type
+
+# The 45 cases whose original neither runner gets right.
+NO_RUNNER = re.compile(
+    "bernoulli|image_decoder|gradient_of|FLOAT(16)?_to_U?INT[24]|^test_range_.*_expanded"
+)
 
 
 def test_the_cases_are_those_of_onnx_1_22():
@@ -36,9 +43,12 @@ def test_case(graphs, suite, name, frozen):
     onnx.checker.check_model(exported)
     assert [output.name for output in exported.graph.output] == names
     # Each runner must get the export right unless it gets the original wrong.
-    for runner in (run_in_runtime, run_in_reference):
-        if problem := failure(runner, exported, case):
-            assert failure(runner, case.model, case), f"{runner.__name__}: {problem}"
+    problems = {
+        runner: failure(runner, exported, case) for runner in (run_in_runtime, run_in_reference)
+    }
+    for runner, problem in problems.items():
+        assert not problem or failure(runner, case.model, case), f"{runner.__name__}: {problem}"
+    assert not all(problems.values()) or NO_RUNNER.search(name), problems
 
 
 @pytest.mark.parametrize("path", sorted((DATA / "light").glob("*.onnx")), ids=lambda p: p.stem)

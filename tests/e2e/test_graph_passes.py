@@ -518,3 +518,19 @@ def test_the_graphs_weights_are_served_by_their_names(graphs):
     unfused = graphs.server.read(name, {"graph": {"disabled_passes": ["fuse_linear"]}})
     np.testing.assert_array_equal(unfused["constant1"].array, W.T)
     assert sorted(graphs.server.read(name)) == sorted(weights)
+
+
+def test_what_would_be_vast_when_written_out_is_refused(graphs):
+    with refused("LIMIT_EXCEEDED", "written out"):
+        graphs.graph(make_model([], {"x": ["n" * 4000] * 64}, "x " * 5000))
+
+    text = function("Text", "", "b", [constant("b", np.array(["a" * (1 << 20)], object))])
+    calls = [call("Text", "", f"t{i}") for i in range(5000)]
+    with refused("LIMIT_EXCEEDED", "written out"):
+        graphs.graph(make_model(calls, {}, " ".join(n.output[0] for n in calls), functions=[text]))
+
+
+def test_an_operator_that_names_values_in_attributes_is_warned_of(graphs):
+    training = "ai.onnx.preview.training"
+    nodes = [node("Relu", "x", "r"), node("Gradient", "x", "y", domain=training, xs=["x"], y="r")]
+    assert "names values" in graphs.graph(make_model(nodes, X, "y")).warnings[0]

@@ -193,6 +193,8 @@ def test_only_onnx_has_a_graph(graphs):
     header = b'{"w":{"dtype":"U8","shape":[1],"data_offsets":[0,1]}}'
     with refused("NOT_A_MODEL", "not an ONNX model"):
         graphs.graph(len(header).to_bytes(8, "little") + header + b"\1")
+    with refused("NOT_A_MODEL", "git lfs pull"):
+        graphs.graph(b"version https://git-lfs.github.com/spec/v1\n")
 
 
 def test_names_that_are_not_utf8(graphs):

@@ -96,7 +96,7 @@ void ReadOpset(WireReader& wire, const Field& field,
                std::map<std::string, int>& opsets) {
   std::string domain;
   int64_t version = 0;
-  wire.Charge(sizeof(domain));
+  wire.Charge(sizeof(std::string));
   Extent message = wire.Message(field);
   for (Field part; wire.Next(message, part);) {
     if (part.number == OpsetField::kDomain) domain = ReadDomain(wire, part);
@@ -339,7 +339,7 @@ void GraphReader::ConnectOutputs(Scope& scope) {
   };
   for (ValueInfo& annotation : scope.annotations) declare(annotation);
   for (ValueInfo& output : scope.outputs) {
-    ValueId id = scope.Find(output.name);
+    ValueId id = output.name.empty() ? kAbsent : scope.Find(output.name);
     if (id == kAbsent) {
       source_.findings.errors.Add(
           absl::StrCat("graph output ", Quote(output.name),

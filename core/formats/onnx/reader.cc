@@ -7,6 +7,7 @@
 
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/formats/common/foreign_files.h"
 #include "core/formats/onnx/graph_reader.h"
 #include "core/formats/onnx/tensor_reader.h"
 #include "core/formats/onnx/wire_reader.h"
@@ -103,6 +104,7 @@ absl::StatusOr<graph::SourceModel> Parse(const Folder& folder,
       const std::string head,
       file->ReadString(0, std::min(file->size(), kHeadBytes), context));
   if (!LooksLikeOnnx(head)) {
+    RETURN_IF_ERROR(CheckNotForeign(head));
     return Error(reason::kNotAModel,
                  "this is not an ONNX model, and only those have a graph; "
                  "export the model to ONNX first");

@@ -26,6 +26,12 @@ class NodeChecker {
     CheckInputs(node_.schema->inputs);
     CheckOutputs(node_.schema->outputs);
     node_.current = !IsOutdated(node_);
+    if (node_.op_type == "Gradient") {
+      job_.findings.warnings.Add(absl::StrCat(
+          Describe(job_.model, node_),
+          " names values in its attributes, which the passes do not follow; "
+          "switch them all off to keep those values and their names"));
+    }
   }
 
  private:

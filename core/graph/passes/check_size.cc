@@ -1,7 +1,10 @@
 #include <cstdint>
+#include <string>
 
+#include "core/base/status.h"
 #include "core/graph/passes/passes.h"
 #include "core/graph/walk.h"
+#include "core/graph/weights.h"
 
 namespace loadstone::graph {
 namespace {
@@ -42,9 +45,20 @@ absl::Status CheckWrittenSize(Job& job, Notes&) {
       add(node.outputs, true);
     }
   }
-  return job.context.limits().header_bytes.Check(
-      bytes / kBytesPerHeaderByte,
-      "the size of the graph with its types written out");
+  const auto check = [&] {
+    return job.context.limits().header_bytes.Check(
+        bytes / kBytesPerHeaderByte,
+        "the size of the graph with its types and strings written out");
+  };
+  // Inlined copies of a constant share its strings.
+  for (const NamedConstant& named : ListConstants(model)) {
+    if (!named.constant->is_strings()) continue;
+    for (const std::string& text : named.constant->strings()) {
+      bytes += sizeof(std::string) + text.size();
+    }
+    RETURN_IF_ERROR(check());
+  }
+  return check();
 }
 
 }  // namespace loadstone::graph

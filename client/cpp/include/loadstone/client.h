@@ -79,9 +79,11 @@ class Client {
                                             const CallOptions& call = {}) const;
 
   // The normalised graph of an ONNX model, every message merged into one.
+  // On GRAPH_INVALID, `problems` gets every fault that the server found.
   absl::StatusOr<v1::GetGraphResponse> GetGraph(
       absl::string_view model, const v1::GraphOptions& options = {},
-      const CallOptions& call = {}) const;
+      const CallOptions& call = {},
+      std::vector<std::string>* problems = nullptr) const;
 
   // These give every page in one message.
   absl::StatusOr<v1::GetTreeResponse> GetTree(

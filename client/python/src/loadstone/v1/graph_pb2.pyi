@@ -17,7 +17,7 @@ class GetGraphRequest(_message.Message):
     def __init__(self, model: _Optional[str] = ..., options: _Optional[_Union[_view_pb2.GraphOptions, _Mapping]] = ...) -> None: ...
 
 class GetGraphResponse(_message.Message):
-    __slots__ = ["fingerprint", "fragment", "graph", "resolved_model"]
+    __slots__ = ["fingerprint", "fragment", "graph", "problems", "resolved_model"]
     class Fragment(_message.Message):
         __slots__ = ["data", "last"]
         DATA_FIELD_NUMBER: _ClassVar[int]
@@ -28,12 +28,14 @@ class GetGraphResponse(_message.Message):
     FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
     FRAGMENT_FIELD_NUMBER: _ClassVar[int]
     GRAPH_FIELD_NUMBER: _ClassVar[int]
+    PROBLEMS_FIELD_NUMBER: _ClassVar[int]
     RESOLVED_MODEL_FIELD_NUMBER: _ClassVar[int]
     fingerprint: str
     fragment: GetGraphResponse.Fragment
     graph: Graph
+    problems: _containers.RepeatedScalarFieldContainer[str]
     resolved_model: str
-    def __init__(self, graph: _Optional[_Union[Graph, _Mapping]] = ..., fingerprint: _Optional[str] = ..., resolved_model: _Optional[str] = ..., fragment: _Optional[_Union[GetGraphResponse.Fragment, _Mapping]] = ...) -> None: ...
+    def __init__(self, graph: _Optional[_Union[Graph, _Mapping]] = ..., fingerprint: _Optional[str] = ..., resolved_model: _Optional[str] = ..., fragment: _Optional[_Union[GetGraphResponse.Fragment, _Mapping]] = ..., problems: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Graph(_message.Message):
     __slots__ = ["constants", "inputs", "name", "nodes", "outputs", "passes", "producer_name", "producer_version", "source_opsets", "subgraphs", "unknown_operators", "unused_inputs", "warnings"]

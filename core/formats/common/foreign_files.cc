@@ -1,4 +1,4 @@
-#include "core/formats/foreign_files.h"
+#include "core/formats/common/foreign_files.h"
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"

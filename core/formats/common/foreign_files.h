@@ -1,5 +1,5 @@
-#ifndef LOADSTONE_CORE_FORMATS_FOREIGN_FILES_H_
-#define LOADSTONE_CORE_FORMATS_FOREIGN_FILES_H_
+#ifndef LOADSTONE_CORE_FORMATS_COMMON_FOREIGN_FILES_H_
+#define LOADSTONE_CORE_FORMATS_COMMON_FOREIGN_FILES_H_
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
@@ -17,4 +17,4 @@ absl::Status UnknownFormat(absl::string_view head);
 
 }  // namespace loadstone
 
-#endif  // LOADSTONE_CORE_FORMATS_FOREIGN_FILES_H_
+#endif  // LOADSTONE_CORE_FORMATS_COMMON_FOREIGN_FILES_H_

@@ -288,6 +288,18 @@ def test_graph_with_a_node_larger_than_a_message(server, client, root):
     assert json_format.ParseDict(printed["graph"], type(graph)()) == graph
 
 
+def test_invalid_graph_gives_every_problem(client, root):
+    model = onnx.load(TINY_ONNX)
+    model.graph.node.extend(
+        onnx.helper.make_node("Relu", [f"undefined{index}"], [f"out{index}"]) for index in range(99)
+    )
+    onnx.save(model, root / "bad.onnx")
+    with pytest.raises(loadstone.GraphError) as caught:
+        client.graph("bad.onnx")
+    problems = " ".join(pickle.loads(pickle.dumps(caught.value)).problems)
+    assert all(f"'undefined{index}'" in problems for index in range(99))
+
+
 def test_generate_code(server, client, root, tmp_path):
     shutil.copy(TINY_ONNX, root)
     crate = tmp_path / "crate"

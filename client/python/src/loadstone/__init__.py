@@ -7,7 +7,7 @@ tensors = loadstone.connect("127.0.0.1:50051").load("gpt2/model.safetensors")
 
 from loadstone._client import Client, connect
 from loadstone._download import WrittenFiles
-from loadstone._errors import CodegenError, LoadstoneError, LoadstoneWarning
+from loadstone._errors import CodegenError, GraphError, LoadstoneError, LoadstoneWarning
 from loadstone._manifest import Manifest, TensorInfo
 from loadstone._tensors import Tensors
 from loadstone._view import Target, View
@@ -15,6 +15,7 @@ from loadstone._view import Target, View
 __all__ = [
     "Client",
     "CodegenError",
+    "GraphError",
     "LoadstoneError",
     "LoadstoneWarning",
     "Manifest",

@@ -5,10 +5,10 @@ from typing import Any, TypeVar
 
 from loadstone._call import Attempt, parse
 from loadstone._cluster import Cluster
-from loadstone._errors import bad_answer
+from loadstone._errors import GraphError, LoadstoneError, bad_answer
 from loadstone._job import Job
 from loadstone.v1 import model_service_pb2 as api
-from loadstone.v1.graph_pb2 import GetGraphRequest, GetGraphResponse
+from loadstone.v1.graph_pb2 import GetGraphRequest, GetGraphResponse, Graph
 
 Page = TypeVar(
     "Page",
@@ -32,8 +32,8 @@ def all_pages(cluster: Cluster, method: str, request: Any, kind: type[Page], job
     return whole
 
 
-def whole_graph(request: GetGraphRequest, attempt: Attempt) -> GetGraphResponse:
-    whole = GetGraphResponse()
+def _merge_graph(request: GetGraphRequest, whole: GetGraphResponse, attempt: Attempt) -> None:
+    whole.Clear()
     pieces: list[bytes] = []
     with attempt.stream("GetGraph", request) as messages:
         for serialized in messages:
@@ -47,7 +47,19 @@ def whole_graph(request: GetGraphRequest, attempt: Attempt) -> GetGraphResponse:
                 pieces.clear()
     if any(pieces):
         raise bad_answer("it ends early")
-    return whole
+
+
+def graph(cluster: Cluster, request: GetGraphRequest, job: Job) -> Graph:
+    whole = GetGraphResponse()
+    try:
+        cluster.retry(job, partial(_merge_graph, request, whole))
+    except LoadstoneError as cause:
+        if cause.reason != "GRAPH_INVALID":
+            raise
+        error = GraphError(*cause.args)
+        error.problems = list(whole.problems) or [cause.message]
+        raise error from None
+    return whole.graph
 
 
 def prefetch(cluster: Cluster, request: api.PrefetchModelRequest, job: Job) -> str:

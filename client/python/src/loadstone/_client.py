@@ -4,7 +4,6 @@ import importlib
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any, Literal, overload
 
@@ -269,7 +268,7 @@ class Client:
         request = graph_pb2.GetGraphRequest(
             model=os.fspath(model), options=graph_options(dimensions, disabled_passes)
         )
-        return self._cluster.retry(Job(timeout), partial(_answers.whole_graph, request)).graph
+        return _answers.graph(self._cluster, request, Job(timeout))
 
     def tree(
         self, model: PathLike, view: AnyView = None, *, timeout: float | None = None

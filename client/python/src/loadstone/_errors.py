@@ -29,6 +29,12 @@ class LoadstoneError(Exception):
         return f"{self.message} [{self.reason or self.code}]"
 
 
+class GraphError(LoadstoneError):
+    """An ONNX graph is invalid. `problems` has its faults, of which `message` gives only a few."""
+
+    problems: Sequence[str] = ()
+
+
 class CodegenError(LoadstoneError):
     """No code was generated, because of the nodes in `refusals`."""
 

@@ -58,6 +58,10 @@ class ModelLoader {
   // model. It lasts as long as the result. Load nothing while you hold one.
   absl::StatusOr<std::shared_ptr<void>> TakeTurn(const Context& context);
 
+  // Lets go of the files of an upload or bundle, so that their disk space can
+  // return.
+  void Forget(absl::string_view model) { cache_.EvictKeysEndingWith(model); }
+
   ResultCache& cache() { return cache_; }
 
  private:

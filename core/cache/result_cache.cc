@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/time/clock.h"
 #include "core/base/status.h"
 
@@ -100,6 +101,15 @@ void ResultCache::EvictUnusedSince(absl::Time time) {
   const absl::MutexLock lock(&mutex_);
   while (!slots_.empty() && slots_.front().last_used < time)
     Evict(slots_.begin(), evicted);
+}
+
+void ResultCache::EvictKeysEndingWith(absl::string_view suffix) {
+  Slots evicted;
+  const absl::MutexLock lock(&mutex_);
+  for (auto next = slots_.begin(); next != slots_.end();) {
+    const auto slot = next++;
+    if (absl::EndsWith(slot->key, suffix)) Evict(slot, evicted);
+  }
 }
 
 ResultCache::Stats ResultCache::stats() const {

@@ -52,6 +52,7 @@ class ResultCache {
 
   // Lets go of entries last used before `time`, and so of deleted files.
   void EvictUnusedSince(absl::Time time);
+  void EvictKeysEndingWith(absl::string_view suffix);
 
   Stats stats() const;
 

@@ -97,6 +97,7 @@ absl::Status DeleteModel(const Backend& backend,
                          const v1::DeleteModelRequest& request, Call& call) {
   RETURN_IF_ERROR(
       backend.sources.store().Delete(request.model(), call.context()));
+  backend.loader.Forget(request.model());
   return call.Write(v1::DeleteModelResponse());
 }
 

@@ -157,3 +157,13 @@ def test_variables_set_what_flags_do(start_server, tmp_path):
 def test_a_unix_socket(start_server, tmp_path_factory):
     server = start_server(address=f"unix:{tmp_path_factory.mktemp('s')}/s")
     assert health(server.channel) == "SERVING"
+
+
+def test_deleting_an_upload_lets_go_of_its_file(server, root):
+    save_file({"w": np.ones(2)}, root / "m")
+    model = server.upload((root / "m").read_bytes())
+    server.read("m")
+    files = server.metrics()["loadstone_cache_files"]
+    server.read(model)
+    server.call("DeleteModel", model=model)
+    assert server.metrics()["loadstone_cache_files"] == files

@@ -11,6 +11,7 @@
 
 #include "core/base/context.h"
 #include "core/base/status.h"
+#include "core/codegen/burn/generator.h"
 #include "core/formats/onnx/reader.h"
 #include "core/formats/onnx/writer.h"
 #include "core/graph/graph_proto.h"
@@ -51,6 +52,7 @@ absl::Status Exercise(std::string bytes, const v1::GraphOptions& options) {
   ASSIGN_OR_RETURN(const graph::NormalizedModel normalized,
                    graph::Normalize(std::move(source), options, context));
   RETURN_IF_ERROR(graph::EmitGraph(normalized, context, CheckMessage));
+  burn::GenerateCrate(normalized, {}, context).IgnoreError();
   ASSIGN_OR_RETURN(const auto files,
                    onnx::WriteModel(normalized, "model.onnx", context));
   if (files[0].size_bytes() > kMiB) return absl::OkStatus();

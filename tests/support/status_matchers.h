@@ -10,11 +10,9 @@
 
 namespace loadstone {
 
-inline const absl::Status& StatusOf(const absl::Status& status) {
-  return status;
-}
+inline absl::Status StatusOf(const absl::Status& status) { return status; }
 template <typename T>
-const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
+absl::Status StatusOf(const absl::StatusOr<T>& result) {
   return result.status();
 }
 
@@ -22,7 +20,7 @@ const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
 MATCHER_P2(FailsWith, wanted, words,
            absl::StrCat("fails with ", wanted.name, " and mentions '", words,
                         "'")) {
-  const absl::Status& status = StatusOf(arg);
+  const absl::Status status = StatusOf(arg);
   *result_listener << "which is " << status;
   return HasReason(status, wanted) &&
          status.message().find(words) != absl::string_view::npos;

@@ -21,13 +21,22 @@ namespace {
 
 constexpr char kRequestIdHeader[] = "x-request-id";
 
+// A URL that is not ours may be signed or hold a password.
+std::string ForTheLog(const std::string& model) {
+  const size_t end = model.find("://");
+  const bool ours = model.starts_with("hf://") || model.starts_with("s3://");
+  return end == std::string::npos || ours ? model
+                                          : model.substr(0, end) + "://...";
+}
+
 template <typename Request>
 absl::Status ReadAndHandle(absl::Status (*handler)(const Backend&, Request&,
                                                    Call&),
                            const Backend& backend, Call& call) {
   std::remove_const_t<Request> request;
   RETURN_IF_ERROR(call.ReadRequest(request));
-  if constexpr (requires { request.model(); }) call.set_model(request.model());
+  if constexpr (requires { request.model(); })
+    call.set_model(ForTheLog(request.model()));
   return handler(backend, request, call);
 }
 

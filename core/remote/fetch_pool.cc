@@ -1,6 +1,7 @@
 #include "core/remote/fetch_pool.h"
 
 #include <functional>
+#include <system_error>
 #include <utility>
 
 namespace loadstone {
@@ -13,11 +14,15 @@ constexpr size_t kMaxThreads = 32;
 bool FetchPool::Submit(std::function<void()> job, bool urgent) {
   const absl::MutexLock lock(&mutex_);
   if (stopping_) return false;
-  (urgent ? urgent_ : others_).push_back(std::move(job));
-  if (urgent_.size() + others_.size() > idle_ &&
+  if (urgent_.size() + others_.size() >= idle_ &&
       threads_.size() < kMaxThreads) {
-    threads_.emplace_back(&FetchPool::Work, this);
+    try {
+      threads_.emplace_back(&FetchPool::Work, this);
+    } catch (const std::system_error&) {
+      if (threads_.empty()) return false;
+    }
   }
+  (urgent ? urgent_ : others_).push_back(std::move(job));
   changed_.Signal();
   return true;
 }

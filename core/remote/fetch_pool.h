@@ -16,7 +16,7 @@ namespace loadstone {
 class FetchPool {
  public:
   // Runs `job` soon, before any that are not `urgent`. Returns false, and
-  // drops it, after Stop().
+  // drops it, after Stop() or if the system gives it no thread at all.
   bool Submit(std::function<void()> job, bool urgent);
 
   // Waits for every job. They should look at stopping() and end early. It must

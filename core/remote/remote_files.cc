@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cerrno>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -139,7 +140,9 @@ class RemoteFile final : public ByteFile,
       Download(self->object_, *self->exchange_, *self->network_, run).Run();
     };
     if (!network_->pool.Submit(job, urgent)) {
-      exchange_->Fail(run, ShuttingDown());
+      exchange_->Fail(run, network_->pool.stopping()
+                               ? ShuttingDown()
+                               : SystemError(ENOMEM, "start a thread"));
     }
   }
 

@@ -117,6 +117,7 @@ class RootSet::Walk {
 
   absl::Status Enter(const Root& root) {
     root_ = &root;
+    at_.root = &root - roots_.data();
     at_.real_path.clear();
     return MoveTo(fcntl(root.folder.get(), F_DUPFD_CLOEXEC, 0));
   }

@@ -21,7 +21,8 @@ struct Location {
   Descriptor folder;
   // Empty for a folder. Open it with O_NOFOLLOW.
   std::string name;
-  // Relative to the root that it lies in.
+  // The number of the root that it lies in, and its path from there.
+  size_t root = 0;
   std::string real_path;
   struct stat status = {};
 };

@@ -83,14 +83,15 @@ absl::StatusOr<Version> SettledVersion(const Descriptor& file,
 
 class ServedFile final : public ByteFile {
  public:
-  ServedFile(Descriptor file, std::string name, absl::string_view real_path,
+  ServedFile(Descriptor file, std::string name, const Location& location,
              const Version& version)
       : file_(std::move(file)),
         name_(std::move(name)),
         version_(version),
-        identity_(absl::StrCat(
-            "file:", version.size, ":", absl::ToUnixNanos(version.modified),
-            ":", absl::ToUnixNanos(version.changed), ":", real_path)) {}
+        identity_(absl::StrCat("file:", version.size, ":",
+                               absl::ToUnixNanos(version.modified), ":",
+                               absl::ToUnixNanos(version.changed), ":",
+                               location.root, ":", location.real_path)) {}
 
   const std::string& name() const override { return name_; }
   uint64_t size() const override { return version_.size; }
@@ -139,8 +140,7 @@ absl::StatusOr<FilePtr> OpenServedFile(const Location& location,
              O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
   if (!file.valid()) return PathError(errno, path);
   ASSIGN_OR_RETURN(const Version version, SettledVersion(file, path, context));
-  return std::make_shared<ServedFile>(std::move(file), path, location.real_path,
-                                      version);
+  return std::make_shared<ServedFile>(std::move(file), path, location, version);
 }
 
 }  // namespace loadstone

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <memory>
 #include <string>
 #include <utility>
 
@@ -58,8 +59,11 @@ absl::Status PartialUpload::Append(std::string& data) {
   if (data.size() < kMinBackgroundHashBytes) {
     hash_.Update(data);
   } else {
-    hashing_ =
-        std::async([this, bytes = std::move(data)] { hash_.Update(bytes); });
+    // Shared, not moved in: with no thread to be had, std::async() defers a
+    // task that it has moved from already.
+    const auto task = [this, bytes = std::make_shared<const std::string>(
+                                 std::move(data))] { hash_.Update(*bytes); };
+    hashing_ = std::async(task);
   }
   return absl::OkStatus();
 }

@@ -69,3 +69,20 @@ def test_shards_and_external_data_cannot_leave(server, root, outside, start, rea
     for model in ("m.index.json", "m.onnx"):
         with refused(reason):
             server.read(model)
+
+
+def test_files_of_one_name_size_and_time_differ_between_roots(start_server, tmp_path):
+    first, second = tmp_path / "first" / "m", tmp_path / "second" / "m"
+    first.parent.mkdir()
+    second.parent.mkdir()
+    first.write_bytes(as_file(make_weights()))
+    second.hardlink_to(first)  # The one sure way to equal timestamps.
+    server = start_server("--root", first.parent, "--root", second.parent)
+    assert server.manifest(first).fingerprint != server.manifest(second).fingerprint
+
+
+def test_a_signed_url_stays_out_of_the_log(server):
+    with refused("INVALID_PATH", "https"):
+        server.manifest("https://127.0.0.1/m?signature=hush")
+    assert server.events("call")[-1]["model"] == "https://..."
+    assert "hush" not in server.log()

@@ -14,6 +14,7 @@
 #include "core/remote/retry.h"
 #include "tests/support/files.h"
 #include "tests/support/status_matchers.h"
+#include "tests/support/thread_shortage.h"
 
 namespace loadstone {
 namespace {
@@ -113,6 +114,18 @@ TEST_F(RemoteFilesTest, ManySmallReadsInOrderShareRequests) {
     ExpectRead(at, 10'000);
   files_.reset();
   EXPECT_LT(requests, Content().size() / kBlockBytes / 4);
+}
+
+TEST_F(RemoteFilesTest, MakesDoWithTheThreadsThatItCanGet) {
+  Start(kGiB);
+  {
+    const ThreadShortage shortage;
+    EXPECT_THAT(file_->ReadString(0, 100, Context()),
+                FailsWith(reason::kOverloaded, "thread"));
+  }
+  ExpectRead(0, 100);
+  const ThreadShortage shortage;
+  ExpectRead(0, Content().size());
 }
 
 TEST_F(RemoteFilesTest, IsRightWithinAnyBound) {

@@ -1,6 +1,7 @@
 #include <string>
 
 #include "tests/store/store_fixture.h"
+#include "tests/support/thread_shortage.h"
 
 namespace loadstone {
 namespace {
@@ -24,6 +25,16 @@ TEST_F(StoreTest, HashesLargeAndSmallPiecesInOrder) {
   ASSERT_OK_AND_ASSIGN(const ListedModel stored, upload->Finish(context_));
   EXPECT_EQ(  // FIPS 180-2: a million of "a".
       stored.model,
+      "sha256:"
+      "cdc76e5c9914fb9281a1c7e284d73e67f1809a48a497200e046d39ccc7112cd0");
+}
+
+TEST_F(StoreTest, HashesEveryByteWhenNoThreadCanStart) {
+  const ThreadShortage shortage;
+  ASSERT_OK_AND_ASSIGN(const std::string model,
+                       Send(*store_, std::string(1'000'000, 'a')));
+  EXPECT_EQ(  // FIPS 180-2.
+      model,
       "sha256:"
       "cdc76e5c9914fb9281a1c7e284d73e67f1809a48a497200e046d39ccc7112cd0");
 }

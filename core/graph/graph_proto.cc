@@ -11,6 +11,7 @@
 #include "core/graph/names.h"
 #include "core/graph/walk.h"
 #include "core/graph/weights.h"
+#include "google/protobuf/arena.h"
 
 namespace loadstone::graph {
 namespace {
@@ -21,10 +22,16 @@ constexpr uint64_t kMaxBytes = 3 * kMiB;
 constexpr uint64_t kItemOverhead = 6;
 constexpr size_t kMaxProducerBytes = 1024;
 
+google::protobuf::ArenaOptions ArenaWithLargeBlocks() {
+  google::protobuf::ArenaOptions options;
+  options.start_block_size = options.max_block_size = 64 * kKiB;
+  return options;
+}
+
 class GraphEmitter {
  public:
   GraphEmitter(const NormalizedModel& normalized, const Context& context,
-               absl::FunctionRef<absl::Status(v1::GetGraphResponse)> emit)
+               absl::FunctionRef<absl::Status(v1::GetGraphResponse&)> emit)
       : normalized_(normalized),
         model_(normalized.model),
         context_(context),
@@ -40,6 +47,7 @@ class GraphEmitter {
   }
 
   absl::Status Run() {
+    StartMessage();
     RETURN_IF_ERROR(AddHeader());
     RETURN_IF_ERROR(AddInterface());
     for (const NamedConstant& named : constants_) {
@@ -55,7 +63,14 @@ class GraphEmitter {
   }
 
  private:
-  v1::Graph& graph() { return *pending_.mutable_graph(); }
+  v1::Graph& graph() { return *pending_->mutable_graph(); }
+
+  void StartMessage() {
+    arena_.Reset();
+    pending_ =
+        google::protobuf::Arena::CreateMessage<v1::GetGraphResponse>(&arena_);
+    pending_bytes_ = 0;
+  }
 
   absl::Status Added(const google::protobuf::MessageLite& item) {
     pending_bytes_ += item.ByteSizeLong() + kItemOverhead;
@@ -64,15 +79,19 @@ class GraphEmitter {
 
   absl::Status Flush() {
     RETURN_IF_ERROR(context_.Check());
-    pending_bytes_ = 0;
-    v1::GetGraphResponse message = std::exchange(pending_, {});
-    if (message.ByteSizeLong() <= kMaxBytes) return emit_(std::move(message));
-    const std::string bytes = message.SerializeAsString();
+    RETURN_IF_ERROR(pending_->ByteSizeLong() <= kMaxBytes
+                        ? emit_(*pending_)
+                        : EmitFragments(pending_->SerializeAsString()));
+    StartMessage();
+    return absl::OkStatus();
+  }
+
+  absl::Status EmitFragments(const std::string& bytes) {
     for (size_t offset = 0; offset < bytes.size(); offset += kTargetBytes) {
       v1::GetGraphResponse piece;
       piece.mutable_fragment()->set_data(bytes.substr(offset, kTargetBytes));
       piece.mutable_fragment()->set_last(offset + kTargetBytes >= bytes.size());
-      RETURN_IF_ERROR(emit_(std::move(piece)));
+      RETURN_IF_ERROR(emit_(piece));
     }
     return absl::OkStatus();
   }
@@ -169,12 +188,15 @@ class GraphEmitter {
   const NormalizedModel& normalized_;
   const Model& model_;
   const Context& context_;
-  const absl::FunctionRef<absl::Status(v1::GetGraphResponse)> emit_;
+  const absl::FunctionRef<absl::Status(v1::GetGraphResponse&)> emit_;
   const std::vector<GraphId> graphs_;
   const std::vector<NamedConstant> constants_;
   References references_;
   std::map<std::pair<std::string, std::string>, uint64_t> unknown_;
-  v1::GetGraphResponse pending_;
+  // On the heap that a large graph leaves behind, the parts of a message would
+  // lie far apart, and time would grow faster than the graph.
+  google::protobuf::Arena arena_{ArenaWithLargeBlocks()};
+  v1::GetGraphResponse* pending_ = nullptr;
   uint64_t pending_bytes_ = 0;
 };
 
@@ -182,7 +204,7 @@ class GraphEmitter {
 
 absl::Status EmitGraph(
     const NormalizedModel& normalized, const Context& context,
-    absl::FunctionRef<absl::Status(v1::GetGraphResponse)> emit) {
+    absl::FunctionRef<absl::Status(v1::GetGraphResponse&)> emit) {
   return GraphEmitter(normalized, context, emit).Run();
 }
 

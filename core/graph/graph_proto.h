@@ -10,10 +10,11 @@
 namespace loadstone::graph {
 
 // Gives the graph to `emit` as messages of about 1 MiB and never over 3 MiB,
-// at least one, stopping if `emit` fails. The caller adds the fingerprint.
+// at least one, stopping if `emit` fails. The caller adds the fingerprint. A
+// message lasts only for its call.
 absl::Status EmitGraph(
     const NormalizedModel& normalized, const Context& context,
-    absl::FunctionRef<absl::Status(v1::GetGraphResponse)> emit);
+    absl::FunctionRef<absl::Status(v1::GetGraphResponse&)> emit);
 
 }  // namespace loadstone::graph
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "core/graph/names.h"
 #include "core/graph/walk.h"
@@ -31,8 +32,9 @@ std::vector<NamedConstant> ListConstants(const Model& model) {
   UniqueNames names;
   for (const ValueId id : UsedConstants(model)) {
     const Value& value = model.values[id];
-    constants.push_back(
-        {names.Claim(value.name), value.original_name, &*value.constant});
+    // Values' names are unique, and only a dotted one can be an attribute's.
+    if (absl::StrContains(value.name, '.')) names.Claim(value.name);
+    constants.push_back({value.name, value.original_name, &*value.constant});
   }
   ForEachNode(model, [&](const Node& node) {
     for (const Attribute& attribute : node.attributes) {

@@ -1,6 +1,7 @@
 #include "server/chunk_writer.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <string>
 #include <utility>
@@ -188,7 +189,8 @@ absl::Status ChunkWriter::FillChunk(const Run& run,
 }
 
 void ChunkWriter::TakeBand(uint64_t wanted_bytes) {
-  uint64_t size = std::min(wanted_bytes, max_band_bytes_);
+  // Bands of few sizes leave few idle ones in the pool.
+  uint64_t size = std::min(std::bit_ceil(wanted_bytes), max_band_bytes_);
   if (size <= band_capacity_) return;
   band_ = nullptr;
   for (; size > max_message_bytes_; size /= 2) {

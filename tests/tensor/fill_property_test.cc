@@ -260,5 +260,26 @@ TEST(FillPropertyTest, TransposesEveryWidthOnEveryTarget) {
   }
 }
 
+// A large, aligned output is written past the cache.
+TEST(FillPropertyTest, TransposesIntoLargeAlignedMemory) {
+  constexpr int64_t kRows = 1040;
+  constexpr int64_t kColumns = 1100;
+  std::string bytes(kRows * kColumns * sizeof(uint32_t), '\0');
+  auto* numbers = reinterpret_cast<uint32_t*>(bytes.data());
+  std::iota(numbers, numbers + kRows * kColumns, 0);
+  const LazyTensor transposed =
+      *LazyTensor::FromBytes(bytes, DATA_TYPE_U32, {kRows, kColumns})
+           ->Permute({1, 0});
+  for (int64_t i = 0; i < kRows * kColumns; ++i) {
+    numbers[i] = i % kRows * kColumns + i / kRows;
+  }
+  ForEachDispatchTarget([&] {
+    std::string memory(bytes.size() + 64, '\0');
+    char* out = &memory[-reinterpret_cast<uintptr_t>(memory.data()) % 64];
+    ASSERT_OK(Fill(transposed, 0, {out, bytes.size()}, {}));
+    EXPECT_TRUE(absl::string_view(out, bytes.size()) == bytes);
+  });
+}
+
 }  // namespace
 }  // namespace loadstone

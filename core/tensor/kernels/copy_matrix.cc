@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/tensor/kernels/targets.h"
+#include "hwy/cache_control.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/tensor/kernels/copy_matrix.cc"
@@ -30,14 +31,27 @@ void CopyElements(MatrixAxis rows, MatrixAxis columns, const char* in,
 
 #if HWY_TARGET != HWY_SCALAR
 
-template <size_t kSize>
+constexpr int64_t kVectorBytes = std::min(HWY_MAX_BYTES, 32);
+constexpr int64_t kCacheLine = 64;
+// The lengths of a panel's lines.
+constexpr int64_t kPanelInBytes = 256;
+constexpr int64_t kPanelOutBytes = 128;
+// An output that spans this much would not stay in the cache anyway.
+constexpr int64_t kUncachedBytes = 4 << 20;
+
+// To bypass the cache, `out` must be aligned.
+template <int64_t kSize, bool kBypassCache = false>
 HWY_INLINE void CopyLine(const char* in, char* out) {
-  const hn::CappedTag<uint8_t, 32> bytes;
-  constexpr size_t kStep = std::min(HWY_MAX_BYTES, 32);
+  const hn::CappedTag<uint8_t, kVectorBytes> bytes;
 #pragma GCC unroll 16
-  for (size_t i = 0; i < kSize; i += kStep) {
-    hn::StoreU(hn::LoadU(bytes, reinterpret_cast<const uint8_t*>(in + i)),
-               bytes, reinterpret_cast<uint8_t*>(out + i));
+  for (int64_t i = 0; i < kSize; i += kVectorBytes) {
+    const auto piece =
+        hn::LoadU(bytes, reinterpret_cast<const uint8_t*>(in + i));
+    if constexpr (kBypassCache) {
+      hn::Stream(piece, bytes, reinterpret_cast<uint8_t*>(out + i));
+    } else {
+      hn::StoreU(piece, bytes, reinterpret_cast<uint8_t*>(out + i));
+    }
   }
 }
 
@@ -47,7 +61,7 @@ template <typename Word>
 HWY_INLINE void TransposeBlock(const char* in, int64_t in_pitch, char* out,
                                int64_t out_pitch) {
   constexpr int kSide = 16 / sizeof(Word);
-  const hn::CappedTag<uint8_t, 32> bytes;
+  const hn::CappedTag<uint8_t, kVectorBytes> bytes;
   const hn::Repartition<Word, decltype(bytes)> words;
   const hn::Full128<uint8_t> half;
   const auto* source = reinterpret_cast<const uint8_t*>(in);
@@ -81,44 +95,81 @@ HWY_INLINE void TransposeBlock(const char* in, int64_t in_pitch, char* out,
   }
 }
 
+// `rows` and `columns` are the output's, and whole numbers of blocks.
+template <typename Word>
+HWY_INLINE void TransposeBlocks(int64_t rows, int64_t columns, const char* in,
+                                int64_t in_pitch, char* out,
+                                int64_t out_pitch) {
+  constexpr int64_t kWidth = sizeof(Word);
+  for (int64_t column = 0; column < columns; column += kVectorBytes / kWidth) {
+    for (int64_t row = 0; row < rows; row += 16 / kWidth) {
+      TransposeBlock<Word>(in + row * kWidth + column * in_pitch, in_pitch,
+                           out + row * out_pitch + column * kWidth, out_pitch);
+    }
+  }
+}
+
+// Lines in memory are often a power of two apart, and would then evict each
+// other before all their blocks are done. So a panel is transposed between two
+// buffers in L1, and memory sees only whole cache lines.
+template <typename Word>
+void TransposePanel(const char* in, int64_t in_pitch, char* out,
+                    int64_t out_pitch, bool prefetch_next, bool bypass_cache) {
+  constexpr int64_t kRows = kPanelInBytes / sizeof(Word);
+  constexpr int64_t kColumns = kPanelOutBytes / sizeof(Word);
+  alignas(kCacheLine) char before[kColumns * kPanelInBytes];
+  alignas(kCacheLine) char after[kRows * kPanelOutBytes];
+  for (int64_t i = 0; i < kColumns; ++i) {
+    CopyLine<kPanelInBytes>(in + i * in_pitch, before + i * kPanelInBytes);
+  }
+  TransposeBlocks<Word>(kRows, kColumns, before, kPanelInBytes, after,
+                        kPanelOutBytes);
+  for (int64_t i = 0; i < kRows; ++i) {
+    if (prefetch_next) {
+      // Half an input line for each output line, so that reads overlap writes.
+      static_assert(kRows == 2 * kColumns && kPanelInBytes == 4 * kCacheLine);
+      const char* next =
+          in + i / 2 * in_pitch + kPanelInBytes + i % 2 * 2 * kCacheLine;
+      __builtin_prefetch(next, 0, 2);
+      __builtin_prefetch(next + kCacheLine, 0, 2);
+    }
+    const char* line = after + i * kPanelOutBytes;
+    if (bypass_cache) {
+      CopyLine<kPanelOutBytes, true>(line, out + i * out_pitch);
+    } else {
+      CopyLine<kPanelOutBytes>(line, out + i * out_pitch);
+    }
+  }
+}
+
 // The input is dense along `rows` and the output along `columns`.
 template <typename Word>
 void Transpose(MatrixAxis rows, MatrixAxis columns, const char* in, char* out) {
   constexpr int64_t kWidth = sizeof(Word);
-  constexpr int64_t kBlockRows = 16 / kWidth;
-  constexpr int64_t kBlockColumns = std::min(HWY_MAX_BYTES, 32) / kWidth;
-  // Input lines are often a power of two apart, and would then evict each other
-  // before all their blocks are done. So each panel is first copied into L1.
-  constexpr int64_t kPanelPitch = 256;
-  constexpr int64_t kPanelRows = kPanelPitch / kWidth;
-  constexpr int64_t kPanelColumns = 128 / kWidth;
-  alignas(64) char panel[kPanelColumns * kPanelPitch];
-
-  const int64_t whole_rows = rows.extent / kBlockRows * kBlockRows;
-  const int64_t whole_columns = columns.extent / kBlockColumns * kBlockColumns;
+  constexpr int64_t kPanelRows = kPanelInBytes / kWidth;
+  constexpr int64_t kPanelColumns = kPanelOutBytes / kWidth;
+  const int64_t whole_rows = rows.extent - rows.extent % (16 / kWidth);
+  const int64_t whole_columns =
+      columns.extent - columns.extent % (kVectorBytes / kWidth);
+  const bool bypass_cache = rows.extent * rows.out_stride >= kUncachedBytes &&
+                            rows.out_stride % kCacheLine == 0 &&
+                            reinterpret_cast<uintptr_t>(out) % kCacheLine == 0;
   for (int64_t left = 0; left < whole_columns; left += kPanelColumns) {
     const int64_t across = std::min(kPanelColumns, whole_columns - left);
     for (int64_t top = 0; top < whole_rows; top += kPanelRows) {
       const int64_t down = std::min(kPanelRows, whole_rows - top);
-      const char* source = in + top * kWidth + left * columns.in_stride;
-      int64_t pitch = columns.in_stride;
-      if (down == kPanelRows) {
-        for (int64_t i = 0; i < across; ++i) {
-          CopyLine<kPanelPitch>(source + i * pitch, panel + i * kPanelPitch);
-        }
-        source = panel;
-        pitch = kPanelPitch;
-      }
-      char* const target = out + top * rows.out_stride + left * kWidth;
-      for (int64_t row = 0; row < down; row += kBlockRows) {
-        for (int64_t column = 0; column < across; column += kBlockColumns) {
-          TransposeBlock<Word>(source + row * kWidth + column * pitch, pitch,
-                               target + row * rows.out_stride + column * kWidth,
-                               rows.out_stride);
-        }
+      const char* from = in + top * kWidth + left * columns.in_stride;
+      char* to = out + top * rows.out_stride + left * kWidth;
+      if (across == kPanelColumns && down == kPanelRows) {
+        TransposePanel<Word>(from, columns.in_stride, to, rows.out_stride,
+                             top + 2 * kPanelRows <= whole_rows, bypass_cache);
+      } else {
+        TransposeBlocks<Word>(down, across, from, columns.in_stride, to,
+                              rows.out_stride);
       }
     }
   }
+  if (bypass_cache) hwy::FlushStream();
   if (whole_columns < columns.extent) {
     CopyElements<kWidth>(
         {whole_rows, kWidth, rows.out_stride},

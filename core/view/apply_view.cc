@@ -2,6 +2,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
@@ -15,8 +16,11 @@ namespace {
 // All but the tensors of the parts, as one checkpoint.
 Checkpoint MergeDescriptions(absl::Span<const ViewPart> parts) {
   Checkpoint merged;
+  absl::flat_hash_set<const Checkpoint*> seen;
   for (size_t i = 0; i < parts.size(); ++i) {
     const Checkpoint& part = *parts[i].checkpoint;
+    // A view may name one file thousands of times.
+    if (!seen.insert(&part).second) continue;
     merged.format =
         i == 0 || merged.format == part.format ? part.format : "mixed";
     const std::string label =

@@ -200,12 +200,63 @@ def test_values_of_any_shape_do_not_hinder_the_tensors(server, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_file_saved_without_its_data_gives_a_warning(server):
+def without_checksums(content, *entries):
+    """Zeroes the CRCs of the zip entries that hold these bytes."""
+    for data in entries:
+        content = content.replace(struct.pack("<I", zlib.crc32(data)), bytes(4))
+    return content
+
+
+def test_a_file_saved_without_its_data_gives_no_zeros(server):
     # torch.serialization.skip_data leaves zeros, and zero for their checksum.
-    content = torch_zip({"w": tensor()}, {"0": bytes(24)})
-    assert not server.manifest(server.upload(content)).warnings
-    skipped = content.replace(struct.pack("<I", zlib.crc32(bytes(24))), bytes(4))
-    assert "skip_data" in server.manifest(server.upload(skipped)).warnings[0]
+    program = dumps({"b": tensor(), "w": tensor(storage=Storage("1"))})
+    zeros = bytes(24)
+    blank = torch_zip(program, {"0": zeros, "1": zeros})
+    assert read_bytes(server, blank) == {"b": zeros, "w": zeros}
+    assert not server.manifest(server.upload(blank)).warnings
+
+    skipped = server.upload(without_checksums(blank, zeros))
+    assert [entry.name for entry in server.manifest(skipped).unsupported] == ["b", "w"]
+    with refused("TENSOR_UNSUPPORTED", "skip_data"):
+        server.read(skipped)
+
+    full = torch_zip(program, {"0": zeros, "1": SIX_FLOATS})
+    filled_in = without_checksums(full, zeros, SIX_FLOATS)
+    assert read_bytes(server, filled_in) == {"b": zeros, "w": SIX_FLOATS}
+    assert "skip_data" in server.manifest(server.upload(filled_in)).warnings[0]
+
+    # After set_crc32_options(False), nothing tells skipped data from zeros.
+    assert not server.manifest(server.upload(without_checksums(filled_in, program))).warnings
+    doubtful = server.manifest(server.upload(without_checksums(blank, zeros, program)))
+    assert len(doubtful.tensors) == 2 and "skip_data" in doubtful.warnings[0]
+
+
+def test_layers_that_pack_their_tensors_do_not_vanish(server):
+    def module(parameters=None, modules=None, **attributes):
+        state = {"_parameters": parameters or {}, "_modules": modules or {}, **attributes}
+        return Call("torch.nn.Module", (), state)
+
+    # As torch saves a quantized Conv2d, a quantized Linear, and a custom __getstate__.
+    layers = {
+        "conv": Call("torch.ao.nn.quantized.Conv2d", (), (1, 1, tensor())),
+        "fc": module(_packed_params=Call("torch.ScriptObject", (), ((tensor(), None), "name"))),
+        "own": Call("lib.Layer", (), {"w": tensor()}),
+        "plain": module({"weight": tensor()}),
+        "stateless": Call("lib.Activation", (), (0.5,)),
+    }
+    model = server.upload(torch_zip(module(modules=layers)))
+    manifest = server.manifest(model)
+    assert [info.name for info in manifest.tensors] == ["plain.weight"]
+    assert [entry.name for entry in manifest.unsupported] == ["conv", "fc._packed_params", "own"]
+    with refused("TENSOR_UNSUPPORTED", "state_dict"):
+        server.read(model)
+    assert server.read(model, {"top_level_key": "own"})["w"].data == SIX_FLOATS
+
+
+def test_a_burnpack_scalar_has_one_value(server):
+    content = burnpack_of({"tensors": {}, "scalars": {"step": {"Int": 1, "UInt": 2}}})
+    with refused("FILE_MALFORMED", "several values"):
+        server.manifest(server.upload(content))
 
 
 def test_arrays_in_a_pickle_do_not_count_as_its_header(start_server):

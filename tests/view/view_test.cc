@@ -80,6 +80,11 @@ TEST(ViewTest, JoinsPartsUnderTheirPrefixes) {
               ElementsAre(Pair("rank", "0"), Pair("same", "x")));
   EXPECT_THAT(view.warnings(),
               ElementsAre("part 2: odd", HasSubstr("differs for 'rank'")));
+  ASSERT_OK_AND_ASSIGN(
+      const ResolvedView repeated,
+      ApplyView({{"0.", &first}, {"1.", &second}, {"2.", &second}}, {}, {}));
+  EXPECT_EQ(LineOf(repeated), "0.w 1.w:2 2.w:2");
+  EXPECT_EQ(repeated.warnings(), view.warnings());
   EXPECT_THAT(ApplyView({{"", &first}, {"", &second}}, {}, {}),
               FailsWith(reason::kNameCollision, "a prefix of its own"));
 }

@@ -128,7 +128,11 @@ absl::StatusOr<Header> ParseHeader(absl::string_view bytes,
   };
   const auto read_scalar = [&](const std::string& name) -> absl::Status {
     RETURN_IF_ERROR(limits.name_bytes.Check(name.size(), "a name's length"));
+    int values = 0;
     return cbor.ReadMap([&](const std::string& /*type*/) {
+      if (++values > 1) {
+        return Malformed("the scalar ", Quote(name), " has several values");
+      }
       return read_metadata("scalars." + name);
     });
   };

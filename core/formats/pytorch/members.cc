@@ -39,6 +39,12 @@ bool AreOfModule(const Object* attributes) {
          attributes->Find("_modules").object();
 }
 
+// An instance of one of torch's C++ classes, such as packed quantized weights.
+bool IsScriptObject(const Object* object) {
+  return object != nullptr && (object->class_name() == "torch.ScriptObject" ||
+                               object->class_name() == "torch._C.ScriptObject");
+}
+
 }  // namespace
 
 // The progress of looking for a top-level key.
@@ -118,6 +124,7 @@ absl::Status MemberTree::ForEachOfModule(const Object& attributes,
         }
         if (absl::StartsWith(member.key.text(), "_"))
           member.role = Member::kInternal;
+        member.is_packed = IsScriptObject(member.value.object());
         return visit(member);
       }));
   RETURN_IF_ERROR(ForEachEntry(parameters, Member::kItem, visit));
@@ -127,7 +134,15 @@ absl::Status MemberTree::ForEachOfModule(const Object& attributes,
       member.role = Member::kAttribute;
     return visit(member);
   }));
-  return ForEachEntry(modules, Member::kItem, visit);
+  return ForEachEntry(modules, Member::kItem, [&](Member member) {
+    const Object* module = member.value.object();
+    if (module != nullptr && module->kind == Object::kInstance) {
+      const Object* own = AttributesOf(*module)[0];
+      RETURN_IF_ERROR(heap_.Spend(own != nullptr ? own->items.size() / 2 : 0));
+      member.is_packed = !AreOfModule(own);
+    }
+    return visit(member);
+  });
 }
 
 absl::Status MemberTree::ForEachOfScriptModule(const Object* attributes,

@@ -31,6 +31,9 @@ struct Member {
   // Among its siblings.
   size_t position;
   pickle::Value value;
+  // It adds to its module's state_dict, but saved itself in a form that only
+  // its class can read, as quantized layers do.
+  bool is_packed = false;
 };
 
 // Sees a checkpoint's objects as a tree of named members. All of its work is

@@ -137,14 +137,25 @@ class TensorLister {
           ASSIGN_OR_RETURN(const std::string name, tree_.NameOf(member));
           const size_t parent_size = path_.size();
           absl::StrAppend(&path_, depth > 0 ? "." : "", name);
-          RETURN_IF_ERROR(member.role == Member::kItem || with_attributes
-                              ? Walk(*child, depth + 1, false)
-                              : PassOver(*child));
+          if (member.is_packed) {
+            RETURN_IF_ERROR(AddPacked(*child));
+          } else if (member.role == Member::kItem || with_attributes) {
+            RETURN_IF_ERROR(Walk(*child, depth + 1, false));
+          } else {
+            RETURN_IF_ERROR(PassOver(*child));
+          }
           path_.resize(parent_size);
           return absl::OkStatus();
         }));
     marks.on_path = false;
     // It may hold more than its members: in its arguments, say.
+    return PassOver(object);
+  }
+
+  // Its tensors have no known names, so it stands for them as unsupported.
+  absl::Status AddPacked(const Object& object) {
+    found_.push_back({path_, &object});
+    RETURN_IF_ERROR(tally_.Add(path_));
     return PassOver(object);
   }
 
@@ -212,7 +223,13 @@ class TensorLister {
           named.source_names.emplace_back(StoredName(place.path));
       RETURN_IF_ERROR(heap_.SpendOnBytes(sizeof(named) + key_.size()));
       named.name = std::move(place.path);
-      absl::StatusOr<LazyTensor> tensor = rebuilder.Rebuild(*place.object);
+      const Object& object = *place.object;
+      absl::StatusOr<LazyTensor> tensor =
+          IsTensor(object, tree_.container())
+              ? rebuilder.Rebuild(object)
+              : Unservable("it is a ", Quote(object.class_name()),
+                           ", whose tensors only that class can unpack; save "
+                           "the model's state_dict()");
       if (tensor.ok()) {
         named.tensor = *std::move(tensor);
       } else if (HasReason(tensor.status(), reason::kTensorUnsupported) ||

@@ -76,6 +76,25 @@ absl::StatusOr<std::string> FindFolder(const std::vector<ZipEntry>& entries) {
   return std::string(absl::StripSuffix(shallowest[0], kPickleName));
 }
 
+// Whether a sample of stored entries all start with zeros. Reading them whole
+// could take as long as streaming the model.
+absl::StatusOr<bool> LookBlank(const FilePtr& archive,
+                               const std::vector<const ZipEntry*>& entries,
+                               const Context& context) {
+  constexpr size_t kMostSampled = 64;
+  constexpr uint64_t kSampleBytes = 64 * kKiB;
+  const size_t count = std::min(entries.size(), kMostSampled);
+  for (size_t i = 0; i < count; ++i) {
+    const ZipEntry& entry = *entries[i * entries.size() / count];
+    ASSIGN_OR_RETURN(const FilePtr file, OpenZipEntry(archive, entry, nullptr));
+    ASSIGN_OR_RETURN(
+        const std::string start,
+        file->ReadString(0, std::min(entry.size, kSampleBytes), context));
+    if (start.find_first_not_of('\0') != std::string::npos) return false;
+  }
+  return true;
+}
+
 class ZipContainer final : public Container {
  public:
   ZipContainer(FilePtr file, std::shared_ptr<SpillArea> spill_area,
@@ -95,6 +114,7 @@ class ZipContainer final : public Container {
     }
     ASSIGN_OR_RETURN(folder_, FindFolder(entries_));
     RETURN_IF_ERROR(ReadByteOrder());
+    ASSIGN_OR_RETURN(data_, InspectData());
     ASSIGN_OR_RETURN(root_, ReadPickle(*Find(kPickleName)->entry));
     return absl::OkStatus();
   }
@@ -111,10 +131,14 @@ class ZipContainer final : public Container {
           "the TorchScript code has constant tensors, which have no names and "
           "are not listed; freezing a module turns its weights into these");
     }
-    if (WasSavedWithoutData()) {
+    if (data_ == Data::kAddedLater) {
       warnings.emplace_back(
-          "the file was saved under torch.serialization.skip_data, so its "
-          "tensors are zeros unless their data was written in afterwards");
+          "the file was saved under torch.serialization.skip_data and filled "
+          "in afterwards; any tensor that was left out is zeros");
+    } else if (data_ == Data::kBlank) {
+      warnings.emplace_back(
+          "the file has no checksums and its tensors look like zeros; it may "
+          "have been saved under torch.serialization.skip_data");
     }
     return warnings;
   }
@@ -135,6 +159,11 @@ class ZipContainer final : public Container {
       return Malformed("the storage ", Quote(slot->entry->name), " has ", size,
                        " bytes where the pickle gives a size of ",
                        storage.size_bytes);
+    }
+    if (data_ == Data::kSkipped && size > 0) {
+      return Unservable(
+          "it was saved under torch.serialization.skip_data, so the file has "
+          "no data for it; save it again with its data");
     }
     if (slot->file == nullptr) {
       ASSIGN_OR_RETURN(slot->file,
@@ -168,6 +197,17 @@ class ZipContainer final : public Container {
   }
 
  private:
+  // What became of the storages' bytes.
+  enum class Data {
+    kSaved,
+    // skip_data left room for them, which is still zeros.
+    kSkipped,
+    // Something has since written into that room.
+    kAddedLater,
+    // Zeros in a file without checksums: skipped, or saved so.
+    kBlank,
+  };
+
   struct Slot {
     const ZipEntry* entry;
     // Null until a tensor needs it.
@@ -178,17 +218,22 @@ class ZipContainer final : public Container {
     return by_name_.contains(absl::StrCat(folder_, name));
   }
 
-  // Then the storages lack the checksums that the pickle has.
-  bool WasSavedWithoutData() const {
-    const std::string storages = folder_ + "data/";
-    bool has_storage = false;
+  // Under skip_data, the storages lack the checksums that the pickle has.
+  absl::StatusOr<Data> InspectData() {
+    const std::string prefix = folder_ + "data/";
+    std::vector<const ZipEntry*> storages;
     for (const ZipEntry& entry : entries_) {
-      if (entry.size == 0 || !absl::StartsWith(entry.name, storages)) continue;
-      if (entry.crc32 != 0) return false;
-      has_storage = true;
+      if (entry.size == 0 || !absl::StartsWith(entry.name, prefix)) continue;
+      if (entry.crc32 != 0 || !entry.stored()) return Data::kSaved;
+      storages.push_back(&entry);
     }
-    return has_storage &&
-           by_name_.at(absl::StrCat(folder_, kPickleName)).entry->crc32 != 0;
+    if (storages.empty()) return Data::kSaved;
+    ASSIGN_OR_RETURN(const bool blank,
+                     LookBlank(file_, storages, heap_.context()));
+    if (Find(kPickleName)->entry->crc32 == 0) {
+      return blank ? Data::kBlank : Data::kSaved;
+    }
+    return blank ? Data::kSkipped : Data::kAddedLater;
   }
 
   Slot* Find(absl::string_view name, absl::string_view rest = "") {
@@ -228,6 +273,7 @@ class ZipContainer final : public Container {
   absl::flat_hash_map<absl::string_view, Slot> by_name_;
   std::string folder_;
   bool big_endian_ = false;
+  Data data_ = Data::kSaved;
   Value root_;
   absl::flat_hash_set<std::string> parsed_packages_;
   ScriptModules modules_;

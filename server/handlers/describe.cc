@@ -143,12 +143,20 @@ absl::Status GetConfig(const Backend& backend,
 
 absl::Status GetGraph(const Backend& backend,
                       const v1::GetGraphRequest& request, Call& call) {
-  ASSIGN_OR_RETURN(const auto loaded,
-                   backend.loader.LoadGraph(request.model(), request.options(),
-                                            call.context()));
+  const auto result = backend.loader.LoadGraph(
+      request.model(), request.options(), call.context());
+  if (!result.ok()) {
+    v1::GetGraphResponse report;
+    for (std::string& problem : graph::ProblemsOf(result.status())) {
+      report.add_problems(std::move(problem));
+    }
+    if (report.problems_size() > 0) RETURN_IF_ERROR(call.Write(report));
+    return result.status();
+  }
+  const auto& loaded = *result;
   bool first = true;
   return graph::EmitGraph(
-      *loaded.value, call.context(), [&](v1::GetGraphResponse response) {
+      *loaded.value, call.context(), [&](v1::GetGraphResponse& response) {
         if (std::exchange(first, false)) {
           response.set_fingerprint(loaded.fingerprint);
           response.set_resolved_model(loaded.resolved_model);

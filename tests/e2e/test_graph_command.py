@@ -75,3 +75,11 @@ def test_export_runs_and_says_what_it_removed(graphs, classifier, tmp_path):
     feeds = {"image": random(3, 3, 8, 8), "idle": random(1)}
     wanted = run(graphs.root / classifier, feeds)
     np.testing.assert_allclose(run(tmp_path / "clean.onnx", feeds), wanted, rtol=1e-5, atol=1e-4)
+
+
+def test_every_problem_is_listed(graphs):
+    nodes = [node("Relu", f"missing{i}", f"y{i}") for i in range(200)]
+    saved = graphs.save(make_model(nodes, {}, "y0"))
+    done = graphs.server.cli("graph", saved, check=False)
+    assert done.returncode == 1
+    assert all(f"'missing{i}'" in done.stderr for i in range(200))

@@ -6,6 +6,7 @@
 #include "absl/time/clock.h"
 #include "core/base/status.h"
 #include "grpcpp/support/proto_buffer_reader.h"
+#include "server/request_items.h"
 #include "server/rpc_status.h"
 
 namespace loadstone {
@@ -77,8 +78,12 @@ absl::StatusOr<bool> Call::Read(Message& message) {
   }
   StartRead(&incoming_);
   RETURN_IF_ERROR(AwaitClient(reading_));
-  if (!read_ok_) return false;
+  if (!read_ok_) {
+    RETURN_IF_ERROR(ConfirmEnd());
+    return false;
+  }
   bytes_received_ += incoming_.Length();
+  RETURN_IF_ERROR(CheckRequestItems(incoming_, *message.GetDescriptor()));
   bool parsed = false;
   {
     grpc::ProtoBufferReader bytes(&incoming_);
@@ -92,6 +97,17 @@ absl::StatusOr<bool> Call::Read(Message& message) {
   }
   RETURN_IF_ERROR(RefuseUnknownFields(message));
   return true;
+}
+
+// When gRPC refuses a message it cancels the call, but IsCancelled() may say so
+// only after the read has ended. Sending the headers fails for certain.
+absl::Status Call::ConfirmEnd() {
+  {
+    const absl::MutexLock lock(&mutex_);
+    writing_ = true;
+  }
+  StartSendInitialMetadata();
+  return Flush();
 }
 
 absl::Status Call::ReadRequest(Message& request) {

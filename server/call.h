@@ -30,6 +30,7 @@ class Call final
 
   // Returns false once the client has ended its messages in good order. Refuses
   // fields that this server does not know, at any depth.
+  // Not after a Write(), or once it has returned false.
   absl::StatusOr<bool> Read(google::protobuf::Message& message);
   // Reads a message that must be there.
   absl::Status ReadRequest(google::protobuf::Message& request);
@@ -59,11 +60,14 @@ class Call final
 
  private:
   void OnReadDone(bool ok) override;
+  void OnSendInitialMetadataDone(bool ok) override { OnWriteDone(ok); }
   void OnWriteDone(bool ok) override;
   void OnCancel() override { cancelled_ = true; }
   void OnDone() override { delete this; }
 
   absl::Status CheckCaller() const;
+  // Fails unless it was the client that ended its messages.
+  absl::Status ConfirmEnd();
   // Waits until `pending` is false.
   absl::Status AwaitClient(const bool& pending);
 

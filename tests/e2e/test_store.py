@@ -200,3 +200,14 @@ def test_a_second_server_on_the_folder_is_refused(server, start_server):
         start_server(store=server.store)
     upload.send(data=DATA[1000:])
     assert upload.finish().model == MODEL
+
+
+def test_an_upload_with_a_message_too_large_is_not_stored_without_it(start_server):
+    server = start_server("--max-request-bytes=1MiB")
+    requests = [message("UploadFileRequest", data=data) for data in (b"a", bytes(1_100_000))]
+    for _ in range(100):  # The refusal races with the end of the stream.
+        with pytest.raises(grpc.RpcError) as caught:
+            server.stub("UploadFile")(iter(requests), timeout=120)
+        assert caught.value.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+    wait_until(lambda: server.metrics()["loadstone_open_streams"] == 0)
+    assert listed(server) == []

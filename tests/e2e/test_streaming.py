@@ -199,3 +199,17 @@ def test_a_paused_transposed_stream_still_gets_every_byte(start_server, root):
     for response in stream:
         data += b"".join(chunk.data for chunk in response.chunks)
     assert data == array.T.tobytes()
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        message("ReadTensorsRequest", tensors=[{}]).SerializeToString(),
+        message("ReadTensorsRequest", view={"steps": [{}]}).SerializeToString(),
+        b"\x08\x00",  # A number where the model's name belongs.
+    ],
+)
+def test_a_request_of_countless_tiny_items_is_refused_unparsed(server, item):
+    read = server.channel.unary_stream("/loadstone.v1.ModelService/ReadTensors")
+    with refused("LIMIT_EXCEEDED", "max-request-items"):
+        list(read(item * 2_000_001, timeout=120))

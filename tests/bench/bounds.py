@@ -3,12 +3,13 @@
 import json
 import math
 import tempfile
+import time
 from pathlib import Path
 
 import torch
 from contender import model_digest
 from entrants import CONNECTIONS, VIEWS
-from measure import PeakMemory, loadstone_server, native, running, time_runs
+from measure import PeakMemory, loadstone_server, native, run_once, running, time_runs
 from safetensors.torch import load_file
 from workloads import Workload
 
@@ -43,15 +44,26 @@ def export_memory(folder):
 
 
 def crowd(folder):
-    model = prepared(folder, "10GiB").path("safetensors").name
-    for view in ("plain", "transposed"):
-        with loadstone_server(folder) as server, PeakMemory(server.process) as peak:
-            size = (CROWD, STALLED, CROWD_SECONDS)
-            with running(native("crowd", server.address, model, VIEWS[view], *size)) as clients:
-                streamed, *latencies = map(float, clients.stdout.read().split())
+    workload = prepared(folder, "10GiB")
+    model = workload.path("safetensors").name
+    # Clients at low priority stand for clients that have cores of their own.
+    for view, niceness in (("plain", 0), ("transposed", 0), ("plain", 19)):
+        with (
+            loadstone_server(folder) as server,
+            PeakMemory(server.process) as peak,
+            running(native("manifest", server.address, model)) as asker,
+        ):
+            run_once(asker, workload.digests["listing"])  # Caches it.
+            command = native("crowd", server.address, model, VIEWS[view], CROWD, STALLED)
+            with running(["nice", f"-n{niceness}", *command]) as clients:
+                latencies, start = [], time.monotonic()
+                while time.monotonic() < start + CROWD_SECONDS:
+                    latencies.append(run_once(asker, workload.digests["listing"])[0])
+                    time.sleep(0.01)
+                clients.stdin.close()
+                rate = int(clients.stdout.read()) / CROWD_SECONDS / 1e9
         slow = sorted(latencies)[math.ceil(0.99 * len(latencies)) - 1]
-        rate = streamed / CROWD_SECONDS / 1e9
-        load = f"{CROWD} clients, {STALLED} stalled ({view}, {rate:.1f} GB/s in all)"
+        load = f"{CROWD} clients ({view}, nice {niceness}, {rate:.1f} GB/s in all)"
         yield f"Memory, {load}", peak.mebibytes, 512, "MiB"
         yield f"GetManifest p99 of {len(latencies)}, {load}", 1000 * slow, 50, "ms"
 

@@ -21,7 +21,7 @@ constexpr struct {
     {"transpose", "WORKLOAD", Transpose},
     {"serve-plain", "WORKLOAD", ServePlain},
     {"stream-plain", "ADDRESS WORKLOAD CONNECTIONS", StreamPlain},
-    {"crowd", "ADDRESS MODEL VIEW_JSON CLIENTS STALLED SECONDS", Crowd},
+    {"crowd", "ADDRESS MODEL VIEW_JSON CLIENTS STALLED", Crowd},
 };
 
 int Main(Arguments words) {

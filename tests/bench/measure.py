@@ -91,6 +91,15 @@ class Timing:
     spread: tuple[float, float]
 
 
+def run_once(contender, digest):
+    """The seconds and the CPU seconds that one run takes."""
+    print(file=contender.stdin, flush=True)
+    answer = contender.stdout.readline().split()
+    assert answer, f"{contender.args} gave no result"
+    assert int(answer[1]) == digest, f"{contender.args} got wrong bytes"
+    return float(answer[0]), float(answer[2] if answer[2:] else "nan")
+
+
 def time_runs(command, digest, runs, server=None, before_each=lambda: None):
     """Times a contender after one run to warm up, and checks the digest of every run.
 
@@ -101,12 +110,9 @@ def time_runs(command, digest, runs, server=None, before_each=lambda: None):
         for _ in range(1 + runs):
             before_each()
             served = cpu_seconds(server.process) if server else 0
-            print(file=contender.stdin, flush=True)
-            answer = contender.stdout.readline().split()
-            assert answer, f"{command} gave no result"
-            assert int(answer[1]) == digest, f"{command} got wrong bytes"
+            seconds, own_cpu_seconds = run_once(contender, digest)
             served = cpu_seconds(server.process) - served if server else 0
-            times.append(float(answer[0]))
-            cpu_times.append(served + float(answer[2]) if answer[2:] else float("nan"))
+            times.append(seconds)
+            cpu_times.append(served + own_cpu_seconds)
     times, cpu_times = times[1:], cpu_times[1:]
     return Timing(statistics.median(times), statistics.median(cpu_times), (min(times), max(times)))

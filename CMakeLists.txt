@@ -28,3 +28,4 @@ if(LOADSTONE_BUILD_TESTS)
 endif()
 
 loadstone_add_subdirectories()
+include(cmake/install.cmake)

@@ -1,6 +1,7 @@
 """Runs the built server and calls it with plain gRPC, apart from our own clients."""
 
 import functools
+import itertools
 import json
 import os
 import socket
@@ -8,7 +9,7 @@ import subprocess
 import tempfile
 import time
 import urllib.request
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 PROJECT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("LOADSTONE_TEST_BIN", PROJECT / "build" / "bin"))
 SERVICE = "loadstone.v1.ModelService"
+PORT_NUMBERS = itertools.count(os.getpid() * 1009)
 
 NUMPY_TYPES = {
     "BOOL": np.bool_,
@@ -89,8 +91,11 @@ def health(channel, service=""):
 
 
 def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"127.0.0.1:{probe.getsockname()[1]}"
+    """Never the same twice, and below the ports that the kernel gives to connections."""
+    while True:
+        port = 10_000 + next(PORT_NUMBERS) % 20_000
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return f"127.0.0.1:{port}"
 
 
 def wait_until(condition, seconds=60):

@@ -171,6 +171,7 @@ def write_crate(folder, files):
 
 def check(folder, cases):
     """Compiles and runs generated cases. Returns the faults by name; a warning is one."""
+    assert len({case.name for case in cases}) == len(cases), "two cases have one name"
     faults = {}
     for start in range(0, len(cases), BATCH_SIZE):
         batch, program = cases[start : start + BATCH_SIZE], None

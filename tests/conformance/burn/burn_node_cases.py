@@ -71,12 +71,12 @@ def frozen(case, names, suffix=""):
 
 def with_weights(case):
     """All inputs but the first are initializers, as a real model's are."""
-    return frozen(case, {value.name for value in inputs_of(case.model)[1:]}, "_weights")
+    return frozen(case, {value.name for value in inputs_of(case.model)[1:]}, "-weights")
 
 
 def with_dynamic_extents(case):
     """Nothing is known of the extents of the first input, or of any that is not a list."""
-    case = copy_of(case, "_dynamic")
+    case = copy_of(case, "-dynamic")
     for i, value in enumerate(inputs_of(case.model)):
         dims = value.type.tensor_type.shape.dim
         for dim in dims if i == 0 or len(dims) > 1 else ():

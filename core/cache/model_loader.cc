@@ -136,9 +136,20 @@ class ModelLoader::Lookup {
   absl::StatusOr<Loaded<T>> Get(const std::string& request,
                                 const Context& context,
                                 ResultCache::Compute compute) {
+    const auto compute_of_one_version =
+        [&](const Context& shared) -> absl::StatusOr<Entry> {
+      ASSIGN_OR_RETURN(Entry made, compute(shared));
+      if (made.files.size() < 2) return made;
+      // A link to their folder may have been switched between two opens.
+      ASSIGN_OR_RETURN(const bool current,
+                       AreCurrent(made.files, *source_.folder, shared));
+      if (current) return made;
+      return Error(reason::kModelChanged, Quote(source_.resolved_model),
+                   " changed while its files were being opened; try again");
+    };
     ASSIGN_OR_RETURN(const auto entry,
                      loader_.cache_.Get(request + source_.folder_id, folder_,
-                                        context, compute));
+                                        context, compute_of_one_version));
     return Loaded<T>{{Fingerprint(request, entry->files),
                       source_.resolved_model, entry->files},
                      std::static_pointer_cast<const T>(entry->value)};

@@ -7,6 +7,18 @@
 
 namespace loadstone {
 
+absl::StatusOr<bool> AreCurrent(const OpenFiles& files, const Folder& folder,
+                                const Context& context) {
+  for (const auto& [path, recorded] : files) {
+    const absl::StatusOr<FilePtr> file = folder.Open(path, context);
+    // The model may no longer need that file. If it does, its reader says so.
+    if (HasReason(file.status(), reason::kFileMissing)) return false;
+    RETURN_IF_ERROR(file.status());
+    if ((*file)->identity() != recorded->identity()) return false;
+  }
+  return true;
+}
+
 absl::StatusOr<FilePtr> RecordingFolder::Open(const std::string& path,
                                               const Context& context) const {
   {

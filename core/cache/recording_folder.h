@@ -13,6 +13,10 @@ namespace loadstone {
 // By path.
 using OpenFiles = std::map<std::string, FilePtr>;
 
+// Whether opening each of `files` in `folder` still gives the same version.
+absl::StatusOr<bool> AreCurrent(const OpenFiles& files, const Folder& folder,
+                                const Context& context);
+
 // Remembers the files opened through it, and opens each only once, so that one
 // piece of work sees one version of each. `inner` must outlive it.
 class RecordingFolder final : public Folder {

@@ -9,21 +9,6 @@
 #include "core/base/status.h"
 
 namespace loadstone {
-namespace {
-
-absl::StatusOr<bool> AreCurrent(const OpenFiles& files, const Folder& folder,
-                                const Context& context) {
-  for (const auto& [path, recorded] : files) {
-    const absl::StatusOr<FilePtr> file = folder.Open(path, context);
-    // The model may no longer need that file. If it does, its reader says so.
-    if (HasReason(file.status(), reason::kFileMissing)) return false;
-    RETURN_IF_ERROR(file.status());
-    if ((*file)->identity() != recorded->identity()) return false;
-  }
-  return true;
-}
-
-}  // namespace
 
 absl::StatusOr<std::shared_ptr<const ResultCache::Entry>> ResultCache::Get(
     const std::string& key, const Folder& folder, const Context& context,

@@ -23,7 +23,8 @@ struct Extent {
 
 std::optional<Extent> ExtentOf(const HttpResponse& response, uint64_t size) {
   Extent extent = {0, size, size};
-  if (response.status == 200) {
+  // Some proxies give a range the status of a whole file.
+  if (response.status == 200 && response.header("content-range").empty()) {
     // With no length to go by, at least do not take a login page for the file.
     const bool known =
         absl::SimpleAtoi(response.header("content-length"), &extent.file_size);
@@ -34,7 +35,7 @@ std::optional<Extent> ExtentOf(const HttpResponse& response, uint64_t size) {
   const std::vector<std::string> words =  // bytes FIRST-LAST/SIZE
       absl::StrSplit(response.header("content-range"), absl::ByAnyChar(" -/"));
   uint64_t last = 0;
-  if (response.status != 206 || words.size() != 4 ||
+  if ((response.status != 200 && response.status != 206) || words.size() != 4 ||
       !absl::SimpleAtoi(words[1], &extent.begin) ||
       !absl::SimpleAtoi(words[2], &last) ||
       !(words[3] == "*" || absl::SimpleAtoi(words[3], &extent.file_size)) ||

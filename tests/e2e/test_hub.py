@@ -174,6 +174,14 @@ def test_a_server_that_ignores_ranges_works(hub, start):
     assert_same(server.read("hf://org/large"), LARGE)
 
 
+def test_a_range_with_the_status_of_a_whole_file_lands_in_its_place(hub, start):
+    def as_200(reply):
+        return Reply(200, reply.headers, reply.body)
+
+    hub.storage.faults = [as_200] * 1000
+    assert_same(start().read("hf://org/large"), LARGE)
+
+
 @pytest.mark.parametrize("header", [{"Retry-After": 1}, {"RateLimit": '"api";r=0;t=1'}])
 def test_waits_as_long_as_the_hub_asks(hub, start, header):
     server, times = start(), []

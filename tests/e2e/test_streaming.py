@@ -1,11 +1,13 @@
 """ReadTensors and GetManifest as the API's comments describe them."""
 
+import json
 import os
+import time
 
 import grpc
 import numpy as np
 import pytest
-from harness import message, refused, wait_until
+from harness import message, reason_of, refused, wait_until
 from safetensors.numpy import save_file
 
 MIB = 1 << 20
@@ -152,6 +154,25 @@ def test_a_rewrite_in_place_is_seen_on_the_next_call(server, root):
         assert server.read("m")[chr(letter)].data[-1] == letter
         fingerprints.add(server.manifest("m").fingerprint)
     assert len(fingerprints) == 7
+
+
+def test_switching_a_link_never_mixes_shards(server, root):
+    shards = {f"t{i}": f"{i}.safetensors" for i in range(40)}
+    for version in range(21):
+        (folder := root / f"v{version}").mkdir()
+        (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": shards}))
+        for name, shard in shards.items():
+            save_file({name: np.full(1, version, np.uint8)}, folder / shard)
+    (root / "current").symlink_to("v0")
+    for version in range(1, 21):
+        stream = server.call("ReadTensors", model="current")
+        time.sleep(version / 5000)
+        (root / "next").symlink_to(f"v{version}")
+        (root / "next").rename(root / "current")
+        try:
+            assert len({chunk.data for response in stream for chunk in response.chunks}) == 1
+        except grpc.RpcError as error:
+            assert reason_of(error) == "MODEL_CHANGED"
 
 
 def test_replicas_agree_on_the_fingerprint(start_server, root, arrays):

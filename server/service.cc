@@ -1,11 +1,14 @@
 #include "server/service.h"
 
+#include <unistd.h>
+
 #include <cerrno>
 #include <exception>
 #include <new>
 #include <string>
 #include <system_error>
 #include <thread>
+#include <tuple>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
@@ -20,6 +23,7 @@ namespace loadstone {
 namespace {
 
 constexpr char kRequestIdHeader[] = "x-request-id";
+constexpr int kStreamNiceness = 5;
 
 // A URL that is not ours may be signed or hold a password.
 std::string ForTheLog(const std::string& model) {
@@ -143,6 +147,11 @@ Call* Service::Begin(const Method& method, grpc::CallbackServerContext* rpc) {
   if (status.ok()) {
     try {
       std::thread([this, arrival, call] {
+        // On Linux this lowers one thread's priority, so that short calls do
+        // not queue behind streams for a core.
+        if (arrival.method.admission == &Service::streams_) {
+          std::ignore = nice(kStreamNiceness);
+        }
         End(arrival, *call, Run(arrival.method, *call));
       }).detach();
       return call;

@@ -6,6 +6,7 @@
 
 #include "absl/hash/hash.h"
 #include "core/base/arithmetic.h"
+#include "core/base/limits.h"
 #include "core/base/status.h"
 #include "core/tensor/recipe.h"
 
@@ -14,14 +15,14 @@ namespace {
 
 // Releasing a recipe recurses through its sources, so this guards the stack. It
 // leaves room for a view of the most steps allowed by default.
-constexpr int kMaxDepth = 1200;
+constexpr Limit kMaxDepth{"max-recipe-depth", 1200};
 
 absl::StatusOr<RecipePtr> Finish(Recipe recipe, Shape shape) {
-  if (recipe.depth() > kMaxDepth) {
-    return Error(reason::kLimitExceeded, "the tensor is made by more than ",
-                 kMaxDepth,
-                 " nested operations; export a result part of the way, and go "
-                 "on from that file");
+  if (recipe.depth() > kMaxDepth.value) {
+    return Error(
+        reason::kLimitExceeded, "the tensor is made by more than ",
+        kMaxDepth.value, " nested operations (the limit ", kMaxDepth.name,
+        "); export a result part of the way, and go on from that file");
   }
   recipe.set_shape(std::move(shape));
   return std::make_shared<const Recipe>(std::move(recipe));

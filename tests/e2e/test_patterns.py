@@ -14,26 +14,24 @@ from safetensors.numpy import save_file
 
 NAMES = ["", "ab", "aab.AB_1", "k a\n\nb-\r\n", "é.a٣ \u212aß", "aαΣς.ſ{1}\u00a0[b]<"]
 ESCAPES = r"""
-    \. \d \D \w \W \s \S \b \B \< \> \A \z \b{start} \b{end} \b{start-half} \b{end-half}
+    \. \d \D \w \W \s \S \b \B \A \z
     \pL \PL \p{Greek} \p{sc=greek} \p{Lu} \p{Alphabetic} \p{gc:N} \x61 \x{e9} \u0061 \U{3b1}
     \n \- \#
 """
 FLAGS = ["(?i)", "(?-i)", "(?m)", "(?s)", "(?U)", "(?x)", "(?-u)", "(?R)"]
 ATOMS = [*"aaabbAkés1_ -.^$]}<#σ", *ESCAPES.split(), *FLAGS]
-CLASS_WORDS = r"a-z A-a \d \w \W \s \pL \P{Ll} \- [:alpha:] [:^upper:] [:punct:] [:foo:] && -- ~~"
+CLASS_WORDS = r"a-z A-a \d \w \W \s \pL \P{Ll} \- [:alpha:] [:^upper:] [:punct:]"
 CLASS_ITEMS = [*"abkéA^-] .", *CLASS_WORDS.split()]
 OPENINGS = ["(", "(", "(?:", "(?<n>", "(?P<m.1>", "(?i:", "(?-u:", "(?x:", "(?ms:"]
-REPETITIONS = ["*", "+", "?", "*?", "+?", "??", "{2}", "{1,}", "{0, 2}", "{ 1 }", "{1,2}?", "++"]
+REPETITIONS = ["*", "+", "?", "*?", "+?", "??", "{2}", "{1,}", "{0,2}", "{1,2}?", "++"]
 MISTAKES = [*"()[{\\*", "{,2}", "{2,1}", r"\1", r"\Q", r"\p{^L}", "(?=a)", "(?)", "(?ii)"]
+MISTAKES += [r"\<", r"\b{end}", "[a&&b]", "[a--b]", "[a[b]]", "a{0, 2}", "a{01}"]
 # Rust accepts these, and we refuse them with advice.
-KNOWN_REFUSALS = ("line anchors", "cannot be mixed")
+KNOWN_REFUSALS = ("line anchors", "cannot be mixed", "plain text in RE2", "no space or leading")
 
 
-def random_class(rng, depth):
-    items = [
-        random_class(rng, depth - 1) if depth and rng.random() < 0.15 else rng.choice(CLASS_ITEMS)
-        for _ in range(rng.randint(1, 4))
-    ]
+def random_class(rng):
+    items = rng.choices(CLASS_ITEMS, k=rng.randint(1, 4))
     return f"[{rng.choice(['', '', '^'])}{''.join(items)}]"
 
 
@@ -44,7 +42,7 @@ def random_pattern(rng, depth=2):
         if roll < 0.25 and depth:
             term = f"{rng.choice(OPENINGS)}{random_pattern(rng, depth - 1)})"
         elif roll < 0.4:
-            term = random_class(rng, 2)
+            term = random_class(rng)
         else:
             term = rng.choice(ATOMS if roll < 0.98 else MISTAKES)
         terms.append(term + (rng.choice(REPETITIONS) if rng.random() < 0.3 else ""))

@@ -111,18 +111,22 @@ def test_ready_view(server, root, tmp_path, case):
     check_export(server, "in.safetensors", case.__name__, wanted, tmp_path / "out.safetensors")
 
 
-def test_join_meta_parts(server, root, tmp_path):
+META_VIEWS = {"join_meta_llama2": 1, "join_meta_llama3": 0}
+
+
+@pytest.mark.parametrize(("view", "embedding_axis"), META_VIEWS.items())
+def test_join_meta_parts(server, root, tmp_path, view, embedding_axis):
     axes = {"layers.0.attention.wq.weight": 0, "layers.0.feed_forward.w2.weight": 1}
-    axes |= {"output.weight": 0, "tok_embeddings.weight": 1}
+    axes |= {"output.weight": 0, "tok_embeddings.weight": embedding_axis}
     whole = {name: floats(4, 6) for name in axes} | {"norm.weight": floats(6)}
     (root / "llama").mkdir()
     for rank in range(2):
         part = whole | {name: np.split(whole[name], 2, axis)[rank] for name, axis in axes.items()}
         windows = {name: Window.of(array) for name, array in part.items()}
         save_windows(windows, root / "llama" / f"consolidated.0{rank}.pth")
-    check_export(server, "llama", "join_meta_parts", whole, tmp_path / "out.safetensors")
+    check_export(server, "llama", view, whole, tmp_path / "out.safetensors")
 
 
 def test_every_ready_view_is_tested():
-    tested = {"join_meta_parts", *(case.__name__ for case in CASES)}
+    tested = {*META_VIEWS, *(case.__name__ for case in CASES)}
     assert {path.stem for path in VIEWS.glob("*.json")} == tested

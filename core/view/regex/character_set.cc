@@ -293,69 +293,53 @@ std::optional<absl::StatusOr<UnicodeSet>> ReadPosixClass(Scanner& scanner) {
   return std::nullopt;
 }
 
-// Reads &&, -- or ~~ and returns its character, or 0 if none comes next.
-char ReadSetOperator(Scanner& scanner) {
-  for (const absl::string_view sign : {"&&", "--", "~~"}) {
-    if (scanner.Accept(sign)) return sign[0];
+// Other engines read Rust's set operators and nested classes as plain
+// characters, so a rule with them means two things.
+absl::Status RefuseSetSyntax(Scanner ahead) {
+  for (const absl::string_view sign : {"&&", "--", "~~", "["}) {
+    if (!ahead.Accept(sign)) continue;
+    return SyntaxError(
+        sign,
+        " within a class is a set operation in Rust and plain text in RE2; "
+        "list the characters in one class, as in [ac-z], or write \\",
+        sign.substr(0, 1), " to match one");
   }
-  return 0;
+  return absl::OkStatus();
 }
 
-void ApplySetOperator(char sign, UnicodeSet& left, const UnicodeSet& right) {
-  if (sign == '&') {
-    left.retainAll(right);
-  } else if (sign == '-') {
-    left.removeAll(right);
-  } else {
-    left.complementAll(right);
-  }
-}
-
-// Reads from '[' to its ']'. Set operators bind more loosely than a union, and
-// apply from left to right.
-absl::StatusOr<UnicodeSet> ReadBracketed(Scanner& scanner, int depth) {
-  if (depth > kMaxNesting) {
-    return SyntaxError("classes nest more than ", kMaxNesting, " deep");
-  }
+// Reads from '[' to its ']'.
+absl::StatusOr<UnicodeSet> ReadBracketed(Scanner& scanner) {
   scanner.Take();
   scanner.SkipIgnored();
   const bool negated = scanner.Accept("^");
-  UnicodeSet operand;
+  UnicodeSet listed;
   for (scanner.SkipIgnored(); scanner.Accept("-"); scanner.SkipIgnored()) {
-    operand.add('-');
+    listed.add('-');
   }
-  if (operand.isEmpty() && scanner.Accept("]")) operand.add(']');
+  if (listed.isEmpty() && scanner.Accept("]")) listed.add(']');
+  scanner.SkipIgnored();
 
-  UnicodeSet result;
-  for (char pending = '~'; pending != 0;) {
-    scanner.SkipIgnored();
+  for (; !scanner.Accept("]"); scanner.SkipIgnored()) {
     if (scanner.done()) {
       return SyntaxError("a class lacks its closing ]; write \\[ to match a [");
     }
-    if (const char next = ReadSetOperator(scanner);
-        next != 0 || scanner.Accept("]")) {
-      AddOtherCases(operand, scanner.flags());
-      ApplySetOperator(std::exchange(pending, next), result, operand);
-      operand.clear();
-      continue;
-    }
     std::optional<absl::StatusOr<UnicodeSet>> members = ReadPosixClass(scanner);
     if (!members.has_value()) {
-      members = scanner.Peek() == '[' ? ReadBracketed(scanner, depth + 1)
-                                      : ReadRange(scanner);
+      RETURN_IF_ERROR(RefuseSetSyntax(scanner));
+      members = ReadRange(scanner);
     }
     RETURN_IF_ERROR(members->status());
     RETURN_IF_ERROR(CheckWholeCharacters(**members, scanner.flags()));
-    operand.addAll(**members);
+    listed.addAll(**members);
   }
-  return FinishClass(result, negated, scanner.flags());
+  return FinishClass(listed, negated, scanner.flags());
 }
 
 }  // namespace
 
 absl::StatusOr<UnicodeSet> ReadCharacterSet(Scanner& scanner) {
   const Flags& flags = scanner.flags();
-  if (scanner.Peek() == '[') return ReadBracketed(scanner, 1);
+  if (scanner.Peek() == '[') return ReadBracketed(scanner);
   if (scanner.Accept(".")) {
     UnicodeSet any(0, UCHAR_MAX_VALUE);
     if (!flags.dot_matches_newline) any.remove('\n');

@@ -51,7 +51,7 @@ class Scanner {
   Flags flags_;
 };
 
-// Of groups and of classes, as in Rust. It also guards the stack.
+// Of groups, as in Rust. It also guards the stack.
 inline constexpr int kMaxNesting = 250;
 
 template <typename... Parts>

@@ -33,23 +33,6 @@ constexpr std::pair<char, bool Flags::*> kFlagLetters[] = {
     {'R', &Flags::crlf},
     {'x', &Flags::verbose}};
 
-struct WordAssertion {
-  absl::string_view spelling;
-  // On framed text.
-  absl::string_view expression;
-  bool has_direction;
-};
-// Longer spellings come before their prefixes.
-constexpr WordAssertion kWordAssertions[] = {
-    {R"(\b{start})", R"((?m:\b^))", true},
-    {R"(\b{end})", R"((?m:\b$))", true},
-    {R"(\b{start-half})", "(?m:^)", true},
-    {R"(\b{end-half})", "(?m:$)", true},
-    {R"(\<)", R"((?m:\b^))", true},
-    {R"(\>)", R"((?m:\b$))", true},
-    {R"(\b)", R"(\b)", false},
-    {R"(\B)", R"(\B)", false}};
-
 std::string ClassExpression(const icu::UnicodeSet& set) {
   std::string text = "[";
   for (int i = 0; i < set.getRangeCount(); ++i) {
@@ -73,12 +56,6 @@ class Translator {
     if (!scanner_.done()) {
       return SyntaxError("a ) closes no group; write \\) to match one");
     }
-    if (has_line_anchor_ && has_word_direction_) {
-      return SyntaxError(
-          R"(line anchors cannot be used with \< or \>; write \b for those, )"
-          "or remove the flag m");
-    }
-    if (result_.framing) result_.framing->keep_lines = has_line_anchor_;
     return std::move(result_);
   }
 
@@ -116,9 +93,15 @@ class Translator {
     if (scanner_.Accept("$")) return Anchor(R"(\z)", "(?m:$)");
     if (scanner_.Accept(R"(\A)")) return R"(\A)";
     if (scanner_.Accept(R"(\z)")) return R"(\z)";
-    for (const WordAssertion& assertion : kWordAssertions) {
-      if (scanner_.Accept(assertion.spelling)) return Boundary(assertion);
+    for (const absl::string_view edge :
+         {R"(\<)", R"(\>)", R"(\b{s)", R"(\b{e)"}) {
+      if (!scanner_.Accept(edge)) continue;
+      return SyntaxError(
+          R"(\<, \>, \b{start} and \b{end} are word edges in Rust and plain text in RE2; )"
+          R"(write \b for an edge, or < and > without a backslash to match those)");
     }
+    if (scanner_.Accept(R"(\b)")) return Boundary(R"(\b)");
+    if (scanner_.Accept(R"(\B)")) return Boundary(R"(\B)");
     ASSIGN_OR_RETURN(icu::UnicodeSet set, ReadCharacterSet(scanner_));
     if (alphabet_ == Alphabet::kAscii) set.retain(0, 0x7F);
     const std::string text = ClassExpression(set);
@@ -136,11 +119,10 @@ class Translator {
       return SyntaxError(
           R"(line anchors are not supported with the flag R; write \r?$)");
     }
-    has_line_anchor_ = true;
     return of_line;
   }
 
-  absl::StatusOr<std::string> Boundary(const WordAssertion& assertion) {
+  absl::StatusOr<std::string> Boundary(const char* assertion) {
     const bool unicode = scanner_.flags().unicode;
     if (result_.framing && result_.framing->unicode != unicode) {
       return SyntaxError(
@@ -148,8 +130,7 @@ class Translator {
           "or none");
     }
     result_.framing = Framing{.unicode = unicode};
-    has_word_direction_ |= assertion.has_direction;
-    return std::string(assertion.expression);
+    return assertion;
   }
 
   // Reads what follows an opening parenthesis.
@@ -260,8 +241,8 @@ class Translator {
     }
     if (!least || !most || *least > *most || !scanner_.Accept("}")) {
       return SyntaxError(
-          "a { must begin a count such as {2}, {2,} or {0,2}; write \\{ to "
-          "match one");
+          "a { must begin a count such as {2}, {2,} or {0,2}, with no space or "
+          "leading zero; write \\{ to match one");
     }
     if (*most > kMaxRepeats) {
       return SyntaxError("a count is over ", kMaxRepeats, "; write + or *");
@@ -270,16 +251,15 @@ class Translator {
                      : absl::StrCat("{", *least, ",", *most, "}");
   }
 
-  // Space around a count means nothing, whatever the flags.
+  // RE2 reads a count with a space or a leading zero as plain text.
   std::optional<int64_t> ReadCount() {
     std::string digits;
     scanner_.SkipIgnored();
-    while (u_isUWhiteSpace(scanner_.Peek())) scanner_.Take();
     while (scanner_.Peek() >= '0' && scanner_.Peek() <= '9') {
       digits += static_cast<char>(scanner_.Take());
       scanner_.SkipIgnored();
     }
-    while (u_isUWhiteSpace(scanner_.Peek())) scanner_.Take();
+    if (digits.size() > 1 && digits[0] == '0') return std::nullopt;
     int64_t count = 0;
     if (!absl::SimpleAtoi(digits, &count)) return std::nullopt;
     return count;
@@ -295,8 +275,6 @@ class Translator {
   const bool framed_;
   Translation result_;
   size_t set_bytes_ = 0;
-  bool has_line_anchor_ = false;
-  bool has_word_direction_ = false;
 };
 
 }  // namespace
@@ -310,7 +288,7 @@ std::string Frame(absl::string_view text, const Framing& framing) {
     absl::string_view frame = "\n";
     if (words.contains(character)) {
       frame = "w";
-    } else if (framing.keep_lines && character != '\n') {
+    } else if (character != '\n') {
       frame = "-";
     }
     absl::StrAppend(&framed, frame, scanner.TextSince(start), frame);

@@ -10,15 +10,14 @@
 
 namespace loadstone::regex {
 
-// RE2's \b knows only ASCII, and it has no \< or \>. So a pattern with word
-// assertions runs on a framed text, in which each character stands between two
-// copies of a byte that gives its class: 'w' for a word character, otherwise a
-// newline. RE2's \b, (?m:^) and (?m:$) then see those bytes.
+// RE2's \b knows only ASCII. So a pattern with \b or \B runs on a framed text,
+// in which each character stands between two copies of a byte that gives its
+// class: 'w' for a word character, a newline for a newline, and otherwise '-'.
+// RE2's
+// \b, (?m:^) and (?m:$) then see those bytes.
 struct Framing {
   // Whether word characters are Unicode's or ASCII's.
   bool unicode = true;
-  // The pattern needs (?m:^) for real lines, so newlines frame only newlines.
-  bool keep_lines = false;
 };
 
 std::string Frame(absl::string_view text, const Framing& framing);

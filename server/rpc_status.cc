@@ -30,7 +30,7 @@ size_t CountFitting(Iterator begin, Iterator end, size_t budget) {
 }
 
 std::string FitMessage(absl::string_view raw) {
-  const std::string text =
+  std::string text =
       absl::StrJoin(absl::StrSplit(raw, '\n'), "\n",
                     [](std::string* out, absl::string_view line) {
                       *out += Printable(line);

@@ -1,4 +1,4 @@
 version: v2
 lint:
   use: [STANDARD]
-  ignore: [google]
+  ignore: [google, grpc]

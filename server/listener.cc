@@ -11,6 +11,7 @@
 #include "absl/strings/strip.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "grpc/health/v1/health.pb.h"
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/health_check_service_interface.h"
 #include "grpcpp/resource_quota.h"
@@ -54,6 +55,8 @@ absl::StatusOr<Listener> Start(
 
 void EnableStandardServices() {
   grpc::EnableDefaultHealthCheckService(true);
+  google::protobuf::LinkMessageReflection<
+      grpc::health::v1::HealthCheckRequest>();
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
 }
 

@@ -39,7 +39,7 @@ def test_every_limit_is_listed_with_its_default():
     usage = subprocess.check_output([BIN / "loadstone-server", "--help"], text=True)
     flags = dict(re.findall(r"--([\w-]+) \w+=(\d+)", usage.split("Limits")[1].split("Process")[0]))
     units = {"": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "TiB": 2**40}
-    rows = re.findall(r"^\| `([\w-]+)` \| ([\d,]+|none) ?(\w*) \|", doc("limits.md"), re.M)
+    rows = re.findall(r"^\| `([\w-]+)` \| ([\d,]+|none) ?(\wiB|) \|", doc("limits.md"), re.M)
     listed = {
         name: str(int(number.replace(",", "").replace("none", "0")) * units[unit])
         for name, number, unit in rows

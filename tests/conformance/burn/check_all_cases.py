@@ -49,11 +49,14 @@ within other cases.
 {unsupported}
 
 Nor is any operator of another domain. Constant nodes, local functions and nodes that fold to
-constants are gone before code is generated.
+constants are gone before code is generated, and Scatter and Upsample have become their successors.
 """
+REWRITTEN = {"Constant", "Scatter", "Upsample"}
 
 
 def summary_of(reason):
+    if reason.startswith("this operator is not supported"):
+        return "an unsupported operator in its body"
     if "Burn lacks" in reason or "Burn has no type" in reason or "quantising to" in reason:
         return "an element type that Burn lacks"
     return reason.split(";")[0].replace("this input is not a tensor", "a sequence or optional")
@@ -85,7 +88,7 @@ def operator_page(cases, frozen_names, others):
         composite=len(by_operator[None]),
         composite_matched=sum(bool(case.files) for case in by_operator[None]),
         supported="\n".join(row(name, by_operator[name]) for name in sorted(supported)),
-        unsupported=textwrap.fill(", ".join(sorted(standard - supported - {"Constant"})), 100),
+        unsupported=textwrap.fill(", ".join(sorted(standard - supported - REWRITTEN)), 100),
     )
 
 

@@ -33,24 +33,28 @@ void CopyElements(MatrixAxis rows, MatrixAxis columns, const char* in,
 
 constexpr int64_t kVectorBytes = std::min(HWY_MAX_BYTES, 32);
 constexpr int64_t kCacheLine = 64;
-// The lengths of a panel's lines.
-constexpr int64_t kPanelInBytes = 256;
-constexpr int64_t kPanelOutBytes = 128;
+// A panel is this many lines of the input, each of this many bytes. It and the
+// next fit in L2, and runs this long are what main memory serves well.
+constexpr int64_t kPanelLines = 128;
+constexpr int64_t kPanelLineBytes = 8 * kCacheLine;
 // An output that spans this much would not stay in the cache anyway.
 constexpr int64_t kUncachedBytes = 4 << 20;
 
-// To bypass the cache, `out` must be aligned.
-template <int64_t kSize, bool kBypassCache = false>
-HWY_INLINE void CopyLine(const char* in, char* out) {
+// Copies whole vectors. To bypass the cache, `out` must be aligned.
+HWY_INLINE void CopyLine(const char* in, int64_t size, char* out,
+                         bool bypass_cache) {
   const hn::CappedTag<uint8_t, kVectorBytes> bytes;
-#pragma GCC unroll 16
-  for (int64_t i = 0; i < kSize; i += kVectorBytes) {
-    const auto piece =
-        hn::LoadU(bytes, reinterpret_cast<const uint8_t*>(in + i));
-    if constexpr (kBypassCache) {
-      hn::Stream(piece, bytes, reinterpret_cast<uint8_t*>(out + i));
-    } else {
-      hn::StoreU(piece, bytes, reinterpret_cast<uint8_t*>(out + i));
+  const auto* from = reinterpret_cast<const uint8_t*>(in);
+  auto* to = reinterpret_cast<uint8_t*>(out);
+  if (bypass_cache) {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < size; i += kVectorBytes) {
+      hn::Stream(hn::LoadU(bytes, from + i), bytes, to + i);
+    }
+  } else {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < size; i += kVectorBytes) {
+      hn::StoreU(hn::LoadU(bytes, from + i), bytes, to + i);
     }
   }
 }
@@ -95,49 +99,39 @@ HWY_INLINE void TransposeBlock(const char* in, int64_t in_pitch, char* out,
   }
 }
 
-// `rows` and `columns` are the output's, and whole numbers of blocks.
+// `rows` and `columns` are the output's, and whole numbers of blocks. Output
+// lines are often a power of two apart, and would then evict each other half
+// written. So a strip of them is made in L1, and memory sees only long runs.
+// Meanwhile the whole panel at `next` is fetched, unless that is null.
 template <typename Word>
-HWY_INLINE void TransposeBlocks(int64_t rows, int64_t columns, const char* in,
-                                int64_t in_pitch, char* out,
-                                int64_t out_pitch) {
+void TransposePanel(int64_t rows, int64_t columns, const char* in,
+                    int64_t in_pitch, char* out, int64_t out_pitch,
+                    const char* next, bool bypass_cache) {
   constexpr int64_t kWidth = sizeof(Word);
-  for (int64_t column = 0; column < columns; column += kVectorBytes / kWidth) {
-    for (int64_t row = 0; row < rows; row += 16 / kWidth) {
-      TransposeBlock<Word>(in + row * kWidth + column * in_pitch, in_pitch,
-                           out + row * out_pitch + column * kWidth, out_pitch);
+  constexpr int64_t kBlockColumns = kVectorBytes / kWidth;
+  constexpr int64_t kStripRows = kCacheLine / kWidth;
+  constexpr int64_t kStripPitch = kPanelLines * kWidth + kCacheLine;
+  alignas(kCacheLine) char strip[kStripRows * kStripPitch];
+  uint64_t fetched = 0;
+  for (int64_t top = 0; top < rows; top += kStripRows) {
+    const int64_t down = std::min(kStripRows, rows - top);
+    for (int64_t column = 0; column < columns; column += kBlockColumns) {
+      for (int64_t row = 0; row < down; row += 16 / kWidth) {
+        TransposeBlock<Word>(
+            in + (top + row) * kWidth + column * in_pitch, in_pitch,
+            strip + row * kStripPitch + column * kWidth, kStripPitch);
+      }
+      if (next == nullptr) continue;
+#pragma GCC unroll 8
+      for (int64_t i = 0; i < kBlockColumns; ++i, fetched += kCacheLine) {
+        __builtin_prefetch(next + fetched / kPanelLineBytes * in_pitch +
+                               fetched % kPanelLineBytes + (kCacheLine - 1),
+                           0, 2);
+      }
     }
-  }
-}
-
-// Lines in memory are often a power of two apart, and would then evict each
-// other before all their blocks are done. So a panel is transposed between two
-// buffers in L1, and memory sees only whole cache lines.
-template <typename Word>
-void TransposePanel(const char* in, int64_t in_pitch, char* out,
-                    int64_t out_pitch, bool prefetch_next, bool bypass_cache) {
-  constexpr int64_t kRows = kPanelInBytes / sizeof(Word);
-  constexpr int64_t kColumns = kPanelOutBytes / sizeof(Word);
-  alignas(kCacheLine) char before[kColumns * kPanelInBytes];
-  alignas(kCacheLine) char after[kRows * kPanelOutBytes];
-  for (int64_t i = 0; i < kColumns; ++i) {
-    CopyLine<kPanelInBytes>(in + i * in_pitch, before + i * kPanelInBytes);
-  }
-  TransposeBlocks<Word>(kRows, kColumns, before, kPanelInBytes, after,
-                        kPanelOutBytes);
-  for (int64_t i = 0; i < kRows; ++i) {
-    if (prefetch_next) {
-      // Half an input line for each output line, so that reads overlap writes.
-      static_assert(kRows == 2 * kColumns && kPanelInBytes == 4 * kCacheLine);
-      const char* next =
-          in + i / 2 * in_pitch + kPanelInBytes + i % 2 * 2 * kCacheLine;
-      __builtin_prefetch(next, 0, 2);
-      __builtin_prefetch(next + kCacheLine, 0, 2);
-    }
-    const char* line = after + i * kPanelOutBytes;
-    if (bypass_cache) {
-      CopyLine<kPanelOutBytes, true>(line, out + i * out_pitch);
-    } else {
-      CopyLine<kPanelOutBytes>(line, out + i * out_pitch);
+    for (int64_t row = 0; row < down; ++row) {
+      CopyLine(strip + row * kStripPitch, columns * kWidth,
+               out + (top + row) * out_pitch, bypass_cache);
     }
   }
 }
@@ -146,27 +140,29 @@ void TransposePanel(const char* in, int64_t in_pitch, char* out,
 template <typename Word>
 void Transpose(MatrixAxis rows, MatrixAxis columns, const char* in, char* out) {
   constexpr int64_t kWidth = sizeof(Word);
-  constexpr int64_t kPanelRows = kPanelInBytes / kWidth;
-  constexpr int64_t kPanelColumns = kPanelOutBytes / kWidth;
+  constexpr int64_t kPanelRows = kPanelLineBytes / kWidth;
   const int64_t whole_rows = rows.extent - rows.extent % (16 / kWidth);
   const int64_t whole_columns =
       columns.extent - columns.extent % (kVectorBytes / kWidth);
   const bool bypass_cache = rows.extent * rows.out_stride >= kUncachedBytes &&
                             rows.out_stride % kCacheLine == 0 &&
                             reinterpret_cast<uintptr_t>(out) % kCacheLine == 0;
-  for (int64_t left = 0; left < whole_columns; left += kPanelColumns) {
-    const int64_t across = std::min(kPanelColumns, whole_columns - left);
+  // Null unless all of the panel is there.
+  const auto whole_panel = [&](int64_t top, int64_t left) {
+    return top + kPanelRows <= whole_rows && left + kPanelLines <= whole_columns
+               ? in + top * kWidth + left * columns.in_stride
+               : nullptr;
+  };
+  for (int64_t left = 0; left < whole_columns; left += kPanelLines) {
     for (int64_t top = 0; top < whole_rows; top += kPanelRows) {
-      const int64_t down = std::min(kPanelRows, whole_rows - top);
-      const char* from = in + top * kWidth + left * columns.in_stride;
-      char* to = out + top * rows.out_stride + left * kWidth;
-      if (across == kPanelColumns && down == kPanelRows) {
-        TransposePanel<Word>(from, columns.in_stride, to, rows.out_stride,
-                             top + 2 * kPanelRows <= whole_rows, bypass_cache);
-      } else {
-        TransposeBlocks<Word>(down, across, from, columns.in_stride, to,
-                              rows.out_stride);
-      }
+      TransposePanel<Word>(
+          std::min(kPanelRows, whole_rows - top),
+          std::min(kPanelLines, whole_columns - left),
+          in + top * kWidth + left * columns.in_stride, columns.in_stride,
+          out + top * rows.out_stride + left * kWidth, rows.out_stride,
+          top + kPanelRows < whole_rows ? whole_panel(top + kPanelRows, left)
+                                        : whole_panel(0, left + kPanelLines),
+          bypass_cache);
     }
   }
   if (bypass_cache) hwy::FlushStream();

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 from contender import model_digest
 from entrants import CONNECTIONS, VIEWS
-from measure import PeakMemory, loadstone_server, native, run_once, running, time_runs
+from measure import PeakMemory, contending, loadstone_server, native, run_once, running
 from safetensors.torch import load_file
 from workloads import Workload
 
@@ -27,7 +27,9 @@ def stream_memory(folder):
     for view in ("plain", "transposed"):
         with loadstone_server(folder) as server, PeakMemory(server.process) as peak:
             command = native("stream", server.address, "1GiB.pt", VIEWS[view], CONNECTIONS)
-            time_runs(command, workload.digests[view], runs=1)
+            with contending(command, workload.digests[view]) as run:
+                run()
+                run()
         yield f"Memory, streaming 1 GiB ({view})", peak.mebibytes, 128, "MiB"
 
 

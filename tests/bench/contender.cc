@@ -13,14 +13,15 @@
 namespace loadstone::bench {
 
 absl::Status Stopwatch::Time(absl::FunctionRef<absl::Status()> work) {
-  const auto start = std::chrono::steady_clock::now();
+  // Reading the CPU clock is a system call, so it stays outside.
   const std::clock_t cpu_start = std::clock();
+  const auto start = std::chrono::steady_clock::now();
   absl::Status status = work();
-  cpu_seconds_ +=
-      static_cast<double>(std::clock() - cpu_start) / CLOCKS_PER_SEC;
   seconds_ +=
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start)
           .count();
+  cpu_seconds_ +=
+      static_cast<double>(std::clock() - cpu_start) / CLOCKS_PER_SEC;
   return status;
 }
 

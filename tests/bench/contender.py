@@ -50,7 +50,8 @@ class Stopwatch:
 
     @contextmanager
     def running(self):
-        start, cpu_start = time.perf_counter(), time.process_time()
+        # Reading the CPU clock is a system call, so it stays outside.
+        cpu_start, start = time.process_time(), time.perf_counter()
         yield
         self.seconds += time.perf_counter() - start
         self.cpu_seconds += time.process_time() - cpu_start

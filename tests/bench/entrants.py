@@ -1,13 +1,24 @@
-"""Everything that is timed. Each method measures once, however many rows ask for it."""
+"""Everything that is timed."""
 
 import os
 import shutil
 import subprocess
-import sys
-from functools import wraps
+import time
+from contextlib import contextmanager
+from functools import partial, wraps
 from types import SimpleNamespace
 
-from measure import HERE, MIB, loadstone_server, native, python, running, time_runs
+from measure import (
+    HERE,
+    MIB,
+    Entrant,
+    back_free_memory,
+    contending,
+    loadstone_server,
+    native,
+    python,
+    running,
+)
 from workloads import MATRICES
 
 # What the clients choose by themselves.
@@ -29,133 +40,158 @@ ADAPT = {
 }
 
 
-def once(method):
-    @wraps(method)
-    def remembered(self, *arguments):
-        key = " ".join([method.__name__, *arguments])
-        if key not in self.timings:
-            timing = self.timings[key] = method(self, *arguments)
-            least, most = timing.spread
-            print(
-                f"{self.workload.name} {key}: {timing.seconds:.4f} s ({least:.4f} to {most:.4f}),"
-                f" {timing.cpu_seconds:.3f} s of CPU",
-                file=sys.stderr,
-            )
-        return self.timings[key]
+def entrant(method):
+    """Turns a method that returns what contending() does into one that gives an Entrant."""
 
-    return remembered
+    @wraps(method)
+    def describe(self, *arguments):
+        name = " ".join([self.workload.name, method.__name__, *arguments])
+        return Entrant(name, partial(method, self, *arguments))
+
+    return describe
 
 
 class Entrants:
     """Of one workload. `kind` is a file's extension."""
 
-    def __init__(self, workload, runs):
+    def __init__(self, workload):
         self.workload = workload
-        self.timings = {}
-        self._runs = runs
         self._file = workload.path("safetensors")
 
-    def _time(self, command, digest, **options):
-        return time_runs(command, self.workload.digests[digest], self._runs, **options)
+    def _contend(self, command, digest, allocates=False, before_each=lambda: None, server=None):
+        def prepare():
+            before_each()
+            back_free_memory(allocates * self.workload.size)
 
-    def _server(self, shares=False):
-        return loadstone_server(self.workload.folder, shares * (self.workload.size + 64 * MIB))
+        return contending(command, self.workload.digests[digest], server, prepare)
 
     def _model(self, kind):
         return self.workload.path(kind).name
 
-    def _time_peer(self, server_command, client_command, digest):
+    @contextmanager
+    def _call_server(self, command, digest, shares=False, reset=lambda server: None, **options):
+        """`command` is a function of the server, and `reset` is called with it before each run."""
+        share_bytes = shares * (self.workload.size + 64 * MIB)
+        with (
+            loadstone_server(self.workload.folder, share_bytes) as server,
+            self._contend(
+                command(server), digest, server=server, before_each=lambda: reset(server), **options
+            ) as run,
+        ):
+            yield run
+
+    @contextmanager
+    def _call_peer(self, server_command, command, digest, **options):
+        """`command` is a function of the address."""
         with running(server_command) as process:
-            command = client_command(process.stdout.readline().strip())
-            return self._time(command, digest, server=SimpleNamespace(process=process))
+            address, server = process.stdout.readline().strip(), SimpleNamespace(process=process)
+            with self._contend(command(address), digest, server=server, **options) as run:
+                yield run
 
-    def _time_shared(self, command, digest, first):
-        with self._server(shares=True) as server:
+    def _share(self, command, digest, first):
+        def restart(server):
+            if first:
+                server.kill()
+                server.start()
 
-            def restart():
-                if first:
-                    server.kill()
-                    server.start()
+        return self._call_server(command, digest, shares=True, reset=restart, allocates=first)
 
-            return self._time(command(server.address), digest, server=server, before_each=restart)
-
-    @once
+    @entrant
     def stream(self, kind, view):
-        with self._server() as server:
-            command = native("stream", server.address, self._model(kind), VIEWS[view], CONNECTIONS)
-            return self._time(command, view, server=server)
+        return self._call_server(
+            lambda server: native(
+                "stream", server.address, self._model(kind), VIEWS[view], CONNECTIONS
+            ),
+            view,
+        )
 
-    @once
+    @entrant
+    def stream_upload(self, kind):
+        def command(server):
+            model = server.cli("upload", self.workload.path(kind)).stdout.strip()
+            return native("stream", server.address, model, VIEWS["plain"], CONNECTIONS)
+
+        return self._call_server(command, "plain")
+
+    @entrant
     def python_stream(self, kind):
-        with self._server() as server:
-            command = python("python_contenders", "stream", server.address, self._model(kind))
-            return self._time(command, "plain", server=server)
+        return self._call_server(
+            lambda server: python("python_contenders", "stream", server.address, self._model(kind)),
+            "plain",
+            allocates=True,
+        )
 
-    @once
+    @entrant
     def python_shared(self, kind, which):
-        return self._time_shared(
-            lambda address: python("python_contenders", "load_shared", address, self._model(kind)),
+        program = python("python_contenders", "load_shared")
+        return self._share(
+            lambda server: [*program, server.address, self._model(kind)],
             "plain",
             first=which == "first",
         )
 
-    @once
+    @entrant
     def adapted_shared(self, kind):
         view = {"steps": [{"adapt": ADAPT}]}
-        return self._time_shared(
-            lambda address: native("load-shared", address, self._model(kind), view),
+        return self._share(
+            lambda server: native("load-shared", server.address, self._model(kind), view),
             "transposed",
             first=True,
         )
 
-    @once
+    @entrant
     def manifest(self, kind, language):
-        # A new modification time makes it another file to the server's cache.
-        with self._server() as server:
-            program = python("python_contenders") if language == "Python" else native()
-            command = [*program, "manifest", server.address, self._model(kind)]
-            touch = self.workload.path(kind).touch
-            return self._time(command, "listing", server=server, before_each=touch)
+        def make_another_version(_):
+            self.workload.path(kind).touch()
+            # The server waits for a file that was written a moment ago.
+            time.sleep(0.025)
 
-    @once
+        program = python("python_contenders") if language == "Python" else native()
+        return self._call_server(
+            lambda server: [*program, "manifest", server.address, self._model(kind)],
+            "listing",
+            reset=make_another_version,
+        )
+
+    @entrant
     def upload(self):
-        with self._server() as server:
+        def empty_store(server):
+            server.kill()
+            shutil.rmtree(server.store)
+            os.sync()
+            server.start()
 
-            def empty_store():
-                server.kill()
-                shutil.rmtree(server.store)
-                os.sync()
-                server.start()
+        return self._call_server(
+            lambda server: native("upload", server.address, self._file),
+            "sha256",
+            reset=empty_store,
+            allocates=True,
+        )
 
-            command = native("upload", server.address, self._file)
-            return self._time(command, "sha256", server=server, before_each=empty_store)
-
-    @once
+    @entrant
     def transpose(self):
-        return self._time(native("transpose", self.workload.stem), "transposed")
+        return self._contend(native("transpose", self.workload.stem), "transposed")
 
-    @once
+    @entrant
     def plain_grpc(self):
-        return self._time_peer(
+        return self._call_peer(
             native("serve-plain", self.workload.stem),
             lambda address: native("stream-plain", address, self.workload.stem, CONNECTIONS),
             "plain",
         )
 
-    @once
+    @entrant
     def flight(self, mode):
-        return self._time_peer(
+        return self._call_peer(
             python("transport_peers", "serve_flight", self._file),
             lambda address: python("transport_peers", "stream_flight", address, self._file, mode),
             "file",
+            allocates=mode == "keep",
         )
 
-    def best_flight(self):
-        return min(self.flight("copy"), self.flight("keep"), key=lambda timing: timing.seconds)
-
-    @once
+    @entrant
     def sendfile(self):
-        return self._time_peer(
+        return self._call_peer(
             python("transport_peers", "serve_sendfile", self._file),
             lambda address: python(
                 "transport_peers", "stream_sendfile", address, self._file, CONNECTIONS
@@ -163,26 +199,24 @@ class Entrants:
             "file",
         )
 
-    @once
+    @entrant
     def library(self, function, kind, digest):
-        return self._time(python("python_contenders", function, self.workload.path(kind)), digest)
+        command = python("python_contenders", function, self.workload.path(kind))
+        return self._contend(command, digest, allocates=function == "torch_load")
 
-    @once
+    @entrant
     def burn_store(self):
         target = self.workload.folder / "cargo"
         build = ["cargo", "build", "--quiet", "--release", "--target-dir", target]
         subprocess.run(build, cwd=HERE / "burn_peer", check=True)
-        return self._time([target / "release/burn-peer", self.workload.path("pt")], "transposed")
+        command = [target / "release/burn-peer", self.workload.path("pt")]
+        return self._contend(command, "transposed", allocates=True)
 
-    @once
+    @entrant
     def sha256(self):
-        return self._time(python("transport_peers", "sha256", self._file), "sha256")
+        return self._contend(python("transport_peers", "sha256", self._file), "sha256")
 
-    @once
+    @entrant
     def synced_write(self):
         command = python("transport_peers", "synced_write", self._file, self.workload.folder)
-        return self._time(command, "file", before_each=os.sync)
-
-    def slowest_part_of_upload(self):
-        parts = [self.sha256(), self.stream("safetensors", "plain"), self.synced_write()]
-        return max(parts, key=lambda timing: timing.seconds)
+        return self._contend(command, "file", allocates=True, before_each=os.sync)

@@ -8,10 +8,12 @@ import subprocess
 import sys
 import tempfile
 import threading
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 from harness import BIN, Server, clean_environment
 
 HERE = Path(__file__).resolve().parent
@@ -88,7 +90,6 @@ class Timing:
 
     seconds: float
     cpu_seconds: float
-    spread: tuple[float, float]
 
 
 def run_once(contender, digest):
@@ -100,19 +101,56 @@ def run_once(contender, digest):
     return float(answer[0]), float(answer[2] if answer[2:] else "nan")
 
 
-def time_runs(command, digest, runs, server=None, before_each=lambda: None):
-    """Times a contender after one run to warm up, and checks the digest of every run.
+@contextmanager
+def contending(command, digest, server=None, before_each=lambda: None):
+    """Starts a contender, and gives a function that runs it once and checks its digest.
 
+    The function returns the seconds, and the CPU seconds of contender and server together.
     `server` is whatever has the serving process as its `process`.
     """
-    times, cpu_times = [], []
+
+    def served():
+        return cpu_seconds(server.process) if server else 0
+
+    def run():
+        before_each()
+        before = served()
+        seconds, own_cpu_seconds = run_once(contender, digest)
+        return seconds, own_cpu_seconds + served() - before
+
     with running(command) as contender:
-        for _ in range(1 + runs):
-            before_each()
-            served = cpu_seconds(server.process) if server else 0
-            seconds, own_cpu_seconds = run_once(contender, digest)
-            served = cpu_seconds(server.process) - served if server else 0
-            times.append(seconds)
-            cpu_times.append(served + own_cpu_seconds)
-    times, cpu_times = times[1:], cpu_times[1:]
-    return Timing(statistics.median(times), statistics.median(cpu_times), (min(times), max(times)))
+        yield run
+
+
+def back_free_memory(size):
+    """A virtual machine's host takes back pages that lie free for seconds, and whoever touches
+    them next waits several times as long. This spares a contender that allocates that lottery."""
+    np.ones(size, np.uint8)
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """`start` is as contending(). Entrants of one name are the same."""
+
+    name: str
+    start: Callable = field(compare=False)
+
+
+def race(entrants, runs):
+    """Times entrants that take turns, after a round to warm up, so that all see the same noise."""
+    with ExitStack() as stack:
+        started = []
+        for entrant in entrants:
+            started.append(stack.enter_context(entrant.start()))
+            started[-1]()
+        rounds = [[run() for run in started] for _ in range(runs)]
+    timings = []
+    for entrant, results in zip(entrants, zip(*rounds, strict=True), strict=True):
+        times, cpu_times = zip(*results, strict=True)
+        timings.append(Timing(statistics.median(times), statistics.median(cpu_times)))
+        print(
+            f"{entrant.name}: {timings[-1].seconds:.4f} s ({min(times):.4f} to {max(times):.4f}),"
+            f" {timings[-1].cpu_seconds:.3f} s of CPU",
+            file=sys.stderr,
+        )
+    return timings

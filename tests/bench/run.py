@@ -6,10 +6,12 @@ import platform
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from bounds import CHECKS, prepared
 from entrants import Entrants
+from measure import race
 
 WORKLOADS = ("1GiB", "10GiB", "tiny")
 KINDS = ("safetensors", "pt")
@@ -17,25 +19,35 @@ KINDS = ("safetensors", "pt")
 
 @dataclass
 class Row:
-    """`ours` and `peer` take the Entrants and a kind of file, and give a Timing."""
+    """`ours` and `peers` take the Entrants and a kind of file, and give an Entrant and a list."""
 
     work: str
     beside: str
     ours: Callable
-    peer: Callable
+    peers: Callable
     # The least speed beside the peer's or, with `of_time`, the most time.
     target: float
     of_time: bool = False
     kinds: tuple = KINDS
     workloads: tuple = WORKLOADS
+    # Which of the peers' times counts.
+    choose: Callable = min
 
 
 def stream(view="plain"):
     return lambda entrants, kind: entrants.stream(kind, view)
 
 
+def our_stream(entrants, kind):
+    return [entrants.stream(kind, "plain")]
+
+
+def flight(entrants, _):
+    return [entrants.flight("copy"), entrants.flight("keep")]
+
+
 def torch_load(entrants, kind):
-    return entrants.library("torch_load", kind, "plain")
+    return [entrants.library("torch_load", kind, "plain")]
 
 
 def manifest_row(language, kind):
@@ -47,7 +59,7 @@ def manifest_row(language, kind):
         f"Manifest to {language}, not cached",
         beside,
         lambda e, _: e.manifest(kind, language),
-        lambda e, _: e.library(function, kind, "listing"),
+        lambda e, _: [e.library(function, kind, "listing")],
         target,
         kinds=(kind,),
         workloads=("tiny",),
@@ -55,19 +67,27 @@ def manifest_row(language, kind):
 
 
 ROWS = {
-    "grpc": Row("Stream to C++", "plain gRPC", stream(), lambda e, _: e.plain_grpc(), 1.3),
-    "flight": Row("Stream to C++", "Arrow Flight", stream(), lambda e, _: e.best_flight(), 1.5),
-    "sendfile": Row("Stream to C++", "`sendfile`", stream(), lambda e, _: e.sendfile(), 0.4),
-    "python": Row(
-        "Stream to Python", "Arrow Flight", Entrants.python_stream, lambda e, _: e.best_flight(), 1
+    "grpc": Row("Stream to C++", "plain gRPC", stream(), lambda e, _: [e.plain_grpc()], 1.3),
+    "flight": Row("Stream to C++", "Arrow Flight", stream(), flight, 1.5),
+    "flight-upload": Row(
+        "Stream of an upload to C++",
+        "Arrow Flight",
+        Entrants.stream_upload,
+        flight,
+        1.5,
+        workloads=("1GiB",),
     ),
-    "cast": Row("Stream cast to BF16", "our stream", stream("cast"), stream(), 0.65, True),
-    "transposed": Row("Stream transposed", "our stream", stream("transposed"), stream(), 1.6, True),
+    "sendfile": Row("Stream to C++", "`sendfile`", stream(), lambda e, _: [e.sendfile()], 0.4),
+    "python": Row("Stream to Python", "Arrow Flight", Entrants.python_stream, flight, 1),
+    "cast": Row("Stream cast to BF16", "our stream", stream("cast"), our_stream, 0.65, True),
+    "transposed": Row(
+        "Stream transposed", "our stream", stream("transposed"), our_stream, 1.6, True
+    ),
     "kernel": Row(
         "Transposition kernel",
         "`.t().contiguous()`",
         lambda e, _: e.transpose(),
-        lambda e, kind: e.library("torch_transpose", kind, "transposed"),
+        lambda e, kind: [e.library("torch_transpose", kind, "transposed")],
         3,
         kinds=("safetensors",),
     ),
@@ -91,7 +111,7 @@ ROWS = {
         "Same-host load for Burn, first",
         "`burn-store`",
         Entrants.adapted_shared,
-        lambda e, _: e.burn_store(),
+        lambda e, _: [e.burn_store()],
         3,
         kinds=("pt",),
         # It takes minutes to read 10,000 tensors once.
@@ -105,9 +125,10 @@ ROWS = {
         "Upload",
         "its slowest part",
         lambda e, _: e.upload(),
-        lambda e, _: e.slowest_part_of_upload(),
+        lambda e, kind: [e.sha256(), *our_stream(e, kind), e.synced_write()],
         0.7,
         kinds=("safetensors",),
+        choose=max,
     ),
 }
 
@@ -122,22 +143,37 @@ def print_heading(*cells):
     print_cells(*["---"] * len(cells))
 
 
-def compare(row, entrants, kind):
-    ours, peer = row.ours(entrants, kind).seconds, row.peer(entrants, kind).seconds
+def memory_bytes():
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
+@cache
+def time_alone(entrant, runs):
+    return race([entrant], runs)[0]
+
+
+def compare(row, entrants, kind, runs):
+    field = [row.ours(entrants, kind), *row.peers(entrants, kind)]
+    # Each may hold the model, and the page cache both its files.
+    if (len(field) + 2) * entrants.workload.size < memory_bytes():
+        timings = race(field, runs)
+    else:
+        timings = [time_alone(entrant, runs) for entrant in field]
+    ours, peer = timings[0].seconds, row.choose(timing.seconds for timing in timings[1:])
     if row.of_time:
         ratio, target = f"{ours / peer:.2f} of the time", f"at most {row.target}"
         met = ours / peer <= row.target
     else:
         ratio, target = f"{peer / ours:.2f} times as fast", f"at least {row.target}"
         met = peer / ours >= row.target
-    times = [f"{1000 * seconds:,.0f}" for seconds in (ours, peer)]
+    times = [f"{1000 * seconds:,.{int(seconds < 0.1)}f}" for seconds in (ours, peer)]
     file = entrants.workload.path(kind).name
     print_cells(file, row.work, row.beside, *times, ratio, target, "yes" if met else "**no**")
 
 
 def machine():
     processor = re.search(r"model name\s*: (.*)|$", Path("/proc/cpuinfo").read_text())[1]
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") >> 30
+    memory = memory_bytes() >> 30
     return f"{os.cpu_count()} cores of {processor or platform.machine()}, {memory} GiB"
 
 
@@ -160,12 +196,12 @@ def main():
     if rows := [ROWS[name] for name in options.rows if name in ROWS]:
         print_heading("File", "Work", "Beside", "Ours, ms", "Peer, ms", "Ratio", "Target", "Met")
         for name in options.workloads:
-            entrants = Entrants(prepared(folder, name), options.runs)
+            entrants = Entrants(prepared(folder, name))
             # A file at a time, since the page cache may not hold two.
             for kind in options.kinds:
                 for row in rows:
                     if name in row.workloads and kind in row.kinds:
-                        compare(row, entrants, kind)
+                        compare(row, entrants, kind, options.runs)
     if checks := [CHECKS[name] for name in options.rows if name in CHECKS]:
         print_heading("Server", "Measured", "Bound", "Met")
         for check in checks:

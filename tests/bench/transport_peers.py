@@ -69,7 +69,8 @@ def stream_flight(address, path, mode):
 
     receive(min(size, 256 * MIB), len(clients), MIB)
     choices = list(itertools.product((1, 2, 4), (MIB // 4, MIB, 4 * MIB)))
-    best = min(sorted(choices, key=trial)[:3] * 2, key=trial)
+    # Noise only ever slows a trial, so the fastest of several tells most.
+    best = min(sorted(choices, key=trial)[:4] * 4, key=trial)
     print(f"Flight ({mode}): {best[0]} streams of {best[1] >> 10} KiB batches", file=sys.stderr)
 
     def run(stopwatch):

@@ -1,7 +1,6 @@
 #include "server/call.h"
 
 #include <chrono>
-#include <vector>
 
 #include "absl/time/clock.h"
 #include "core/base/status.h"
@@ -25,11 +24,12 @@ absl::Status RefuseUnknownFields(const Message& message) {
                  unknown.field(0).number(), " of ", message.GetTypeName(),
                  "; upgrade the server or leave the field out");
   }
-  std::vector<const FieldDescriptor*> fields;
-  reflection.ListFields(message, &fields);
-  for (const FieldDescriptor* field : fields) {
+  const google::protobuf::Descriptor& type = *message.GetDescriptor();
+  for (int index = 0; index < type.field_count(); ++index) {
+    const FieldDescriptor* field = type.field(index);
     if (field->message_type() == nullptr || field->is_map()) continue;
     if (!field->is_repeated()) {
+      if (!reflection.HasField(message, field)) continue;
       RETURN_IF_ERROR(
           RefuseUnknownFields(reflection.GetMessage(message, field)));
       continue;

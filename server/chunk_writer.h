@@ -3,13 +3,14 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "core/io/band_pool.h"
 #include "core/io/buffer_pool.h"
 #include "core/tensor/lazy_tensor.h"
+#include "core/tensor/sequential_filler.h"
 #include "grpcpp/support/slice.h"
 #include "server/call.h"
 
@@ -25,7 +26,7 @@ class ChunkWriter {
   struct Run {
     absl::string_view name;
     // The serialized fields that describe the whole, for the first chunk.
-    std::string description;
+    absl::string_view description;
     // Where the run starts within the whole.
     uint64_t position = 0;
     // For errors, if `content` is a tensor.
@@ -38,8 +39,9 @@ class ChunkWriter {
   };
 
   // `first_fields` are the serialized response fields that come once.
-  ChunkWriter(Call& call, BufferPool& pool, uint32_t max_message_bytes,
-              bool checksums, std::string first_fields);
+  ChunkWriter(Call& call, BufferPool& pool, BandPool& bands,
+              uint32_t max_message_bytes, bool checksums,
+              std::string first_fields);
 
   // Sends at least one chunk. After an error the stream must not go on.
   absl::Status Send(Run run);
@@ -50,8 +52,6 @@ class ChunkWriter {
   // How many of the run's bytes fit in the message that is being built.
   uint64_t RoomFor(const Run& run) const;
   absl::Status AppendChunk(const Run& run, uint64_t length);
-  absl::Status FillChunk(const Run& run, absl::Span<char> destination);
-  void TakeBand(uint64_t wanted_bytes);
   // Makes a slice of the buffer's bytes that are in none yet.
   void CloseSlice();
   absl::Status SendMessage();
@@ -60,6 +60,7 @@ class ChunkWriter {
   BufferPool& pool_;
   const uint64_t max_message_bytes_;
   const bool checksums_;
+  SequentialFiller filler_;
 
   // The message that is being built: `slices_`, then `buffer_` from
   // `slice_start_` to `cursor_`.
@@ -68,14 +69,6 @@ class ChunkWriter {
   uint64_t slice_start_ = 0;
   uint64_t cursor_ = 0;
   uint64_t message_bytes_ = 0;
-
-  // Many messages' worth of the current run, filled at once because that is
-  // faster. Messages copy from it, so that a stalled client cannot pin it.
-  BufferPool::Buffer band_;
-  uint64_t band_capacity_ = 0;
-  uint64_t max_band_bytes_ = 64 * kMiB;
-  uint64_t band_begin_ = 0;
-  uint64_t band_end_ = 0;
 };
 
 }  // namespace loadstone

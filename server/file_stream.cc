@@ -13,7 +13,8 @@ absl::Status SendFile(const OutputFile& file, uint64_t from,
                       ChunkWriter& writer) {
   v1::FileChunk size;
   size.set_size_bytes(file.size_bytes());
-  std::string description = size.SerializeAsString();
+  const std::string size_field = size.SerializeAsString();
+  absl::string_view description = size_field;
   if (from == file.size_bytes())
     return writer.Send({file.path(), description, from});
   uint64_t start = 0;

@@ -28,7 +28,7 @@ template <typename Response, typename Request>
 absl::Status StreamFiles(const Request& request, Provenance source,
                          absl::Span<const OutputFile> files,
                          absl::Span<const std::string> warnings,
-                         BufferPool& buffers, Call& call) {
+                         BufferPool& buffers, BandPool& bands, Call& call) {
   // What shapes the files belongs in the fingerprint; how they travel does not.
   Request shaping = request;
   shaping.clear_model();
@@ -45,7 +45,7 @@ absl::Status StreamFiles(const Request& request, Provenance source,
   first.set_resolved_model(source.resolved_model);
   for (std::string& warning : FirstWarnings(warnings))
     first.add_warnings(std::move(warning));
-  ChunkWriter writer(call, buffers, request.max_message_bytes(),
+  ChunkWriter writer(call, buffers, bands, request.max_message_bytes(),
                      request.checksums(), first.SerializeAsString());
   RETURN_IF_ERROR(SendFiles(files, request.resume_from(), writer));
   return source.CheckUnchanged(call.context());

@@ -6,9 +6,11 @@
 #include <algorithm>
 #include <memory>
 #include <optional>
+#include <thread>
 
 #include "absl/time/clock.h"
 #include "core/base/status.h"
+#include "core/tensor/sequential_filler.h"
 #include "server/listener.h"
 #include "server/periodic_task.h"
 #include "server/service.h"
@@ -42,7 +44,10 @@ void AddSampledMetrics(const Backend& backend, Metrics& metrics) {
                    "Files that the cache keeps open, at most.",
                    [&] { return cache.stats().size.files; });
   metrics.AddGauge("loadstone_buffer_bytes", "Stream buffers, in use or idle.",
-                   [&] { return backend.buffers.held_bytes(); });
+                   [&] {
+                     return backend.buffers.held_bytes() +
+                            backend.bands.buffers().held_bytes();
+                   });
   metrics.AddGauge("loadstone_store_bytes", "Uploads, finished or not.",
                    [&] { return backend.sources.store().size_bytes(); });
   metrics.AddGauge("loadstone_disk_cache_bytes", "Remote bytes on the disk.",
@@ -64,6 +69,7 @@ absl::Status ReleaseIdleMemory(const Backend& backend) {
   if (backend.share_socket != nullptr)
     backend.share_socket->files().EvictUnusedSince(cutoff);
   backend.buffers.Trim();
+  backend.bands.buffers().Trim();
   malloc_trim(0);
   return absl::OkStatus();
 }
@@ -135,6 +141,8 @@ absl::Status Serve(const Options& options,
          metrics.RecordParse(format, time);
        }});
   const auto buffers = std::make_shared<BufferPool>(options.buffer_bytes);
+  BandPool bands(options.buffer_bytes, std::thread::hardware_concurrency(),
+                 2 * SequentialFiller::kPatience);
   std::unique_ptr<ShareSocket> share_socket;
   if (!options.share_socket.empty()) {
     ASSIGN_OR_RETURN(share_socket,
@@ -142,7 +150,8 @@ absl::Status Serve(const Options& options,
                                          options.share_bytes, options.limits));
   }
 
-  const Backend backend = {*sources, loader, *buffers, share_socket.get()};
+  const Backend backend = {*sources, loader, *buffers, bands,
+                           share_socket.get()};
   AddSampledMetrics(backend, metrics);
   Service service(options, backend, tokens.get(), metrics);
   Store& store = sources->store();

@@ -16,6 +16,7 @@
 #include "absl/time/clock.h"
 #include "core/base/digest.h"
 #include "core/base/status.h"
+#include "google/protobuf/arena.h"
 #include "grpcpp/impl/codegen/server_callback_handlers.h"
 #include "server/log.h"
 
@@ -37,7 +38,11 @@ template <typename Request>
 absl::Status ReadAndHandle(absl::Status (*handler)(const Backend&, Request&,
                                                    Call&),
                            const Backend& backend, Call& call) {
-  std::remove_const_t<Request> request;
+  // A request may list many thousands of tensors.
+  google::protobuf::Arena arena;
+  auto& request =
+      *google::protobuf::Arena::CreateMessage<std::remove_const_t<Request>>(
+          &arena);
   RETURN_IF_ERROR(call.ReadRequest(request));
   if constexpr (requires { request.model(); })
     call.set_model(ForTheLog(request.model()));

@@ -212,6 +212,7 @@ class ModelLoader::Lookup {
           ASSIGN_OR_RETURN(Checkpoint checkpoint,
                            ReadCheckpoint(folder, entry, options, shared));
           loader_.options_.on_parsed(checkpoint.format, absl::Now() - start);
+          PutInViewOrder(checkpoint.tensors);
           const uint64_t bytes = MemoryBytes(checkpoint);
           return MakeEntry(std::move(checkpoint), bytes, {});
         });
@@ -236,7 +237,11 @@ class ModelLoader::Lookup {
       files.merge(loaded.files);
     }
     ASSIGN_OR_RETURN(const auto turn, loader_.TakeTurn(context));
-    ASSIGN_OR_RETURN(ResolvedView resolved, ApplyView(parts, view, context));
+    const bool as_stored =
+        view.steps().empty() && view.parts().empty() && !view.has_graph();
+    ASSIGN_OR_RETURN(ResolvedView resolved,
+                     as_stored ? ViewAsStored(checkpoints[0], context)
+                               : ApplyView(parts, view, context));
     const uint64_t bytes = resolved.MemoryBytes();
     return MakeEntry(std::move(resolved), bytes, std::move(files));
   }

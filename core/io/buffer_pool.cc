@@ -21,12 +21,11 @@ uint64_t SizeClass(uint64_t size) {
 
 }  // namespace
 
-BufferPool::Buffer BufferPool::Take(uint64_t size, bool within_budget) {
+BufferPool::Buffer BufferPool::Take(uint64_t size) {
   size = SizeClass(size);
   char* data = nullptr;
   {
     const absl::MutexLock lock(&mutex_);
-    if (within_budget && used_bytes_ + size > budget_bytes_) return nullptr;
     // The one returned last is the likeliest to be in the processor's cache.
     if (const auto [first, end] = idle_.equal_range(size); first != end) {
       data = idle_.extract(std::prev(end)).mapped();

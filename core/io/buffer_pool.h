@@ -17,17 +17,13 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   // Returns to the pool with its last copy.
   using Buffer = std::shared_ptr<char>;
 
-  // Must be owned by a shared_ptr.
+  // Must be owned by a shared_ptr. Keeps no buffer idle past the budget.
   explicit BufferPool(uint64_t budget_bytes) : budget_bytes_(budget_bytes) {}
   ~BufferPool() { Trim(); }
 
-  // A buffer that the work cannot do without. It may pass the budget, so the
-  // caller bounds their number. Null only if the system has no memory.
-  Buffer Take(uint64_t size) { return Take(size, /*within_budget=*/false); }
-  // A buffer that would only speed the work up. Null if the budget is spent.
-  Buffer TakeIfSpare(uint64_t size) {
-    return Take(size, /*within_budget=*/true);
-  }
+  // May pass the budget, so the caller bounds the number of buffers. Null only
+  // if the system has no memory.
+  Buffer Take(uint64_t size);
 
   // Gives the idle buffers back to the system.
   void Trim();
@@ -36,7 +32,6 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   uint64_t held_bytes() const;
 
  private:
-  Buffer Take(uint64_t size, bool within_budget);
   void GiveBack(char* data, uint64_t size);
   void FreeIdleDownTo(uint64_t held_bytes);
 

@@ -13,6 +13,8 @@
 
 namespace loadstone {
 
+class ReadAhead;
+
 // Asks for the bytes at `offset`, as many as fill `destination`.
 struct ReadRange {
   uint64_t offset;
@@ -42,6 +44,15 @@ class ByteFile {
   // Checks the range before it allocates.
   absl::StatusOr<std::string> ReadString(uint64_t offset, uint64_t length,
                                          const Context& context) const;
+
+  // As Read(), for one of many small reads. A file in which the neighbouring
+  // bytes cost next to nothing makes it through `read_ahead`.
+  virtual absl::Status ReadInSequence(uint64_t offset,
+                                      absl::Span<char> destination,
+                                      ReadAhead& /*read_ahead*/,
+                                      const Context& context) const {
+    return Read(offset, destination, context);
+  }
 
   // All the bytes, if they lie in memory that cannot change while this lives.
   virtual std::optional<absl::string_view> InMemory() const {

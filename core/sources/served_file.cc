@@ -14,6 +14,7 @@
 #include "absl/time/time.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/io/read_ahead.h"
 
 namespace loadstone {
 namespace {
@@ -96,6 +97,12 @@ class ServedFile final : public ByteFile {
   const std::string& name() const override { return name_; }
   uint64_t size() const override { return version_.size; }
   const std::string& identity() const override { return identity_; }
+
+  absl::Status ReadInSequence(uint64_t offset, absl::Span<char> destination,
+                              ReadAhead& read_ahead,
+                              const Context& context) const override {
+    return read_ahead.Read(*this, offset, destination, context);
+  }
 
  private:
   absl::Status ReadChecked(absl::Span<const ReadRange> ranges,

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <utility>
-#include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "core/base/arithmetic.h"
 #include "core/base/status.h"
 #include "core/tensor/descend.h"
@@ -18,7 +18,7 @@ namespace {
 // Writes `count` unpacked elements, from `first` on. The request travels down
 // the recipe as boxes, collecting conversions, until each reaches stored bytes.
 absl::Status FillElements(const Recipe& root, int64_t first, int64_t count,
-                          char* out, const Context& context) {
+                          char* out, Gatherer& gatherer) {
   constexpr int kStepsBetweenChecks = 1024;
   struct Request {
     const Recipe* recipe;
@@ -27,9 +27,9 @@ absl::Status FillElements(const Recipe& root, int64_t first, int64_t count,
     size_t conversions;
   };
   if (count == 0) return absl::OkStatus();
-  Gatherer gatherer(context);
-  std::vector<Conversion> chain;
-  std::vector<Request> pending = {{&root, Box::Run(first, count), 0}};
+  absl::InlinedVector<Conversion, 2> chain;
+  absl::InlinedVector<Request, 2> pending = {
+      {&root, Box::Run(first, count), 0}};
   uint64_t steps = 0;
   while (!pending.empty()) {
     const Recipe* recipe = pending.back().recipe;
@@ -37,7 +37,8 @@ absl::Status FillElements(const Recipe& root, int64_t first, int64_t count,
     chain.resize(pending.back().conversions);
     pending.pop_back();
     while (recipe->As<Recipe::Stored>() == nullptr) {
-      if (++steps % kStepsBetweenChecks == 0) RETURN_IF_ERROR(context.Check());
+      if (++steps % kStepsBetweenChecks == 0)
+        RETURN_IF_ERROR(gatherer.context().Check());
       if (const auto* converted = recipe->As<Recipe::Converted>()) {
         chain.push_back(converted->conversion);
         recipe = converted->source.get();
@@ -54,18 +55,18 @@ absl::Status FillElements(const Recipe& root, int64_t first, int64_t count,
 
 // For elements of whole bytes, of which the first and last may be cut.
 absl::Status FillWide(const Recipe& recipe, uint64_t offset,
-                      absl::Span<char> destination, const Context& context) {
+                      absl::Span<char> destination, Gatherer& gatherer) {
   const size_t width = UnpackedWidth(recipe.dtype());
   while (!destination.empty()) {
     const size_t skipped = offset % width;
     size_t size = destination.size() / width * width;
     if (skipped == 0 && size > 0) {
       RETURN_IF_ERROR(FillElements(recipe, offset / width, size / width,
-                                   destination.data(), context));
+                                   destination.data(), gatherer));
     } else {
       char element[16];
       RETURN_IF_ERROR(
-          FillElements(recipe, offset / width, 1, element, context));
+          FillElements(recipe, offset / width, 1, element, gatherer));
       size = std::min(width - skipped, destination.size());
       std::copy_n(element + skipped, size, destination.data());
     }
@@ -77,7 +78,7 @@ absl::Status FillWide(const Recipe& recipe, uint64_t offset,
 
 // For elements of under 8 bits. Bits past the last element are zero.
 absl::Status FillPacked(const Recipe& recipe, uint64_t offset,
-                        absl::Span<char> destination, const Context& context) {
+                        absl::Span<char> destination, Gatherer& gatherer) {
   const int bits = BitWidth(recipe.dtype());
   const size_t most_bytes = 32 * kKiB * bits;
   std::string unpacked;
@@ -88,7 +89,7 @@ absl::Status FillPacked(const Recipe& recipe, uint64_t offset,
                                           recipe.element_count());
     unpacked.resize(end - first);
     RETURN_IF_ERROR(
-        FillElements(recipe, first, end - first, unpacked.data(), context));
+        FillElements(recipe, first, end - first, unpacked.data(), gatherer));
     kernels::PackBits(bits, unpacked.data(), unpacked.size(), offset * 8 % bits,
                       destination.data(), size);
     offset += size;
@@ -108,7 +109,8 @@ const Recipe::Stored* AsPlainBytes(const LazyTensor& tensor) {
 }  // namespace
 
 absl::Status Fill(const LazyTensor& tensor, uint64_t offset,
-                  absl::Span<char> destination, const Context& context) {
+                  absl::Span<char> destination, const Context& context,
+                  ReadAhead* read_ahead) {
   if (!RangeFits(offset, destination.size(), tensor.size_bytes())) {
     return Error(reason::kRangeOutOfBounds, "the ", destination.size(),
                  " bytes at offset ", offset, " pass the end of a tensor of ",
@@ -116,11 +118,16 @@ absl::Status Fill(const LazyTensor& tensor, uint64_t offset,
   }
   if (destination.empty()) return absl::OkStatus();
   if (const Recipe::Stored* stored = AsPlainBytes(tensor)) {
-    return stored->file->Read(stored->offset + offset, destination, context);
+    offset += stored->offset;
+    return read_ahead == nullptr
+               ? stored->file->Read(offset, destination, context)
+               : stored->file->ReadInSequence(offset, destination, *read_ahead,
+                                              context);
   }
+  Gatherer gatherer(context, read_ahead);
   return BitWidth(tensor.dtype()) < 8
-             ? FillPacked(tensor.recipe(), offset, destination, context)
-             : FillWide(tensor.recipe(), offset, destination, context);
+             ? FillPacked(tensor.recipe(), offset, destination, gatherer)
+             : FillWide(tensor.recipe(), offset, destination, gatherer);
 }
 
 absl::StatusOr<std::string> FillString(const LazyTensor& tensor,
@@ -139,16 +146,20 @@ std::optional<absl::string_view> Borrow(const LazyTensor& tensor) {
   return bytes->substr(stored->offset, tensor.size_bytes());
 }
 
-uint64_t PreferredFillBytes(const LazyTensor& tensor) {
+uint64_t PreferredFillBytes(const LazyTensor& tensor, uint64_t offset,
+                            uint64_t most_bytes) {
   // A band of n rows reads n neighbours at a time from the file.
-  constexpr uint64_t kMostRows = 4096;
-  constexpr uint64_t kMostBytes = 32 * kMiB;
+  constexpr uint64_t kMostRows = 8192;
+  // The kernels are fastest on whole cache lines of those neighbours.
+  constexpr uint64_t kRowMultiple = 16;
   const uint64_t row_bytes =
       tensor.recipe().spread() * BitWidth(tensor.dtype()) / 8;
   if (row_bytes == 0) return 0;
-  const uint64_t rows = std::min(kMostBytes / row_bytes, kMostRows);
-  return std::min(rows == 0 ? kMostBytes : rows * row_bytes,
-                  tensor.size_bytes());
+  const uint64_t rest = tensor.size_bytes() - offset;
+  uint64_t rows = std::min(most_bytes / row_bytes, kMostRows);
+  if (rows == 0 || rest <= rows * row_bytes) return std::min(rest, most_bytes);
+  if (rows >= 4 * kRowMultiple) rows -= rows % kRowMultiple;
+  return rows * row_bytes - offset % row_bytes;
 }
 
 }  // namespace loadstone

@@ -9,6 +9,7 @@
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "core/base/context.h"
+#include "core/io/read_ahead.h"
 #include "core/tensor/lazy_tensor.h"
 
 namespace loadstone {
@@ -16,12 +17,13 @@ namespace loadstone {
 // Writes the tensor's bytes from `offset` on into all of `destination`. Neither
 // needs any alignment. Reads only the stored bytes that the range needs, close
 // neighbours aside, and uses a few megabytes of scratch memory whatever the
-// sizes.
+// sizes. A caller that fills many small tensors passes them one `read_ahead`.
 //
 // RANGE_OUT_OF_BOUNDS: the range passes the tensor's end.
 // VALUE_OUT_OF_RANGE: a cast met a value that its integer type cannot hold.
 absl::Status Fill(const LazyTensor& tensor, uint64_t offset,
-                  absl::Span<char> destination, const Context& context);
+                  absl::Span<char> destination, const Context& context,
+                  ReadAhead* read_ahead = nullptr);
 
 // All of a tensor's bytes. The caller has checked that they are few.
 absl::StatusOr<std::string> FillString(const LazyTensor& tensor,
@@ -31,9 +33,11 @@ absl::StatusOr<std::string> FillString(const LazyTensor& tensor,
 // them. They stay valid while any copy of `tensor` lives.
 std::optional<absl::string_view> Borrow(const LazyTensor& tensor);
 
-// How many bytes a Fill() should ask for to run at full speed. A transposed
-// tensor wants a band of many rows; 0 means that size does not matter.
-uint64_t PreferredFillBytes(const LazyTensor& tensor);
+// How many bytes, up to `most_bytes`, a Fill() at `offset` should ask for to
+// run at full speed. A transposed tensor wants a band that ends where one of
+// its rows does; 0 means that size does not matter.
+uint64_t PreferredFillBytes(const LazyTensor& tensor, uint64_t offset,
+                            uint64_t most_bytes);
 
 }  // namespace loadstone
 

@@ -16,8 +16,8 @@ namespace {
 constexpr int64_t kTileBytes = 256 * kKiB;
 // A transposed tile needs many input rows, and cutting those short costs reads.
 constexpr int64_t kTransposedTileBytes = 1 * kMiB;
-// A transposed tile writes runs of at least this many bytes.
-constexpr int64_t kLeastOutputRunBytes = 128;
+// A transposed tile writes runs of at least this many elements.
+constexpr int64_t kLeastOutputRun = 128;
 // Copying a gap this small costs less than one more read.
 constexpr int64_t kLargestMergedGap = 1 * kKiB;
 // Shorter runs are worth merging, so they go through a tile.
@@ -71,9 +71,8 @@ Box FirstTile(Box box, DataType stored, int64_t out_width) {
   };
   for (const bool keep_output_runs : {true, false}) {
     for (BoxAxis& axis : box.axes) {
-      const int64_t least = keep_output_runs && axis.out_stride == 1
-                                ? kLeastOutputRunBytes / out_width
-                                : 1;
+      const int64_t least =
+          keep_output_runs && axis.out_stride == 1 ? kLeastOutputRun : 1;
       while (axis.extent > least) {
         if (fits()) return box;
         axis.extent = std::bit_ceil<uint64_t>(axis.extent) / 2;
@@ -182,8 +181,13 @@ absl::Status Gatherer::Gather(const Recipe& recipe, Box box,
 
 absl::Status Gatherer::Flush() {
   if (queued_.empty()) return absl::OkStatus();
-  absl::Status status = queued_file_->Read(queued_, context_);
-  queued_.clear();
+  absl::Status status = read_ahead_ != nullptr && queued_.size() == 1
+                            ? queued_file_->ReadInSequence(
+                                  queued_[0].offset, queued_[0].destination,
+                                  *read_ahead_, context_)
+                            : queued_file_->Read(queued_, context_);
+  // Unlike clear(), this keeps the memory.
+  queued_.resize(0);
   queued_bytes_ = 0;
   return status;
 }

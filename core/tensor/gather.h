@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "core/base/context.h"
@@ -21,8 +21,11 @@ namespace loadstone {
 // and transposed before the next, so main memory is passed over once.
 class Gatherer {
  public:
-  // `context` must outlive this.
-  explicit Gatherer(const Context& context) : context_(context) {}
+  // Both must outlive this. `read_ahead` may be null.
+  Gatherer(const Context& context, ReadAhead* read_ahead)
+      : context_(context), read_ahead_(read_ahead) {}
+
+  const Context& context() const { return context_; }
 
   // Copies `box` from `recipe`, which is Stored, to the unpacked elements at
   // `out`, through `chain` as Convert() takes it. Some of it may wait for
@@ -52,8 +55,9 @@ class Gatherer {
                            absl::Span<const Conversion> chain, char* out);
 
   const Context& context_;
+  ReadAhead* const read_ahead_;
   const ByteFile* queued_file_ = nullptr;
-  std::vector<ReadRange> queued_;
+  absl::InlinedVector<ReadRange, 1> queued_;
   uint64_t queued_bytes_ = 0;
   Scratch staged_;
   Scratch packed_;

@@ -19,11 +19,12 @@ absl::StatusOr<int64_t> ElementCount(absl::Span<const int64_t> shape) {
                    " has a negative extent");
     }
     empty |= extent == 0;
-    if (extent > kMaxElements / product) {
+    if (__builtin_mul_overflow(product, std::max<int64_t>(extent, 1),
+                               &product) ||
+        product > kMaxElements) {
       return Error(reason::kFileMalformed, "the size of the shape ",
                    ShapeText(shape), " overflows");
     }
-    product *= std::max<int64_t>(extent, 1);
   }
   return empty ? 0 : product;
 }

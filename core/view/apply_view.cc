@@ -1,3 +1,5 @@
+#include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -85,8 +87,21 @@ absl::StatusOr<ResolvedView> ApplyView(absl::Span<const ViewPart> parts,
   for (view::Entry& entry : workspace.entries()) {
     content.tensors.push_back(Finish(std::move(entry)));
   }
+  PutInViewOrder(content.tensors);
   return ResolvedView::Create(
-      std::move(content), std::move(workspace.fit_report), workspace.work());
+      std::make_shared<const Checkpoint>(std::move(content)),
+      std::move(workspace.fit_report), workspace.work());
+}
+
+absl::StatusOr<ResolvedView> ViewAsStored(
+    std::shared_ptr<const Checkpoint> checkpoint, const Context& context) {
+  const Limits& limits = context.limits();
+  RETURN_IF_ERROR(limits.tensors.Check(checkpoint->tensors.size(),
+                                       "the number of tensors"));
+  for (const NamedTensor& stored : checkpoint->tensors) {
+    RETURN_IF_ERROR(view::CheckNames(stored.name, stored, limits));
+  }
+  return ResolvedView::Create(std::move(checkpoint), std::nullopt, 0);
 }
 
 }  // namespace loadstone

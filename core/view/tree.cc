@@ -84,7 +84,7 @@ v1::TreeNode Tree::Node(uint64_t number) const {
                     : BranchKind(last_name, node.depth()));
   if (leaf.name.size() != path.size()) return node;
   if (leaf.tensor.has_value()) {
-    *node.mutable_tensor() = view_.ToInfo(&leaf - view_.tensors().data());
+    view_.Describe(&leaf - view_.tensors().data(), *node.mutable_tensor());
   } else {
     node.set_unsupported_reason(leaf.unsupported_reason);
   }

@@ -1,7 +1,7 @@
 #include "core/view/view.h"
 
 #include <algorithm>
-#include <list>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -79,36 +79,57 @@ std::string DescribeUnsupported(const NamedTensor& tensor) {
 
 }  // namespace
 
+// Merges the ordered runs that files have, which takes a fraction of the
+// comparisons that std::sort would make.
+void PutInViewOrder(std::vector<NamedTensor>& tensors) {
+  const auto less = [](const NamedTensor* a, const NamedTensor* b) {
+    return a->tensor.has_value() == b->tensor.has_value()
+               ? NaturalLess(a->name, b->name)
+               : a->tensor.has_value();
+  };
+  std::vector<NamedTensor*> order;
+  order.reserve(tensors.size());
+  for (NamedTensor& tensor : tensors) order.push_back(&tensor);
+  std::vector edges = {order.begin()};
+  while (edges.back() != order.end()) {
+    edges.push_back(std::is_sorted_until(edges.back(), order.end(), less));
+  }
+  const size_t runs = edges.size() - 1;
+  if (runs <= 1) return;
+  for (size_t width = 1; width < runs; width *= 2) {
+    for (size_t i = 0; i + width < runs; i += 2 * width) {
+      std::inplace_merge(edges[i], edges[i + width],
+                         edges[std::min(i + 2 * width, runs)], less);
+    }
+  }
+  std::vector<NamedTensor> ordered;
+  ordered.reserve(order.size());
+  for (NamedTensor* tensor : order) ordered.push_back(std::move(*tensor));
+  tensors = std::move(ordered);
+}
+
 absl::StatusOr<ResolvedView> ResolvedView::Create(
-    Checkpoint content, std::optional<v1::FitReport> fit_report,
-    uint64_t operation_count) {
+    std::shared_ptr<const Checkpoint> content,
+    std::optional<v1::FitReport> fit_report, uint64_t operation_count) {
+  const absl::Span<const NamedTensor> all = content->tensors;
+  const auto is_served = [](const NamedTensor& named) {
+    return named.tensor.has_value();
+  };
+  const size_t served = absl::c_partition_point(all, is_served) - all.begin();
   ResolvedView view;
-  view.format_ = std::move(content.format);
-  view.metadata_ = std::move(content.metadata);
-  view.warnings_ = std::move(content.warnings);
+  view.content_ = std::move(content);
+  view.tensors_ = all.first(served);
+  view.unsupported_ = all.subspan(served);
   view.fit_report_ = std::move(fit_report);
   view.operation_count_ = operation_count;
 
-  // A list's merge sort gains from the ordered runs that files have: it needs
-  // about a third of std::sort's comparisons, which are most of the cost here.
-  std::list<NamedTensor*> order;
-  for (NamedTensor& tensor : content.tensors) order.push_back(&tensor);
-  order.sort([](const NamedTensor* a, const NamedTensor* b) {
-    return NaturalLess(a->name, b->name);
-  });
-
-  view.tensors_.reserve(order.size());
-  view.originals_.reserve(order.size());
+  view.originals_.reserve(served);
   absl::flat_hash_map<LazyTensor, size_t> first_seen;
-  first_seen.reserve(order.size());
+  first_seen.reserve(served);
   // Elements can outnumber bytes, and the tree counts them.
   uint64_t total_elements = 0;
-  for (NamedTensor* named : order) {
-    if (!named->tensor.has_value()) {
-      view.unsupported_.push_back(std::move(*named));
-      continue;
-    }
-    const LazyTensor& tensor = *named->tensor;
+  for (const NamedTensor& named : view.tensors_) {
+    const LazyTensor& tensor = *named.tensor;
     const auto bytes = CheckedAdd(view.total_bytes_, tensor.size_bytes());
     const auto elements = CheckedAdd(total_elements, tensor.element_count());
     if (!bytes.has_value() || !elements.has_value()) {
@@ -117,13 +138,12 @@ absl::StatusOr<ResolvedView> ResolvedView::Create(
     }
     view.total_bytes_ = *bytes;
     total_elements = *elements;
-    const size_t index = view.tensors_.size();
+    const size_t index = view.originals_.size();
     // Empty tensors compare equal without being tied.
     view.originals_.push_back(
         tensor.element_count() == 0
             ? index
             : first_seen.try_emplace(tensor, index).first->second);
-    view.tensors_.push_back(std::move(*named));
   }
   return view;
 }
@@ -150,10 +170,10 @@ absl::StatusOr<size_t> ResolvedView::Find(absl::string_view name) const {
                        : "; its manifest lists those that it has");
 }
 
-v1::TensorInfo ResolvedView::ToInfo(size_t index) const {
+void ResolvedView::Describe(size_t index, v1::TensorInfo& info) const {
   const NamedTensor& named = tensors_[index];
   const LazyTensor& tensor = *named.tensor;
-  v1::TensorInfo info;
+  info.Clear();
   info.set_name(named.name);
   info.set_dtype(tensor.dtype());
   info.mutable_shape()->Add(tensor.shape().begin(), tensor.shape().end());
@@ -164,7 +184,6 @@ v1::TensorInfo ResolvedView::ToInfo(size_t index) const {
   if (originals_[index] != index) {
     info.set_alias_of(tensors_[originals_[index]].name);
   }
-  return info;
 }
 
 absl::Status ResolvedView::CheckFits() const {
@@ -194,19 +213,17 @@ absl::Status ResolvedView::CheckAllSupported() const {
 
 uint64_t ResolvedView::MemoryBytes() const {
   uint64_t bytes = sizeof(*this) + originals_.capacity() * sizeof(size_t);
-  for (const auto* list : {&tensors_, &unsupported_}) {
-    bytes += list->capacity() * sizeof(NamedTensor);
-    for (const NamedTensor& tensor : *list) {
-      bytes += tensor.name.size() + tensor.unsupported_reason.size();
-      for (const std::string& name : tensor.source_names) {
-        bytes += sizeof(std::string) + name.size() + kRecipeBytes;
-      }
+  bytes += content_->tensors.capacity() * sizeof(NamedTensor);
+  for (const NamedTensor& tensor : content_->tensors) {
+    bytes += tensor.name.size() + tensor.unsupported_reason.size();
+    for (const std::string& name : tensor.source_names) {
+      bytes += sizeof(std::string) + name.size() + kRecipeBytes;
     }
   }
-  for (const auto& [key, value] : metadata_) {
+  for (const auto& [key, value] : metadata()) {
     bytes += 2 * sizeof(std::string) + key.size() + value.size();
   }
-  for (const std::string& warning : warnings_) bytes += warning.size();
+  for (const std::string& warning : warnings()) bytes += warning.size();
   return bytes + operation_count_ * kRecipeBytes +
          (fit_report_ ? fit_report_->SpaceUsedLong() : 0);
 }

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,22 +20,28 @@
 
 namespace loadstone {
 
+// Puts the tensors that can be served first, and each kind in natural name
+// order.
+void PutInViewOrder(std::vector<NamedTensor>& tensors);
+
 // A model as a view presents it. Immutable and thread-safe. It keeps its
-// tensors' files open and does not refer to the checkpoints that it came from.
+// tensors' files open.
 class ResolvedView {
  public:
-  // Orders `content.tensors` and finds those that are tied. `operation_count`
-  // says how many recipes were made for them.
+  // Finds the tied tensors of `content`, which are in view order.
+  // `operation_count` says how many recipes were made for them.
   static absl::StatusOr<ResolvedView> Create(
-      Checkpoint content, std::optional<v1::FitReport> fit_report,
-      uint64_t operation_count);
+      std::shared_ptr<const Checkpoint> content,
+      std::optional<v1::FitReport> fit_report, uint64_t operation_count);
 
-  const std::string& format() const { return format_; }
+  const std::string& format() const { return content_->format; }
   const std::map<std::string, std::string>& metadata() const {
-    return metadata_;
+    return content_->metadata;
   }
   // The readers' warnings, then the steps'.
-  const std::vector<std::string>& warnings() const { return warnings_; }
+  const std::vector<std::string>& warnings() const {
+    return content_->warnings;
+  }
   // Set if the view has a Fit step.
   const std::optional<v1::FitReport>& fit_report() const { return fit_report_; }
 
@@ -51,8 +58,9 @@ class ResolvedView {
   // The first tensor with the very same elements: `index` itself, unless it is
   // an alias.
   size_t OriginalOf(size_t index) const { return originals_[index]; }
-  // Serializes to little more than 1 MiB at most.
-  v1::TensorInfo ToInfo(size_t index) const;
+  // Overwrites `info`, which then serializes to little more than 1 MiB at most.
+  // Using one message for many tensors spares its allocations.
+  void Describe(size_t index, v1::TensorInfo& info) const;
 
   // MODEL_DOES_NOT_FIT, with the report summed up. Ask before any read.
   absl::Status CheckFits() const;
@@ -65,12 +73,11 @@ class ResolvedView {
  private:
   ResolvedView() = default;
 
-  std::string format_;
-  std::map<std::string, std::string> metadata_;
-  std::vector<std::string> warnings_;
+  std::shared_ptr<const Checkpoint> content_;
   std::optional<v1::FitReport> fit_report_;
-  std::vector<NamedTensor> tensors_;
-  std::vector<NamedTensor> unsupported_;
+  // The two parts of `content_->tensors`.
+  absl::Span<const NamedTensor> tensors_;
+  absl::Span<const NamedTensor> unsupported_;
   std::vector<size_t> originals_;
   uint64_t total_bytes_ = 0;
   uint64_t operation_count_ = 0;
@@ -95,6 +102,11 @@ absl::StatusOr<ResolvedView> ApplyView(const Checkpoint& checkpoint,
 absl::StatusOr<ResolvedView> ApplyView(absl::Span<const ViewPart> parts,
                                        const v1::View& view,
                                        const Context& context);
+
+// What ApplyView() gives with no steps, but sharing `checkpoint` in place of
+// copying it. Its tensors must be in view order.
+absl::StatusOr<ResolvedView> ViewAsStored(
+    std::shared_ptr<const Checkpoint> checkpoint, const Context& context);
 
 }  // namespace loadstone
 

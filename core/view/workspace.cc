@@ -59,13 +59,26 @@ absl::Status CheckOf(const Limit& limit, uint64_t actual, const char* quantity,
   return limit.Exceeded(actual, absl::StrCat(quantity, " ", Quote(name)));
 }
 
+uint64_t SourceNameBytes(const NamedTensor& stored) {
+  uint64_t bytes = 0;
+  for (const std::string& name : stored.source_names) {
+    bytes += name.size() + kFieldOverheadBytes;
+  }
+  return bytes;
+}
+
 }  // namespace
 
+absl::Status CheckNames(absl::string_view name, const NamedTensor& stored,
+                        const Limits& limits) {
+  RETURN_IF_ERROR(
+      CheckOf(limits.name_bytes, name.size(), "the length of the name", name));
+  return CheckOf(limits.source_name_bytes, SourceNameBytes(stored),
+                 "the size of the stored names of", name);
+}
+
 Lineage Lineage::Of(const NamedTensor& stored) {
-  Lineage lineage{.origins = {&stored}};
-  for (const std::string& name : stored.source_names) {
-    lineage.name_bytes += name.size() + kFieldOverheadBytes;
-  }
+  Lineage lineage{.origins = {&stored}, .name_bytes = SourceNameBytes(stored)};
   if (stored.tensor) lineage.elements = StoredElements(*stored.tensor);
   return lineage;
 }
@@ -111,11 +124,7 @@ absl::Status Workspace::Load(const Checkpoint& checkpoint,
     const Entry& entry = entries_.emplace_back(Entry{
         absl::StrCat(prefix, stored.name), stored.tensor,
         stored.unsupported_reason, stored.parameter_id, Lineage::Of(stored)});
-    RETURN_IF_ERROR(CheckOf(limits().name_bytes, entry.name.size(),
-                            "the length of the name", entry.name));
-    RETURN_IF_ERROR(CheckOf(limits().source_name_bytes,
-                            entry.lineage.name_bytes,
-                            "the size of the stored names of", entry.name));
+    RETURN_IF_ERROR(CheckNames(entry.name, stored, limits()));
     loaded_text_bytes_ += TextBytes(entry) - prefix.size();
   }
   return absl::OkStatus();

@@ -49,6 +49,10 @@ struct Entry {
   Lineage lineage;
 };
 
+// Holds `stored`, which a view knows as `name`, to the limits on names.
+absl::Status CheckNames(absl::string_view name, const NamedTensor& stored,
+                        const Limits& limits);
+
 // The failure of an operation on `entry`'s tensor, as a step reports it.
 absl::Status StepFailure(const absl::Status& cause, const Entry& entry);
 

@@ -66,13 +66,36 @@ void AddFitReport(Page& page, const v1::FitReport& report, v1::FitReport& out) {
   AddNotes(page, report.applied(), out.mutable_applied());
 }
 
+// This page's tensors as a serialized response. Messages merge when their bytes
+// are joined, so a message of one tensor serves for all.
+std::string SerializeTensors(Page& page, const ResolvedView& view) {
+  v1::GetManifestResponse one;
+  v1::TensorInfo& info = *one.add_tensors();
+  std::string bytes;
+  const size_t count = view.tensors().size();
+  for (size_t i = page.BeginList(count); i < count; ++i) {
+    view.Describe(i, info);
+    const size_t before = bytes.size();
+    one.AppendToString(&bytes);
+    if (!page.Take(info.GetCachedSize(), Page::kCounted)) {
+      bytes.resize(before);
+      break;
+    }
+  }
+  return bytes;
+}
+
+// `serialized` is more of the response.
 template <typename Response>
 absl::Status SendPage(const Page& page, const Provenance& model,
-                      Response& response, Call& call) {
+                      Response& response, Call& call,
+                      std::string serialized = "") {
   response.set_next_page_token(page.NextToken());
   response.set_fingerprint(model.fingerprint);
   response.set_resolved_model(model.resolved_model);
-  return call.Write(response);
+  response.AppendToString(&serialized);
+  const grpc::Slice slice(serialized);
+  return call.Write(grpc::ByteBuffer(&slice, 1));
 }
 
 }  // namespace
@@ -104,10 +127,8 @@ absl::Status GetManifest(const Backend& backend,
   if (view.fit_report())
     AddFitReport(page, *view.fit_report(), *response.mutable_fit_report());
   AddMetadata(page, view, response);
-  AddItems(
-      page, Page::kCounted, view.tensors().size(),
-      [&](size_t i) { return view.ToInfo(i); }, response.mutable_tensors());
-  return SendPage(page, loaded, response, call);
+  std::string tensors = SerializeTensors(page, view);
+  return SendPage(page, loaded, response, call, std::move(tensors));
 }
 
 absl::Status GetTree(const Backend& backend, const v1::GetTreeRequest& request,

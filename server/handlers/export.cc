@@ -37,8 +37,9 @@ absl::Status ExportTensors(const Backend& backend,
   RETURN_IF_ERROR(view.CheckAllSupported());
   ASSIGN_OR_RETURN(const OutputFile file,
                    write(std::move(name), view.tensors(), view.metadata()));
-  return StreamFiles<v1::ExportModelResponse>(
-      request, loaded, {&file, 1}, view.warnings(), backend.buffers, call);
+  return StreamFiles<v1::ExportModelResponse>(request, loaded, {&file, 1},
+                                              view.warnings(), backend.buffers,
+                                              backend.bands, call);
 }
 
 absl::Status ExportGraph(const Backend& backend,
@@ -62,7 +63,7 @@ absl::Status ExportGraph(const Backend& backend,
   turn = nullptr;
   return StreamFiles<v1::ExportModelResponse>(
       request, loaded, files, onnx::ExportWarnings(*loaded.value),
-      backend.buffers, call);
+      backend.buffers, backend.bands, call);
 }
 
 }  // namespace

@@ -56,9 +56,9 @@ absl::Status GenerateCode(const Backend& backend,
                           call.context()));
   turn = nullptr;
   if (!crate.refusals.empty()) return Refuse(crate.refusals, call);
-  return StreamFiles<v1::GenerateCodeResponse>(request, loaded, crate.files,
-                                               loaded.value->warnings,
-                                               backend.buffers, call);
+  return StreamFiles<v1::GenerateCodeResponse>(
+      request, loaded, crate.files, loaded.value->warnings, backend.buffers,
+      backend.bands, call);
 }
 
 }  // namespace loadstone::handlers

@@ -3,6 +3,7 @@
 
 #include "absl/status/status.h"
 #include "core/cache/model_loader.h"
+#include "core/io/band_pool.h"
 #include "core/io/buffer_pool.h"
 #include "core/sources/sources.h"
 #include "loadstone/v1/model_service.pb.h"
@@ -16,6 +17,7 @@ struct Backend {
   Sources& sources;
   ModelLoader& loader;
   BufferPool& buffers;
+  BandPool& bands;
   // Null if the same-host route is off.
   ShareSocket* share_socket;
 };

@@ -27,14 +27,17 @@ absl::Status ReadTensors(const Backend& backend,
   v1::ReadTensorsResponse first;
   first.set_fingerprint(loaded.fingerprint);
   first.set_resolved_model(loaded.resolved_model);
-  ChunkWriter writer(call, backend.buffers, request.max_message_bytes(),
-                     request.checksums(), first.SerializeAsString());
-  v1::TensorChunk description;
+  ChunkWriter writer(call, backend.buffers, backend.bands,
+                     request.max_message_bytes(), request.checksums(),
+                     first.SerializeAsString());
+  v1::TensorChunk described;
+  std::string description;
   for (const PlannedRead& read : plan) {
     const NamedTensor& tensor = view.tensors()[read.tensor];
-    *description.mutable_info() = view.ToInfo(read.tensor);
+    view.Describe(read.tensor, *described.mutable_info());
+    described.SerializeToString(&description);
     RETURN_IF_ERROR(writer.Send({.name = tensor.name,
-                                 .description = description.SerializeAsString(),
+                                 .description = description,
                                  .position = read.begin,
                                  .tensor_name = tensor.name,
                                  .content = &*tensor.tensor,

@@ -21,6 +21,7 @@
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "server/log.h"
+#include "server/rpc_status.h"
 
 namespace loadstone {
 namespace {
@@ -178,8 +179,13 @@ absl::Status ShareSocket::HandOver(const Descriptor& connection) {
     return Error(reason::kCallCancelled,
                  "the caller left, or the server is stopping");
   });
-  ASSIGN_OR_RETURN(const Descriptor file, files_.Open(view, context));
-  return SendDescriptor(connection, file);
+  const absl::StatusOr<Descriptor> file = files_.Open(view, context);
+  if (file.ok()) return SendDescriptor(connection, *file);
+  if (!absl::IsCancelled(file.status())) {
+    const std::string why = ToRpcStatus(file.status()).error_details();
+    send(connection.get(), why.data(), why.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+  }
+  return file.status();
 }
 
 }  // namespace loadstone

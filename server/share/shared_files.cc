@@ -45,8 +45,10 @@ absl::StatusOr<Descriptor> SharedFiles::Open(const Loaded<ResolvedView>& view,
   // Unlike dup(), this gives the caller a position and a lock of its own.
   Descriptor own(open(absl::StrCat("/proc/self/fd/", original).c_str(),
                       O_RDONLY | O_CLOEXEC));
-  if (!own.valid() || flock(own.get(), LOCK_SH | LOCK_NB) != 0)
-    return SystemError(errno, "open shared memory");
+  if (!own.valid()) return SystemError(errno, "open shared memory");
+  // This fails if a caller has made its own lock exclusive, which marks the
+  // file as in use just as well, and must not shut the others out.
+  flock(own.get(), LOCK_SH | LOCK_NB);
   return own;
 }
 

@@ -14,6 +14,8 @@
 #include "absl/functional/function_ref.h"
 #include "core/base/arithmetic.h"
 #include "core/base/status.h"
+#include "core/base/text.h"
+#include "core/io/band_pool.h"
 #include "core/tensor/fill.h"
 #include "loadstone/v1/model_service.pb.h"
 #include "server/share/shared_pages.h"
@@ -51,21 +53,22 @@ absl::Status InParallel(uint64_t count,
 }  // namespace
 
 SharedLayout::SharedLayout(const ResolvedView& view) {
-  v1::SharedTensorIndex index;
+  // Messages merge when their bytes are joined, so one entry serves for all.
+  v1::SharedTensorIndex one;
+  v1::SharedTensorIndex::Entry& entry = *one.add_tensors();
+  std::vector<uint64_t> offsets;
   for (size_t i = 0; i < view.tensors().size(); ++i) {
-    v1::SharedTensorIndex::Entry& entry = *index.add_tensors();
-    *entry.mutable_info() = view.ToInfo(i);
-    if (const size_t original = view.OriginalOf(i); original != i) {
-      entry.set_offset(index.tensors(original).offset());
-      continue;
-    }
-    entry.set_offset(index_offset_);
+    view.Describe(i, *entry.mutable_info());
+    const size_t original = view.OriginalOf(i);
+    offsets.push_back(original == i ? index_offset_ : offsets[original]);
+    entry.set_offset(offsets.back());
+    one.AppendToString(&index_);
+    if (original != i) continue;
     placed_.push_back({index_offset_, &view.tensors()[i]});
     index_offset_ += RoundUp(entry.info().size_bytes(), kAlignment);
   }
-  index_offset_ =
-      std::max(index_offset_, kAlignment);  // An empty file cannot be mapped.
-  index_ = index.SerializeAsString();
+  // An empty file cannot be mapped.
+  index_offset_ = std::max(index_offset_, kAlignment);
 }
 
 absl::StatusOr<Descriptor> SharedLayout::MakeSealedFile(
@@ -104,9 +107,11 @@ std::vector<uint64_t> SharedLayout::WindowEdges() const {
   std::vector<uint64_t> edges = {0};
   for (const Placed& placed : placed_) {
     const LazyTensor& tensor = *placed.tensor->tensor;
-    const uint64_t band = PreferredFillBytes(tensor);
-    const uint64_t step = band == 0 ? kWindowBytes : band;
-    for (uint64_t done = 0; done < tensor.size_bytes(); done += step) {
+    for (uint64_t done = 0, step = 0; done < tensor.size_bytes();
+         done += step) {
+      const uint64_t band =
+          PreferredFillBytes(tensor, done, BandPool::kLargestBytes);
+      step = band == 0 ? kWindowBytes : band;
       const uint64_t begin = placed.offset + done;
       const uint64_t end = begin + std::min(step, tensor.size_bytes() - done);
       if (begin > edges.back() && end - edges.back() > kWindowBytes) {
@@ -125,12 +130,16 @@ absl::Status SharedLayout::FillWindow(uint64_t begin, absl::Span<char> window,
       placed_.begin(), placed_.end(), [&](const Placed& other) {
         return other.offset + other.tensor->tensor->size_bytes() <= begin;
       });
+  ReadAhead read_ahead;
   for (; placed != placed_.end() && placed->offset < end; ++placed) {
     const LazyTensor& tensor = *placed->tensor->tensor;
     const uint64_t from = std::max(begin, placed->offset);
     const uint64_t to = std::min(end, placed->offset + tensor.size_bytes());
-    RETURN_IF_ERROR(Fill(tensor, from - placed->offset,
-                         window.subspan(from - begin, to - from), context));
+    const absl::Status status =
+        Fill(tensor, from - placed->offset,
+             window.subspan(from - begin, to - from), context, &read_ahead);
+    if (!status.ok())
+      return Annotate(status, "tensor " + Quote(placed->tensor->name));
   }
   return absl::OkStatus();
 }

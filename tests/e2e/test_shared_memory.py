@@ -1,5 +1,6 @@
 """The same-host route, by the steps that the API's comments give."""
 
+import fcntl
 import mmap
 import os
 import socket
@@ -19,7 +20,7 @@ def sharing(start_server, root, tmp_path_factory):
 
 
 def redeem(offer):
-    """The file, or None if the server closes the connection."""
+    """The file, or None if the server refuses it."""
     with socket.socket(socket.AF_UNIX) as connection:
         connection.connect(offer.socket_path)
         connection.sendall(offer.ticket)
@@ -55,6 +56,14 @@ def test_a_caller_cannot_alter_what_others_see(sharing, root):
                 with pytest.raises(PermissionError):
                     change()
         assert file.read(8) == b"\1" * 8
+
+
+def test_a_caller_cannot_lock_others_out(sharing, root):
+    save_file({"w": np.ones(8, np.uint8)}, root / "m")
+    with redeem(sharing.call("ShareTensors", model="m")) as first:
+        fcntl.flock(first, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        with redeem(sharing.call("ShareTensors", model="m")) as second:
+            assert second.read(8) == b"\1" * 8
 
 
 def test_a_ticket_works_once_and_only_as_given(sharing, root):

@@ -3,12 +3,15 @@
 import json
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import numpy as np
 import pytest
+from handmade_files import Storage, tensor, torch_zip
 from harness import message, reason_of, refused, wait_until
 from safetensors.numpy import save_file
+from weights import assert_same
 
 MIB = 1 << 20
 
@@ -234,3 +237,31 @@ def test_a_request_of_countless_tiny_items_is_refused_unparsed(server, item):
     read = server.channel.unary_stream("/loadstone.v1.ModelService/ReadTensors")
     with refused("LIMIT_EXCEEDED", "max-request-items"):
         list(read(item * 2_000_001, timeout=120))
+
+
+@pytest.mark.parametrize("budget", ["0", "4MiB", "112MiB"])
+def test_more_transposed_streams_than_bands(start_server, root, budget):
+    matrix = np.arange(1500 * 1700, dtype=np.int32).reshape(1500, -1)
+    save_file({"w": matrix}, root / "m")
+    server = start_server(f"--buffer-bytes={budget}", root=root)
+    view = {"steps": [{"permute": {}}]}
+
+    def read_from(offset):
+        return server.read("m", view, tensors=[{"name": "w", "offset": offset}])["w"].data
+
+    offsets = [0, 1, 6000, 1_234_567] * 2
+    with ThreadPoolExecutor(len(offsets)) as pool:
+        for offset, data in zip(offsets, pool.map(read_from, offsets), strict=True):
+            assert data == matrix.T.tobytes()[offset:]
+
+
+@pytest.mark.parametrize("backwards", [False, True])
+def test_many_small_tensors_of_a_checkpoint(server, root, backwards):
+    arrays = {f"t{i}": np.arange(i, i + 6, dtype="f4").reshape(2, 3) for i in range(500)}
+    saved = {name: tensor(storage=Storage(name)) for name in arrays}
+    (root / "m").write_bytes(torch_zip(saved, {k: v.tobytes() for k, v in arrays.items()}))
+    tensors = [{"name": name} for name in arrays][:: -1 if backwards else 1]
+    assert_same(server.read("m", tensors=tensors), arrays)
+    steps = [{"permute": {}}, {"cast": {"dtype": "DATA_TYPE_F16"}}]
+    wanted = {name: array.T.astype("f2") for name, array in arrays.items()}
+    assert_same(server.read("m", {"steps": steps}, tensors=tensors), wanted)

@@ -8,21 +8,19 @@
 namespace loadstone {
 namespace {
 
-TEST(BufferPoolTest, OnlyNeededBuffersPassTheBudget) {
+TEST(BufferPoolTest, KeepsNothingIdlePastTheBudget) {
   const auto pool = std::make_shared<BufferPool>(3 * kMiB);
-  BufferPool::Buffer band = pool->TakeIfSpare(2 * kMiB);
-  ASSERT_NE(band, nullptr);
-  EXPECT_EQ(pool->TakeIfSpare(2 * kMiB), nullptr);
-  BufferPool::Buffer needed = pool->Take(2 * kMiB);
-  ASSERT_NE(needed, nullptr);
+  BufferPool::Buffer first = pool->Take(2 * kMiB);
+  BufferPool::Buffer second = pool->Take(2 * kMiB);
+  ASSERT_NE(first, nullptr);
+  ASSERT_NE(second, nullptr);
   EXPECT_EQ(pool->held_bytes(), 4 * kMiB);
 
-  needed = nullptr;
+  second = nullptr;
   EXPECT_EQ(pool->held_bytes(), 2 * kMiB);
-  band.get()[0] = 'x';
-  band = nullptr;
-  EXPECT_EQ(pool->TakeIfSpare(2 * kMiB).get()[0], 'x')
-      << "it was not used again";
+  first.get()[0] = 'x';
+  first = nullptr;
+  EXPECT_EQ(pool->Take(2 * kMiB).get()[0], 'x') << "it was not used again";
   pool->Trim();
   EXPECT_EQ(pool->held_bytes(), 0);
 }

@@ -153,12 +153,20 @@ TEST(LazyTensorTest, PrefersBandsOfWholeRowsOnlyIfTransposed) {
   const auto file = std::make_shared<RecordingFile>(std::string(50'000, '\0'));
   const LazyTensor m =
       LazyTensor::Stored(file, 0, DATA_TYPE_U8, {5, 10'000}).value();
-  EXPECT_EQ(PreferredFillBytes(m), 0);
-  EXPECT_EQ(PreferredFillBytes(*m.Slice(1, 0, 100)), 0);
-  const uint64_t band =
-      PreferredFillBytes(*m.Permute({1, 0})->Cast(DATA_TYPE_F32));
-  EXPECT_GT(band, 0);
-  EXPECT_EQ(band % (5 * 4), 0);
+  EXPECT_EQ(PreferredFillBytes(m, 0, kMiB), 0);
+  EXPECT_EQ(PreferredFillBytes(*m.Slice(1, 0, 100), 0, kMiB), 0);
+  constexpr uint64_t kRowBytes = 5 * sizeof(float);
+  const LazyTensor t = m.Permute({1, 0})->Cast(DATA_TYPE_F32).value();
+  for (const uint64_t offset : {0, 1, 7, 20, 33'333}) {
+    for (const uint64_t most : {20, 99, 5000, 100'000}) {
+      const uint64_t band = PreferredFillBytes(t, offset, most);
+      EXPECT_GT(band, 0);
+      EXPECT_LE(band, most);
+      EXPECT_EQ((offset + band) % kRowBytes, 0) << offset << " " << most;
+    }
+  }
+  EXPECT_EQ(PreferredFillBytes(t, t.size_bytes() - 30, kMiB), 30);
+  EXPECT_EQ(PreferredFillBytes(t, 0, 7), 7);
 }
 
 // Each round swaps two halves through a join of two copies, so there are

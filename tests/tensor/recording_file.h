@@ -5,7 +5,9 @@
 #include <string>
 #include <utility>
 
+#include "core/base/digest.h"
 #include "core/io/byte_file.h"
+#include "core/io/read_ahead.h"
 
 namespace loadstone {
 
@@ -16,7 +18,13 @@ class RecordingFile final : public ByteFile {
 
   const std::string& name() const override { return name_; }
   uint64_t size() const override { return bytes_.size(); }
-  const std::string& identity() const override { return name_; }
+  const std::string& identity() const override { return identity_; }
+
+  absl::Status ReadInSequence(uint64_t offset, absl::Span<char> destination,
+                              ReadAhead& read_ahead,
+                              const Context& context) const override {
+    return read_ahead.Read(*this, offset, destination, context);
+  }
 
   uint64_t calls() const { return calls_; }
   uint64_t bytes_read() const { return bytes_read_; }
@@ -33,6 +41,7 @@ class RecordingFile final : public ByteFile {
   }
 
   const std::string name_ = "recorded";
+  const std::string identity_ = RandomHex(8);
   const std::string bytes_;
   mutable uint64_t calls_ = 0;
   mutable uint64_t bytes_read_ = 0;

@@ -43,8 +43,10 @@ TEST(ViewTest, TiesOnlyTensorsWithTheVerySameElements) {
                "copy { pattern: '^[ab]' replacement: 't$0' }",
                "permute { pattern: '^t' }", "slice { pattern: '[yz]' }"}));
   std::vector<std::string> aliases;
+  v1::TensorInfo info;
   for (size_t i = 0; i < view.tensors().size(); ++i) {
-    aliases.push_back(view.ToInfo(i).alias_of());
+    view.Describe(i, info);
+    aliases.push_back(info.alias_of());
   }
   EXPECT_THAT(aliases, ElementsAre("", "a", "", "ta", "", ""));
 }
@@ -59,8 +61,11 @@ TEST(ViewTest, TracksStoredNamesAndParameterIds) {
                "split { pattern: 'e9' replacements: ['e1', 'e2'] }",
                R"(concat { patterns: '\\d+' })"}));
   ASSERT_EQ(LineOf(view), "b:1:F16 c:1:F16 e:3:F16");
-  EXPECT_THAT(view.ToInfo(1).source_names(), ElementsAre("a"));
-  EXPECT_THAT(view.ToInfo(2).source_names(), ElementsAre("e9", "e10"));
+  v1::TensorInfo info;
+  view.Describe(2, info);
+  EXPECT_THAT(info.source_names(), ElementsAre("e9", "e10"));
+  view.Describe(1, info);
+  EXPECT_THAT(info.source_names(), ElementsAre("a"));
   EXPECT_EQ(view.tensors()[0].parameter_id, 1);
   EXPECT_EQ(view.tensors()[1].parameter_id, std::nullopt);
   EXPECT_EQ(view.tensors()[2].parameter_id, std::nullopt);

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "core/base/arithmetic.h"
 #include "core/base/status.h"
@@ -119,10 +120,11 @@ absl::StatusOr<ZipEntry> TakeEntry(absl::string_view& rest) {
 // Sorts the entries and gives each the room up to the next.
 absl::Status ProveExtents(std::vector<ZipEntry>& entries, uint64_t data_end,
                           const Limits& limits) {
-  std::sort(entries.begin(), entries.end(),
-            [](const ZipEntry& a, const ZipEntry& b) {
-              return a.header_offset < b.header_offset;
-            });
+  const auto lies_before = [](const ZipEntry& a, const ZipEntry& b) {
+    return a.header_offset < b.header_offset;
+  };
+  if (!absl::c_is_sorted(entries, lies_before))
+    absl::c_sort(entries, lies_before);
   uint64_t inflated = 0;
   for (size_t i = 0; i < entries.size(); ++i) {
     ZipEntry& entry = entries[i];

@@ -61,12 +61,14 @@ uint32_t ExtendCrc(uint32_t crc, absl::string_view bytes) {
 
 // Reads the local header, which alone says where the data starts.
 absl::StatusOr<uint64_t> FindData(const ByteFile& archive,
-                                  const ZipEntry& entry,
-                                  const Context& context) {
-  ASSIGN_OR_RETURN(
-      std::string header,
-      archive.ReadString(entry.header_offset,
-                         kZipLocalHeaderBytes + entry.name.size(), context));
+                                  const ZipEntry& entry, const Context& context,
+                                  ReadAhead* read_ahead = nullptr) {
+  std::string header(kZipLocalHeaderBytes + entry.name.size(), '\0');
+  const absl::Span<char> bytes = absl::MakeSpan(header);
+  RETURN_IF_ERROR(read_ahead == nullptr
+                      ? archive.Read(entry.header_offset, bytes, context)
+                      : archive.ReadInSequence(entry.header_offset, bytes,
+                                               *read_ahead, context));
   std::replace(header.begin() + kZipLocalHeaderBytes, header.end(), '\\', '/');
   if (!absl::StartsWith(header, "PK\3\4") ||
       !absl::EndsWith(header, entry.name) ||
@@ -162,10 +164,21 @@ class StoredEntry final : public EntryFile {
     return bytes->substr(*start, size());
   }
 
+  absl::Status ReadInSequence(uint64_t offset, absl::Span<char> destination,
+                              ReadAhead& read_ahead,
+                              const Context& context) const override {
+    RETURN_IF_ERROR(CheckRange(offset, destination.size()));
+    ASSIGN_OR_RETURN(const uint64_t start, Start(context, &read_ahead));
+    return archive().ReadInSequence(start + offset, destination, read_ahead,
+                                    context);
+  }
+
  private:
-  absl::StatusOr<uint64_t> Start(const Context& context) const {
+  absl::StatusOr<uint64_t> Start(const Context& context,
+                                 ReadAhead* read_ahead = nullptr) const {
     if (start_ == 0) {
-      ASSIGN_OR_RETURN(start_, FindData(archive(), entry(), context));
+      ASSIGN_OR_RETURN(start_,
+                       FindData(archive(), entry(), context, read_ahead));
     }
     return start_.load();
   }

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/formats/common/checks.h"
@@ -53,7 +54,7 @@ absl::StatusOr<DataExtent> MeasureData(absl::Span<const TensorRecord> records) {
     if (record.begin < record.end)
       by_offset.emplace_back(record.begin, &record);
   }
-  std::sort(by_offset.begin(), by_offset.end());
+  if (!absl::c_is_sorted(by_offset)) absl::c_sort(by_offset);
   for (size_t i = 1; i < by_offset.size(); ++i) {
     const TensorRecord& earlier = *by_offset[i - 1].second;
     const TensorRecord& later = *by_offset[i].second;

@@ -26,10 +26,12 @@ absl::StatusOr<simdjson::dom::object> ReadJsonObject(
   // A parsed value takes many times the two bytes that can spell it. Real
   // headers spend more than this on each.
   constexpr uint64_t kBytesPerValue = 8;
-  const uint64_t values = absl::c_count_if(
-      text, [](char c) { return c == ',' || c == '[' || c == '{'; });
-  RETURN_IF_ERROR(limits.header_bytes.Check(
-      values * kBytesPerValue, absl::StrCat("the parsed size of ", what)));
+  if (length > limits.header_bytes.value / kBytesPerValue) {
+    const uint64_t values = absl::c_count_if(
+        text, [](char c) { return c == ',' || c == '[' || c == '{'; });
+    RETURN_IF_ERROR(limits.header_bytes.Check(
+        values * kBytesPerValue, absl::StrCat("the parsed size of ", what)));
+  }
 
   simdjson::dom::object object;
   simdjson::error_code error =

@@ -9,6 +9,22 @@
 
 namespace loadstone::pickle {
 
+std::pmr::memory_resource& Heap::ItemMemory::For(size_t size) {
+  constexpr size_t kMostSmallItems = 8;
+  return size <= kMostSmallItems * sizeof(Value)
+             ? small_
+             : *std::pmr::new_delete_resource();
+}
+
+void* Heap::ItemMemory::do_allocate(size_t size, size_t alignment) {
+  return For(size).allocate(size, alignment);
+}
+
+void Heap::ItemMemory::do_deallocate(void* block, size_t size,
+                                     size_t alignment) {
+  For(size).deallocate(block, size, alignment);
+}
+
 absl::Status Heap::Check() {
   constexpr uint64_t kCheckInterval = 1 << 15;
   const Limit& limit = context_.limits().pickle_work;
@@ -19,17 +35,16 @@ absl::Status Heap::Check() {
 
 Object* Heap::NewObject(Object::Kind kind, absl::Span<const Value> items) {
   work_ += sizeof(Object) / sizeof(Value) + items.size();
-  Object& object = objects_.emplace_back();
-  object.kind = kind;
-  object.id = objects_.size() - 1;
-  object.items.assign(items.begin(), items.end());
-  return &object;
+  return &objects_.emplace_back(Object{
+      .kind = kind,
+      .id = static_cast<uint32_t>(objects_.size()),
+      .items = std::pmr::vector<Value>(items.begin(), items.end(), &items_)});
 }
 
 Value Heap::NewChars(Value::Kind kind, absl::string_view text) {
   if (text.empty()) return Value::Chars(kind, "");
   work_ += text.size() / sizeof(Value);
-  auto* copy = static_cast<char*>(chars_.allocate(text.size(), 1));
+  auto* copy = static_cast<char*>(lasting_.allocate(text.size(), 1));
   std::copy(text.begin(), text.end(), copy);
   return Value::Chars(kind, {copy, text.size()});
 }

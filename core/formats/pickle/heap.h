@@ -48,7 +48,7 @@ class Heap {
   Value NewFileBytes(FileRange range);
 
   // By id.
-  const std::deque<Object>& objects() const { return objects_; }
+  const std::pmr::deque<Object>& objects() const { return objects_; }
 
   // Where the bytes of a bytes object or a Python 2 str can be read, even after
   // this heap is gone. Those that had to be decoded go to the spill area if
@@ -56,15 +56,29 @@ class Heap {
   absl::StatusOr<FileRange> RangeOf(Value bytes);
 
  private:
+  // Frees small blocks only at its end, all at once. A large block is freed
+  // when asked, so that a list that grows leaves little behind.
+  class ItemMemory final : public std::pmr::memory_resource {
+    void* do_allocate(size_t size, size_t alignment) override;
+    void do_deallocate(void* block, size_t size, size_t alignment) override;
+    bool do_is_equal(const memory_resource& other) const noexcept override {
+      return this == &other;
+    }
+    memory_resource& For(size_t size);
+
+    std::pmr::monotonic_buffer_resource small_;
+  };
+
   absl::Status Check();
 
   const Context& context_;
   uint64_t& work_;
   SpillArea* const spill_area_;
   uint64_t next_check_ = 0;
-  std::deque<Object> objects_;
+  std::pmr::monotonic_buffer_resource lasting_;
+  ItemMemory items_;
+  std::pmr::deque<Object> objects_{&lasting_};
   std::deque<FileRange> ranges_;
-  std::pmr::monotonic_buffer_resource chars_;
 };
 
 }  // namespace loadstone::pickle

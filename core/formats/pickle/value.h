@@ -2,6 +2,7 @@
 #define LOADSTONE_CORE_FORMATS_PICKLE_VALUE_H_
 
 #include <cstdint>
+#include <memory_resource>
 #include <optional>
 #include <vector>
 
@@ -115,7 +116,7 @@ struct Object {
   // What __setstate__ would be given.
   Value state;
   // For a dict, keys and values by turns.
-  std::vector<Value> items;
+  std::pmr::vector<Value> items;
 
   // Such as "argparse.Namespace". Empty unless `callable` is a global.
   absl::string_view class_name() const {

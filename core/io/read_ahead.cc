@@ -1,0 +1,49 @@
+#include "core/io/read_ahead.h"
+
+#include <algorithm>
+
+#include "core/base/arithmetic.h"
+#include "core/base/limits.h"
+#include "core/base/status.h"
+
+namespace loadstone {
+namespace {
+
+// A second copy of this many bytes costs about as much as the system calls.
+constexpr uint64_t kLeastUnbufferedBytes = 16 * kKiB;
+constexpr uint64_t kLargestWindowBytes = 128 * kKiB;
+// A read that starts this soon after the window still follows it.
+constexpr uint64_t kLargestSkippedBytes = 1 * kKiB;
+
+}  // namespace
+
+absl::Status ReadAhead::Read(const ByteFile& file, uint64_t offset,
+                             absl::Span<char> destination,
+                             const Context& context) {
+  if (destination.size() >= kLeastUnbufferedBytes) {
+    return file.Read(offset, destination, context);
+  }
+  const bool follows =
+      offset >= begin_ &&
+      offset - begin_ <= window_.size() + kLargestSkippedBytes &&
+      file.identity() == identity_;
+  if (!follows ||
+      !RangeFits(offset - begin_, destination.size(), window_.size())) {
+    RETURN_IF_ERROR(file.CheckRange(offset, destination.size()));
+    const uint64_t grown = follows ? 2 * window_.size() : 0;
+    const uint64_t size = std::max<uint64_t>(
+        std::min({grown, kLargestWindowBytes, file.size() - offset}),
+        destination.size());
+    window_ = {};
+    if (buffer_.size() < size) buffer_.resize(size);
+    RETURN_IF_ERROR(file.Read(offset, {buffer_.data(), size}, context));
+    identity_ = file.identity();
+    begin_ = offset;
+    window_ = {buffer_.data(), size};
+  }
+  std::copy_n(window_.data() + (offset - begin_), destination.size(),
+              destination.data());
+  return absl::OkStatus();
+}
+
+}  // namespace loadstone

@@ -11,15 +11,16 @@
 #include "client/cpp/errors.h"
 #include "client/cpp/progress.h"
 #include "core/base/status.h"
+#include "google/protobuf/arena.h"
 
 namespace loadstone::client {
 namespace {
 
 template <typename Response, typename Request>
-absl::StatusOr<Response> AllPages(Cluster& cluster, absl::string_view method,
-                                  Request request, const CallOptions& call) {
-  Response all;
-  RETURN_IF_ERROR(cluster.Unary(method, request, all, call));
+absl::Status MergePages(Cluster& cluster, absl::string_view method,
+                        Request request, const CallOptions& call,
+                        Response& all) {
+  RETURN_IF_ERROR(cluster.Unary(method, request, all, call, {.pinned = true}));
   while (!all.next_page_token().empty()) {
     request.set_page_token(all.next_page_token());
     all.clear_next_page_token();
@@ -32,6 +33,14 @@ absl::StatusOr<Response> AllPages(Cluster& cluster, absl::string_view method,
         cluster.Unary(method, request, page, call, {.pinned = true}));
     all.MergeFrom(page);
   }
+  return absl::OkStatus();
+}
+
+template <typename Response, typename Request>
+absl::StatusOr<Response> AllPages(Cluster& cluster, absl::string_view method,
+                                  Request request, const CallOptions& call) {
+  Response all;
+  RETURN_IF_ERROR(MergePages(cluster, method, std::move(request), call, all));
   return all;
 }
 
@@ -69,17 +78,23 @@ absl::StatusOr<Client> Client::Connect(absl::string_view addresses,
 absl::StatusOr<Manifest> Client::GetManifest(absl::string_view model,
                                              const v1::View& view,
                                              const CallOptions& call) const {
-  ASSIGN_OR_RETURN(auto contents,
-                   AllPages<v1::GetManifestResponse>(
-                       *cluster_, "GetManifest",
-                       ViewRequest<v1::GetManifestRequest>(model, view), call));
+  // An arena spares most of the allocations that each tensor would take.
+  using google::protobuf::Arena;
+  const auto arena = std::make_shared<Arena>();
+  auto& contents = *Arena::CreateMessage<v1::GetManifestResponse>(arena.get());
+  RETURN_IF_ERROR(MergePages(*cluster_, "GetManifest",
+                             ViewRequest<v1::GetManifestRequest>(model, view),
+                             call, contents));
   if (contents.tensors_size() != contents.tensor_count()) {
     return BadAnswer("the manifest lacks some of its tensors");
   }
   if (contents.resolved_model().empty()) {
     contents.set_resolved_model(std::string(model));
   }
-  return Manifest(view, std::move(contents));
+  Manifest manifest(
+      std::shared_ptr<const v1::GetManifestResponse>(arena, &contents));
+  manifest.view_ = view;
+  return manifest;
 }
 
 absl::StatusOr<v1::GetGraphResponse> Client::GetGraph(

@@ -25,7 +25,8 @@ struct Placement {
   int lane = 0;
   // The calls of one attempt reach one server, even if the address has many.
   bool sticky = false;
-  // The work names a fingerprint, so a replica with other files is passed over.
+  // A replica that lacks the model, or the version that the work names, is
+  // passed over.
   bool pinned = false;
   // Runs at this address alone.
   std::optional<size_t> address;

@@ -69,6 +69,24 @@ absl::Status FromGrpc(const grpc::Status& status) {
   return Error(Reason{name.c_str(), code}, status.error_message());
 }
 
+absl::Status FromRpcStatus(const std::string& serialized) {
+  constexpr int kStatusCode = 1;
+  constexpr int kStatusMessage = 2;
+  const std::string name = ReasonIn(serialized);
+  google::protobuf::UnknownFieldSet fields;
+  if (name.empty() || !fields.ParseFromString(serialized))
+    return absl::OkStatus();
+  auto code = absl::StatusCode::kUnknown;
+  for (int i = 0; i < fields.field_count(); ++i) {
+    const google::protobuf::UnknownField& field = fields.field(i);
+    if (field.number() == kStatusCode &&
+        field.type() == google::protobuf::UnknownField::TYPE_VARINT) {
+      code = static_cast<absl::StatusCode>(field.varint());
+    }
+  }
+  return Error(Reason{name.c_str(), code}, Field(serialized, kStatusMessage));
+}
+
 absl::Status BadAnswer(absl::string_view what) {
   return Error(reason::kDataCorrupted, "the server's answer is damaged: ", what,
                "; check the network and any proxy on the way");

@@ -1,6 +1,8 @@
 #ifndef LOADSTONE_CLIENT_CPP_ERRORS_H_
 #define LOADSTONE_CLIENT_CPP_ERRORS_H_
 
+#include <string>
+
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "grpcpp/support/status.h"
@@ -10,6 +12,10 @@ namespace loadstone::client {
 
 // Keeps the reason from the server's google.rpc.ErrorInfo.
 absl::Status FromGrpc(const grpc::Status& status);
+
+// As FromGrpc(), from a serialized google.rpc.Status. OK if it is none, or has
+// no reason.
+absl::Status FromRpcStatus(const std::string& serialized);
 
 // The server's answer broke the protocol, as `what` says.
 absl::Status BadAnswer(absl::string_view what);

@@ -18,6 +18,7 @@
 #include "core/base/digest.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "google/protobuf/arena.h"
 #include "loadstone/client.h"
 
 namespace loadstone::client {
@@ -105,7 +106,10 @@ class ParallelRead {
   absl::Status Fetch(Attempt& attempt, absl::Span<Range>& pending) {
     // The connection was lost after the last byte.
     if (pending.empty()) return absl::OkStatus();
-    v1::ReadTensorsRequest request = ReadRequest(cluster_, manifest_);
+    using google::protobuf::Arena;
+    Arena arena;
+    auto& request = *Arena::CreateMessage<v1::ReadTensorsRequest>(&arena);
+    request = ReadRequest(cluster_, manifest_);
     for (const Range& range : pending) {
       v1::ReadTensorsRequest::Range& wanted = *request.add_tensors();
       wanted.set_name(range.name.data(), range.name.size());

@@ -12,7 +12,7 @@ constexpr uint64_t kMebibyte = 1 << 20;
 constexpr uint64_t kSmallestPiece = 16 * kMebibyte;
 constexpr uint64_t kLargestPiece = 512 * kMebibyte;
 // A range takes about as long as this many more bytes would.
-constexpr uint64_t kRangeCost = 4096;
+constexpr uint64_t kRangeCost = 2048;
 // Keeps a request well within gRPC's default message limit.
 constexpr size_t kMaxRequestBytes = kMebibyte;
 constexpr size_t kRangeRequestBytes = 32;

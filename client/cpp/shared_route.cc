@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <climits>
 #include <cstring>
@@ -26,6 +27,7 @@ namespace loadstone::client {
 namespace {
 
 constexpr size_t kMaxTicketBytes = 64;
+constexpr size_t kMaxRefusalBytes = 8192;
 constexpr int kPollMilliseconds = 100;
 
 absl::StatusOr<Descriptor> PresentTicket(
@@ -59,18 +61,20 @@ absl::StatusOr<Descriptor> ReceiveFile(const Descriptor& peer,
   while (poll(&waiting, 1, kPollMilliseconds) <= 0) {
     RETURN_IF_ERROR(CheckAlive(call));
   }
-  char byte = 0;
-  iovec data{&byte, 1};
+  // The server sends a refusal in one piece.
+  std::string refusal(kMaxRefusalBytes, '\0');
+  iovec data{refusal.data(), refusal.size()};
   // Room for exactly one descriptor; the kernel closes any others.
   alignas(cmsghdr) char control[CMSG_LEN(sizeof(int))];
   msghdr message{.msg_iov = &data,
                  .msg_iovlen = 1,
                  .msg_control = control,
                  .msg_controllen = sizeof control};
-  const cmsghdr* header = recvmsg(peer.get(), &message, MSG_CMSG_CLOEXEC) == 1
-                              ? CMSG_FIRSTHDR(&message)
-                              : nullptr;
+  const ssize_t size = recvmsg(peer.get(), &message, MSG_CMSG_CLOEXEC);
+  const cmsghdr* header = size > 0 ? CMSG_FIRSTHDR(&message) : nullptr;
   if (header == nullptr || header->cmsg_type != SCM_RIGHTS) {
+    refusal.resize(std::max<ssize_t>(size, 0));
+    RETURN_IF_ERROR(FromRpcStatus(refusal));
     return Error(reason::kSharingUnavailable,
                  "the server did not honour its ticket; stream the tensors");
   }

@@ -34,6 +34,7 @@ constexpr size_t kMessageBytes = 1 << 20;
 // Small enough to stay in the processor's cache between reading and hashing.
 constexpr size_t kHashBlockBytes = 128 << 10;
 constexpr size_t kUploadIdLength = 32;
+constexpr int kMostAttemptsOnCredit = 3;
 
 // `fields`, then `data` as the message's data field, with no copy of it.
 grpc::ByteBuffer UploadMessage(const v1::UploadFileRequest& fields,
@@ -141,7 +142,10 @@ class FileUpload {
     RETURN_IF_ERROR(CallUnary(attempt, "QueryUpload", query, state));
     uint64_t offset = state.committed_bytes();
     if (offset > size_) return BadAnswer("it has more bytes than were sent");
-    attempt.progressed = offset > furthest_;
+    // Only the next attempt learns what this one adds, so a few are given
+    // credit.
+    attempts_on_credit_ = offset > furthest_ ? 1 : attempts_on_credit_ + 1;
+    attempt.progressed = attempts_on_credit_ <= kMostAttemptsOnCredit;
     furthest_ = std::max(furthest_, offset);
 
     v1::UploadFileRequest fields = first_;
@@ -180,6 +184,7 @@ class FileUpload {
   Descriptor file_;
   uint64_t size_ = 0;
   uint64_t furthest_ = 0;
+  int attempts_on_credit_ = 0;
   v1::UploadFileRequest first_;
 };
 

@@ -147,6 +147,31 @@ TEST_F(ClientTest, StreamsWhenTheSocketIsOutOfReach) {
               FailsWith(reason::kSharingUnavailable, "out of reach"));
 }
 
+TEST_F(ClientTest, SharedMemoryFailsWithTheServersReason) {
+  const ServerProcess server(root_.path(), Sharing());
+  ASSERT_OK_AND_ASSIGN(const Client client, Client::Connect(server.address()));
+  v1::View view;
+  v1::Cast& cast = *view.add_steps()->mutable_cast();
+  cast.set_dtype(v1::DATA_TYPE_U2);
+  cast.set_any_kind(true);
+  EXPECT_THAT(client.Load(kModel, view, {.route = Route::kSharedMemory}),
+              FailsWith(reason::kValueOutOfRange, "cannot hold"));
+}
+
+TEST_F(ClientTest, ACopyOfAManifestOutlivesIt) {
+  const ServerProcess server(root_.path());
+  ASSERT_OK_AND_ASSIGN(const Client client, Client::Connect(server.address()));
+  auto original =
+      std::make_unique<Manifest>(client.GetManifest(kModel).value());
+  ASSERT_OK(original->Find("big").status());
+  const Manifest copy = *original;
+  original.reset();
+  ASSERT_OK_AND_ASSIGN(const v1::TensorInfo* info, copy.Find("small"));
+  EXPECT_EQ(info->size_bytes(), 3);
+  EXPECT_THAT(copy.Find("smell"),
+              FailsWith(reason::kTensorNotFound, "such as 'small'"));
+}
+
 TEST_F(ClientTest, RefusesAModelThatDoesNotFit) {
   const ServerProcess server(root_.path());
   ASSERT_OK_AND_ASSIGN(const Client client, Client::Connect(server.address()));

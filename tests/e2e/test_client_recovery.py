@@ -1,10 +1,12 @@
 """Both clients over connections that drop, replicas that die and servers that want credentials."""
 
 import hashlib
+import math
 import os
 import socket
 import struct
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -51,6 +53,22 @@ def test_upload_resumes_after_each_cut(connect, server, tmp_path):
     assert model == "sha256:" + hashlib.sha256((tmp_path / MODEL).read_bytes()).hexdigest()
     assert server.read(model)["w"].data == data
     assert proxy.cuts >= 2
+
+
+def test_upload_that_is_cut_long_after_an_earlier_failure(connect, server, tmp_path):
+    data = save_model(tmp_path, 12)
+
+    def cut_early_then_late():
+        if proxy.cut_after == MIB // 2:
+            proxy.cut_after = 8 * MIB
+        else:
+            proxy.cut_after = math.inf
+            time.sleep(2.5)
+
+    with Proxy(server.address, MIB // 2, cut_early_then_late) as proxy:
+        model = connect(proxy.address, retry_for=2).upload(tmp_path / MODEL)
+    assert server.read(model)["w"].data == data
+    assert proxy.cuts == 2
 
 
 def test_a_later_upload_carries_on_from_a_failed_one(connect, server, tmp_path):
@@ -129,6 +147,16 @@ def test_replicas_with_different_files_are_never_mixed(connect, start_server, tm
     versions = [save_model(folder, 40, seed) for seed, folder in enumerate(roots)]
     addresses = ",".join(start_server(root=folder).address for folder in roots)
     assert connect(addresses).read(MODEL, "w") in versions
+
+
+def test_replicas_that_lack_the_model_are_passed_over(connect, start_server, root, tmp_path):
+    data = save_model(root, 1)
+    (tmp_path / "empty").mkdir()
+    lacking = start_server(root=tmp_path / "empty").address
+    # A client starts at an address of its own choice.
+    addresses = ",".join([lacking] * 7 + [start_server(root=root).address])
+    for _ in range(3):
+        assert connect(addresses).read(MODEL, "w") == data
 
 
 @contextmanager

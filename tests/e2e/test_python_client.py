@@ -95,6 +95,16 @@ def test_falls_back_to_the_stream(start_server, root):
             client.load("net.safetensors", route="shared")
 
 
+def test_a_full_budget_is_named_as_the_cause_of_streaming(start_server, root):
+    for name in "ab":
+        save_file({"w": np.ones(3 << 20, np.uint8)}, root / name)
+    server = start_server("--share-socket", root / "s", "--share-bytes=4MiB", root=root)
+    with loadstone.connect(server.address) as client:
+        first, second = client.load("a"), client.load("b")
+    assert (first.route, second.route) == ("shared", "stream")
+    assert "share-bytes" in second.fallback_reason
+
+
 @both_routes
 def test_tied_weights_are_fetched_once(server, root, route):
     save_file({"embed": np.arange(1 << 18)}, root / "tied")
@@ -148,12 +158,16 @@ def test_large_reads_bypass_grpcio(start_server, root, monkeypatch, scheme, mess
     assert "CANCELLED" not in server.log()
 
 
-def test_failure_in_a_large_read_keeps_its_reason(client, root):
+@both_routes
+def test_failure_in_a_large_read_keeps_its_reason(client, root, route):
     values = np.zeros(4 << 20, np.int16)
     values[3 << 20] = 300
     save_file({"w": values}, root / "m")
-    with fails_with("VALUE_OUT_OF_RANGE", "'w'"):
+    with fails_with("VALUE_OUT_OF_RANGE", "'w'") as caught:
+        client.load("m", View().cast("i8"), route=route)
+    with fails_with("VALUE_OUT_OF_RANGE", "'w'") as by_either_route:
         client.load("m", View().cast("i8"))
+    assert caught.value.code == by_either_route.value.code
 
 
 def test_manifest_pins_a_version(client, root):
@@ -325,6 +339,8 @@ def test_threads_deadlines_and_a_failing_callback(server, client, root):
 
     with pytest.raises(KeyboardInterrupt):
         client.load(model, route="stream", progress=refuse)
+    with pytest.raises(KeyboardInterrupt):
+        client.upload(root / model, progress=refuse, timeout=60)
     server.kill()
     with fails_with("DEADLINE_PASSED"):
         client.load(model, timeout=0.2)

@@ -34,7 +34,9 @@ def test_ready_for_load_state_dict(client, root, route, assign):
     fresh.load_state_dict(tensors, assign=assign)
     assert torch.equal(fresh(torch.arange(5)), saved(torch.arange(5)))
     torch.save(tensors, root / "again.pt")
-    torch.testing.assert_close(torch.load(root / "again.pt"), saved.state_dict(), rtol=0, atol=0)
+    again = torch.load(root / "again.pt")
+    torch.testing.assert_close(again, saved.state_dict(), rtol=0, atol=0)
+    assert again["0.weight"].data_ptr() == again["2.weight"].data_ptr()
 
 
 @both_routes

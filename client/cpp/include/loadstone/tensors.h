@@ -23,18 +23,23 @@ class Manifest {
 
   const v1::View& view() const { return view_; }
   // Every page in one message.
-  const v1::GetManifestResponse& contents() const { return contents_; }
+  const v1::GetManifestResponse& contents() const { return *contents_; }
   const google::protobuf::RepeatedPtrField<v1::TensorInfo>& tensors() const {
-    return contents_.tensors();
+    return contents_->tensors();
   }
   // Fails with TENSOR_NOT_FOUND or TENSOR_UNSUPPORTED; never gives null.
   absl::StatusOr<const v1::TensorInfo*> Find(absl::string_view name) const;
 
  private:
+  friend class Client;
+  struct Index;
+
+  explicit Manifest(std::shared_ptr<const v1::GetManifestResponse> contents);
+
   v1::View view_;
-  v1::GetManifestResponse contents_;
-  // Positions in tensors(), in byte order of their names.
-  std::vector<int> by_name_;
+  // Copies share these.
+  std::shared_ptr<const v1::GetManifestResponse> contents_;
+  std::shared_ptr<Index> index_;
 };
 
 // The caller's memory for a tensor, or for a byte range of one.

@@ -124,7 +124,7 @@ class Cluster:
 
         Work on different lanes has different connections, and starts at different addresses. With
         `sticky`, an attempt's calls reach one server even if its address has many. With `pinned`,
-        the work names a fingerprint, so a replica with other files is passed over.
+        a replica that lacks the model, or the version that the work names, is passed over.
         """
         candidates = [only] if only else self._candidates(lane)
         refusal = None

@@ -81,6 +81,20 @@ def _reason_in(rpc_status: bytes) -> str:
     return ""
 
 
+def from_rpc_status(serialized: bytes) -> LoadstoneError | None:
+    """The error in a serialized google.rpc.Status, if it is one and has a reason."""
+    status_code, status_message = 1, 2
+    try:
+        reason, fields = _reason_in(serialized), dict(_wire.fields(memoryview(serialized)))
+    except ValueError:
+        return None
+    message = fields.get(status_message)
+    if not reason or not isinstance(message, memoryview):
+        return None
+    codes = (code.name for code in grpc.StatusCode if code.value[0] == fields.get(status_code))
+    return LoadstoneError(str(message, "utf-8", "replace"), next(codes, "UNKNOWN"), reason)
+
+
 def from_grpc(error: grpc.RpcError) -> LoadstoneError:
     trailers: Any = error.trailing_metadata() or ()
     try:

@@ -1,7 +1,7 @@
 """Gives tensors memory and has it filled, by one route or the other."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,37 +12,59 @@ from loadstone._manifest import Manifest
 from loadstone._plan import Range
 from loadstone._read import Reader
 from loadstone._shared import map_shared
-from loadstone._tensors import Bytes, Framework, Makers, Route, Tensors
-from loadstone.v1.tensor_pb2 import TensorInfo
+from loadstone._tensors import Bytes, Framework, Maker, Makers, Route, Tensors
 
 _ALIGNMENT = 64
 # Neighbours share a block of about this size: huge pages then spare most page faults, and yet a
 # tensor that is kept holds little else.
 _BLOCK_BYTES = 64 << 20
 
+# The memory and offset of each tensor, by its original's name.
+Places = dict[str, tuple[Bytes, int]]
 
-def _padded(size: int) -> int:
-    return size + -size % _ALIGNMENT
+
+class _Wanted(NamedTuple):
+    """What is needed of a TensorInfo, whose fields are slow to read again and again."""
+
+    name: str
+    # The same for tied tensors.
+    original: str
+    size: int
+    make: Maker
 
 
-def _batches(infos: Iterable[TensorInfo], most_bytes: int) -> Iterator[list[TensorInfo]]:
+def _batches(tensors: Iterable[_Wanted], most_bytes: int) -> Iterator[list[_Wanted]]:
     """Runs of at most `most_bytes`, or of one tensor."""
-    batch: list[TensorInfo] = []
+    batch: list[_Wanted] = []
     total = 0
-    for info in infos:
-        size = _padded(info.size_bytes)
+    for tensor in tensors:
+        size = _padded(tensor.size)
         if batch and total + size > most_bytes:
             yield batch
             batch, total = [], 0
-        batch.append(info)
+        batch.append(tensor)
         total += size
     if batch:
         yield batch
 
 
-def _distinct(infos: Iterable[TensorInfo]) -> Iterable[TensorInfo]:
+def _padded(size: int) -> int:
+    return size + -size % _ALIGNMENT
+
+
+def _distinct(tensors: Iterable[_Wanted]) -> Iterable[_Wanted]:
     """One of each set of tied tensors."""
-    return {info.alias_of or info.name: info for info in infos}.values()
+    return {tensor.original: tensor for tensor in tensors}.values()
+
+
+def _make_all(tensors: Iterable[_Wanted], places: Places) -> dict[str, Any]:
+    made: dict[str, Any] = {}
+    firsts: dict[str, str] = {}
+    for name, original, _, make in tensors:
+        first = firsts.setdefault(original, name)
+        # torch keeps tensors tied through saving and copying only if one is a view of the other.
+        made[name] = make(*places[original]) if first == name else made[first][...]
+    return made
 
 
 class Loader:
@@ -63,12 +85,15 @@ class Loader:
         self._reader = Reader(cluster, manifest, job)
         self._reader.check_readable(whole=self._whole)
         if names is None:
-            self._infos = list(manifest.message.tensors)
+            infos = list(manifest.message.tensors)
         else:
             unique = [names] if isinstance(names, str) else dict.fromkeys(names)
-            self._infos = [manifest._find(name) for name in unique]
+            infos = [manifest._find(name) for name in unique]
         makers = Makers(framework)
-        self._makers = {info.name: makers.find(info) for info in self._infos}
+        self._wanted = [
+            _Wanted(name := info.name, info.alias_of or name, info.size_bytes, makers.find(info))
+            for info in infos
+        ]
 
     def load(self, route: Route | None) -> Tensors[Any]:
         if route not in (None, "stream", "shared"):
@@ -77,7 +102,7 @@ class Loader:
             raise ValueError("shared memory holds a whole view; use View.select in place of names")
         tensors: Tensors[Any] = Tensors()
         tensors.fingerprint = self._manifest.fingerprint
-        self._job.total = sum(info.size_bytes for info in _distinct(self._infos))
+        self._job.total = sum(each.size for each in _distinct(self._wanted))
         if self._whole and route != "stream":
             try:
                 memory, offsets = map_shared(self._cluster, self._manifest, self._job)
@@ -86,33 +111,31 @@ class Loader:
                     raise
                 tensors.fallback_reason = error.message
             else:
-                for (name, make), offset in zip(self._makers.items(), offsets, strict=True):
-                    tensors[name] = make(memory, offset)
+                placed = zip(self._wanted, offsets, strict=True)
+                places = {each.original: (memory, offset) for each, offset in placed}
+                tensors.update(_make_all(self._wanted, places))
                 tensors.route = "shared"
                 self._job.report(self._job.total)
                 return tensors
-        tensors.update(self._stream(self._infos))
+        tensors.update(self._stream(self._wanted))
         return tensors
 
     def iterate(self, buffer_bytes: int) -> Iterator[tuple[str, Any]]:
-        batches = list(_batches(self._infos, buffer_bytes))
-        self._job.total = sum(info.size_bytes for batch in batches for info in _distinct(batch))
+        batches = list(_batches(self._wanted, buffer_bytes))
+        self._job.total = sum(each.size for batch in batches for each in _distinct(batch))
         for batch in batches:
-            yield from self._stream(batch)
+            yield from self._stream(batch).items()
 
-    def _stream(self, infos: Sequence[TensorInfo]) -> Iterator[tuple[str, Any]]:
-        places: dict[str, tuple[Bytes, int]] = {}
+    def _stream(self, tensors: Sequence[_Wanted]) -> dict[str, Any]:
+        places: Places = {}
         ranges = []
-        for block in _batches(_distinct(infos), _BLOCK_BYTES):
-            sizes = [info.size_bytes for info in block]
-            memory = np.empty(sum(map(_padded, sizes)) + _ALIGNMENT, np.uint8)
+        for block in _batches(_distinct(tensors), _BLOCK_BYTES):
+            memory = np.empty(sum(_padded(each.size) for each in block) + _ALIGNMENT, np.uint8)
+            data = memory.data
             position = -memory.ctypes.data % _ALIGNMENT
-            for info, size in zip(block, sizes, strict=True):
-                name = info.name
-                places[info.alias_of or name] = (memory, position)
-                ranges.append(Range(name.encode(), 0, size, memory, position))
+            for name, original, size, _ in block:
+                places[original] = (memory, position)
+                ranges.append(Range(name, 0, size, data, position))
                 position += _padded(size)
         self._reader.read(ranges)
-        for info in infos:
-            name = info.name
-            yield name, self._makers[name](*places[info.alias_of or name])
+        return _make_all(tensors, places)

@@ -3,13 +3,14 @@
 import difflib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from loadstone._errors import LoadstoneError
 from loadstone.v1 import tensor_pb2, view_pb2
 from loadstone.v1.model_service_pb2 import GetManifestResponse
 
 
+@cache
 def dtype_name(number: int) -> str:
     """Gives "BF16" for DATA_TYPE_BF16; for a type newer than this package, its number."""
     value = tensor_pb2.DESCRIPTOR.enum_types_by_name["DataType"].values_by_number.get(number)
@@ -74,9 +75,9 @@ class Manifest(Mapping[str, TensorInfo]):
         return TensorInfo(
             name,
             dtype_name(info.dtype),
-            tuple(info.shape),
+            tuple(info.shape[:]),
             info.size_bytes,
-            tuple(info.source_names),
+            tuple(info.source_names[:]),
             info.alias_of or None,
         )
 

@@ -4,14 +4,12 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from loadstone._tensors import Bytes
-
 _MEBIBYTE = 1 << 20
 # The server transposes slowly in bands smaller than this.
 _SMALLEST_PIECE = 16 * _MEBIBYTE
 _LARGEST_PIECE = 512 * _MEBIBYTE
 # A range takes about as long as this many more bytes would.
-_RANGE_COST = 4096
+_RANGE_COST = 2048
 # Keeps a request within gRPC's default message limit.
 _MAX_REQUEST_BYTES = _MEBIBYTE
 _RANGE_REQUEST_BYTES = 32
@@ -21,10 +19,10 @@ _RANGE_REQUEST_BYTES = 32
 class Range:
     """`size` bytes of a tensor from `offset` on, which go to `position` in `memory`."""
 
-    name: bytes
+    name: str
     offset: int
     size: int
-    memory: Bytes
+    memory: memoryview
     position: int
 
     def advance(self, count: int) -> None:
@@ -52,7 +50,7 @@ def plan_pieces(ranges: Sequence[Range], lanes: int) -> deque[deque[Range]]:
                     size = room
             room -= size + _RANGE_COST
             remaining -= size + _RANGE_COST
-            request_bytes += len(rest.name) + _RANGE_REQUEST_BYTES
+            request_bytes += len(rest.name.encode()) + _RANGE_REQUEST_BYTES
             if size == rest.size:
                 pieces[-1].append(rest)
                 break

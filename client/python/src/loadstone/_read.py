@@ -76,8 +76,9 @@ class Reader:
             checksums=self._checksum is not None,
             max_message_bytes=self._cluster.settings.max_message_bytes,
         )
+        add = request.tensors.add
         for each in ranges:
-            request.tensors.add(name=each.name, offset=each.offset, length=each.size)
+            add(name=each.name, offset=each.offset, length=each.size)
         return request
 
     def _fetch(self, pending: deque[Range], attempt: Attempt) -> None:
@@ -85,13 +86,13 @@ class Reader:
         if not pending:
             return  # The connection was lost after the last byte.
         receiver = Receiver(pending, self._manifest.fingerprint, self._checksum, attempt)
-        if attempt.address in self._direct_addresses:
+        if attempt.address in self._direct_addresses and not receiver.copies:
             self._fetch_directly(pending, receiver, attempt)
         with attempt.stream("ReadTensors", self._request(pending)) as messages:
             receiver.receive_messages(messages)
         if pending:
-            name = pending[0].name.decode()
-            raise bad_answer(f"it ends before byte {pending[0].offset} of tensor {name!r}")
+            first = pending[0]
+            raise bad_answer(f"it ends before byte {first.offset} of tensor {first.name!r}")
 
     def _fetch_directly(self, pending: deque[Range], receiver: Receiver, attempt: Attempt) -> None:
         """Fetches what it can, but never the last byte: grpcio then hears the server's verdict."""

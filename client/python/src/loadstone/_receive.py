@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from loadstone import _wire
-from loadstone._call import Attempt
+from loadstone._call import Attempt, parse
 from loadstone._direct import Body
-from loadstone._errors import bad_answer
+from loadstone._errors import LoadstoneError, bad_answer
 from loadstone._plan import Range
+from loadstone.v1.model_service_pb2 import ReadTensorsResponse
 
 # Field numbers of ReadTensorsResponse and of TensorChunk.
 _CHUNKS, _FINGERPRINT = 1, 2
@@ -19,12 +20,18 @@ _CHUNK_TAG = _wire.bytes_field_head(_CHUNKS, 0)[0]
 _MAX_MESSAGE_BYTES = 64 << 20
 # Holds all of a usual chunk but its data.
 _HEAD_BYTES = 1024
+# Protobuf copies a smaller chunk sooner than Python finds it in its message.
+_FEWEST_UNCOPIED_BYTES = 16 << 10
 
 Fields = dict[int, int | memoryview]
 
 
 class Receiver:
-    """Takes from `pending` what has arrived in full."""
+    """Takes from `pending` what has arrived in full.
+
+    Attributes:
+        copies: Whether the ranges are so small that their data is best left to protobuf to copy.
+    """
 
     def __init__(
         self,
@@ -34,13 +41,17 @@ class Receiver:
         attempt: Attempt,
     ) -> None:
         self._pending = pending
-        self._fingerprint = memoryview(fingerprint.encode())
+        self._fingerprint = fingerprint
         self._checksum = checksum
         self._attempt = attempt
+        self.copies = sum(each.size for each in pending) < _FEWEST_UNCOPIED_BYTES * len(pending)
 
     def receive_messages(self, messages: Iterable[bytes]) -> None:
         for index, message in enumerate(messages):
-            self._note(self._store_message(memoryview(message), first=index == 0))
+            if self.copies:
+                self._note(self._store_parsed(message, first=index == 0))
+            else:
+                self._note(self._store_message(memoryview(message), first=index == 0))
 
     def receive_body(self, body: Body, size: int) -> None:
         """Reads messages until they have held `size` bytes of tensors."""
@@ -80,16 +91,29 @@ class Receiver:
             return self._store_chunk(memoryview(bytes(start) + body.read(size - len(start))))
         fields_end, data_start = split
         chunk = dict(_fields(start[:fields_end]))
-        place = self._place(chunk, size - data_start)
+        place = self._place_fields(chunk, size - data_start)
         early = len(start) - data_start
         place[:early] = start[data_start:]
         body.read_into(place[early:])
-        return self._accept(chunk, place)
+        return self._accept(chunk.get(_CRC32C), place)
+
+    def _store_parsed(self, message: bytes, *, first: bool) -> int:
+        response = parse(ReadTensorsResponse, message)
+        if first and response.fingerprint != self._fingerprint:
+            raise _another_version()
+        count = 0
+        for chunk in response.chunks:
+            if data := chunk.data:
+                place = self._place(chunk.name, chunk.offset, len(data))
+                place[:] = data
+                has_crc = self._checksum is not None and chunk.HasField("crc32c")
+                count += self._accept(chunk.crc32c if has_crc else None, place)
+        return count
 
     def _store_message(self, message: memoryview, *, first: bool) -> int:
         fields = _fields(message)
-        if first and (_FINGERPRINT, self._fingerprint) not in fields:
-            raise bad_answer("it is of another version of the model")
+        if first and (_FINGERPRINT, memoryview(self._fingerprint.encode())) not in fields:
+            raise _another_version()
         return sum(
             self._store_chunk(value)
             for number, value in fields
@@ -101,28 +125,32 @@ class Receiver:
         data = chunk.get(_DATA)
         if not isinstance(data, memoryview) or not data:
             return 0
-        place = self._place(chunk, len(data))
+        place = self._place_fields(chunk, len(data))
         if len(data) < 1 << 16:
             place[:] = data
         else:
             # NumPy copies without holding the interpreter's lock.
             np.asarray(place)[:] = np.asarray(data)
-        return self._accept(chunk, place)
+        return self._accept(chunk.get(_CRC32C), place)
 
-    def _place(self, chunk: Fields, size: int) -> memoryview:
-        """Where the chunk's data goes."""
+    def _place_fields(self, chunk: Fields, size: int) -> memoryview:
+        name = chunk.get(_NAME, memoryview(b""))
+        text = None if isinstance(name, int) else str(name, "utf-8", "surrogateescape")
+        return self._place(text, chunk.get(_OFFSET, 0), size)
+
+    def _place(self, name: str | None, offset: object, size: int) -> memoryview:
+        """Where a chunk's data goes."""
         if not self._pending:
             raise bad_answer("it has more bytes than were asked for")
         wanted = self._pending[0]
-        found = (chunk.get(_NAME, b""), chunk.get(_OFFSET, 0))
-        if found != (wanted.name, wanted.offset) or size > wanted.size:
-            raise bad_answer(f"a chunk of tensor {wanted.name.decode()!r} is out of place")
-        return wanted.memory.data[wanted.position : wanted.position + size]
+        if name != wanted.name or offset != wanted.offset or size > wanted.size:
+            raise bad_answer(f"a chunk of tensor {wanted.name!r} is out of place")
+        return wanted.memory[wanted.position : wanted.position + size]
 
-    def _accept(self, chunk: Fields, data: memoryview) -> int:
+    def _accept(self, crc32c: object, data: memoryview) -> int:
         wanted = self._pending[0]
-        if self._checksum is not None and chunk.get(_CRC32C) != self._checksum(bytes(data)):
-            raise bad_answer(f"tensor {wanted.name.decode()!r} fails its checksum")
+        if self._checksum is not None and crc32c != self._checksum(bytes(data)):
+            raise bad_answer(f"tensor {wanted.name!r} fails its checksum")
         wanted.advance(len(data))
         if not wanted.size:
             self._pending.popleft()
@@ -133,6 +161,10 @@ class Receiver:
         self._attempt.progressed |= count > 0
         self._attempt.job.advance(count)
         return count
+
+
+def _another_version() -> LoadstoneError:
+    return bad_answer("it is of another version of the model")
 
 
 def _fields(message: memoryview) -> list[tuple[int, int | memoryview]]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from loadstone._call import Attempt, parse
 from loadstone._cluster import Cluster
-from loadstone._errors import LoadstoneError, bad_answer
+from loadstone._errors import LoadstoneError, bad_answer, from_rpc_status
 from loadstone._job import Job
 from loadstone._manifest import Manifest
 from loadstone._tensors import Bytes
@@ -21,6 +21,7 @@ from loadstone.v1.model_service_pb2 import (
 )
 
 _MAX_TICKET_BYTES = 64
+_MAX_REFUSAL_BYTES = 8192
 # Linux's numbers, which Python names in few versions or none.
 _F_GET_SEALS, _SEAL_SHRINK, _SEAL_WRITE, _SEAL_FUTURE_WRITE = 1034, 0x2, 0x8, 0x10
 _MADV_POPULATE_READ = 22
@@ -42,12 +43,15 @@ def _redeem(offer: ShareTensorsResponse, job: Job) -> Iterator[int]:
         peer.settimeout(job.remaining())
         peer.connect(offer.socket_path)
         peer.sendall(offer.ticket)
-        _, descriptors, _, _ = socket.recv_fds(peer, 1, 1)
+        # The server sends a refusal in one piece.
+        refusal, descriptors, _, _ = socket.recv_fds(peer, _MAX_REFUSAL_BYTES, 1)
     with contextlib.ExitStack() as stack:
         for descriptor in descriptors:
             stack.callback(os.close, descriptor)
         if not descriptors:
-            raise _unavailable("the server did not honour its ticket; stream the tensors")
+            raise from_rpc_status(refusal) or _unavailable(
+                "the server did not honour its ticket; stream the tensors"
+            )
         yield descriptors[0]
 
 

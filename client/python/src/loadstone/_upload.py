@@ -20,6 +20,7 @@ from loadstone.v1 import model_service_pb2 as api
 
 _MESSAGE_BYTES = 1 << 20
 _DATA_FIELD = 15
+_MOST_ATTEMPTS_ON_CREDIT = 3
 
 
 def _version(facts: os.stat_result) -> str:
@@ -39,6 +40,7 @@ class _FileUpload:
         self._version = _version(facts)
         self._first = api.UploadFileRequest(upload_id=self._version, size_bytes=self._size)
         self._furthest = 0
+        self._attempts_on_credit = 0
 
     def run(self, cluster: Cluster, hash_first: bool) -> str:
         with ThreadPoolExecutor(1, "loadstone") as pool:
@@ -88,11 +90,13 @@ class _FileUpload:
         start = attempt.unary("QueryUpload", query, api.QueryUploadResponse).committed_bytes
         if start > self._size:
             raise bad_answer("it has more bytes than were sent")
-        attempt.progressed = start > self._furthest
+        # Only the next attempt learns what this one adds, so a few are given credit.
+        self._attempts_on_credit = 1 if start > self._furthest else self._attempts_on_credit + 1
+        attempt.progressed = self._attempts_on_credit <= _MOST_ATTEMPTS_ON_CREDIT
         self._furthest = max(self._furthest, start)
         self._first.offset = start
         # gRPC runs the generator on a thread of its own, and would only log its failure.
-        failures: list[Exception] = []
+        failures: list[BaseException] = []
 
         def messages(fields: bytes) -> Iterator[bytes]:
             try:
@@ -100,7 +104,7 @@ class _FileUpload:
                     self._job.report(self._bytes_before + offset)
                     yield fields + _wire.bytes_field_head(_DATA_FIELD, len(block)) + block
                     fields = b""
-            except Exception as error:
+            except BaseException as error:
                 failures.append(error)
 
         try:

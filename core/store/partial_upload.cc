@@ -1,10 +1,10 @@
 #include "core/store/partial_upload.h"
 
-#include <fcntl.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <chrono>
 #include <memory>
 #include <string>
 #include <utility>
@@ -23,6 +23,7 @@ constexpr uint64_t kFlushBytes = 8 * kMiB;
 
 PartialUpload::~PartialUpload() {
   AwaitHash();
+  AwaitFlush().IgnoreError();
   unlink(file_.path.c_str());
   if (!stored_) usage_.RemoveStaged(file_.size);
 }
@@ -42,6 +43,7 @@ absl::Status PartialUpload::CheckRoom(uint64_t bytes) const {
 }
 
 absl::Status PartialUpload::Append(std::string& data) {
+  RETURN_IF_ERROR(flush_failure_);
   RETURN_IF_ERROR(usage_.AddStaged(data.size()));
   if (absl::Status written = file_.descriptor.WriteAt(file_.size, data);
       !written.ok()) {
@@ -49,12 +51,7 @@ absl::Status PartialUpload::Append(std::string& data) {
     return written;
   }
   file_.size += data.size();
-  if (file_.size - flushed_ >= kFlushBytes) {
-    // Only a head start for the final fsync(), which reports any failure.
-    sync_file_range(file_.descriptor.get(), flushed_, file_.size - flushed_,
-                    SYNC_FILE_RANGE_WRITE);
-    flushed_ = file_.size;
-  }
+  if (file_.size - flushed_ >= kFlushBytes) StartFlush();
   AwaitHash();
   if (data.size() < kMinBackgroundHashBytes) {
     hash_.Update(data);
@@ -84,6 +81,24 @@ std::string PartialUpload::Digest() {
 void PartialUpload::MarkStored() {
   usage_.MoveToBlob(Digest(), file_.size);
   stored_ = true;
+}
+
+void PartialUpload::StartFlush() {
+  if (flushing_.valid() && flushing_.wait_for(std::chrono::seconds(0)) ==
+                               std::future_status::timeout) {
+    return;
+  }
+  if (!AwaitFlush().ok()) return;
+  flushed_ = file_.size;
+  flushing_ = std::async([file = file_.descriptor.get()] {
+    return fdatasync(file) == 0 ? absl::OkStatus()
+                                : SystemError(errno, "write an upload to disk");
+  });
+}
+
+absl::Status PartialUpload::AwaitFlush() {
+  if (flushing_.valid()) flush_failure_.Update(flushing_.get());
+  return flush_failure_;
 }
 
 void PartialUpload::AwaitHash() {

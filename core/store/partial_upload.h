@@ -38,16 +38,24 @@ class PartialUpload {
 
   std::string Digest();
 
+  // Waits for the flush that Append() may have started. Ask before storing the
+  // file: the kernel reports a lost write only once, so not to a later fsync().
+  absl::Status AwaitFlush();
+
   // From now on the bytes count as the blob with their digest.
   void MarkStored();
 
  private:
+  // Gives the final fsync() a head start, the device's own cache included.
+  void StartFlush();
   void AwaitHash();
 
   StagedFile file_;
   Usage& usage_;
   // The disk has been told to write the bytes before this.
   uint64_t flushed_ = 0;
+  std::future<absl::Status> flushing_;
+  absl::Status flush_failure_;
   bool stored_ = false;
   Sha256 hash_;
   std::future<void> hashing_;

@@ -189,6 +189,7 @@ class Uploads::Stream final : public Upload {
                    ", and were not stored; check the digest and send the file "
                    "again");
     }
+    RETURN_IF_ERROR(session_->bytes->AwaitFlush());
     const StagedFile& file = session_->bytes->file();
     RETURN_IF_ERROR(uploads_.catalog_.AddUpload(digest, file, context));
     session_->bytes->MarkStored();

@@ -200,10 +200,30 @@ void Bf16ToF32(const char* in, char* out, size_t count) {
 }
 
 void F32ToBf16(const char* in, char* out, size_t count) {
-  Map(kBits, kHalves, in, out, count, [](Bits bits) HWY_ATTR {
-    const auto is_nan = hn::Gt(Magnitude(bits), Splat(kInfinity));
-    return hn::DemoteTo(
-        kHalves, hn::IfThenElse(is_nan, Splat(0x7fc0), RoundShift(bits, 16)));
+  // The result is in the upper half of each lane.
+  const auto round = [](Bits bits) HWY_ATTR {
+    const auto lanes = hn::BitCast(kUnsigned, bits);
+    const auto odd = hn::And(hn::ShiftRight<16>(lanes), hn::Set(kUnsigned, 1));
+    const auto is_nan = hn::IsNaN(hn::BitCast(kFloats, bits));
+    return hn::IfThenElse(
+        hn::RebindMask(kUnsigned, is_nan),
+        hn::Set(kUnsigned, kInfinity | kQuietBit),
+        hn::Add(hn::Add(lanes, hn::Set(kUnsigned, 0x7fff)), odd));
+  };
+#if HWY_TARGET != HWY_SCALAR
+  // The commonest cast of all packs two vectors at a time.
+  constexpr hn::Repartition<uint16_t, BitsTag> kPacked;
+  constexpr size_t kStep = hn::MaxLanes(kPacked);
+  for (; count >= kStep; count -= kStep, in += 4 * kStep, out += 2 * kStep) {
+    const auto lower = hn::BitCast(kPacked, round(LoadLanes(kBits, in)));
+    const auto upper =
+        hn::BitCast(kPacked, round(LoadLanes(kBits, in + 2 * kStep)));
+    StoreLanes(hn::ConcatOdd(kPacked, upper, lower), kPacked, out);
+  }
+#endif
+  Map(kBits, kHalves, in, out, count, [round](Bits bits) HWY_ATTR {
+    return hn::DemoteTo(kHalves,
+                        hn::BitCast(kBits, hn::ShiftRight<16>(round(bits))));
   });
 }
 

@@ -34,9 +34,16 @@ v1::ReadTensorsRequest ReadRequest(const Cluster& cluster,
   return request;
 }
 
+// Callers mostly go through the manifest in order, so `position` is tried
+// first.
 absl::StatusOr<Range> ToRange(const Manifest& manifest,
-                              const Destination& destination) {
-  ASSIGN_OR_RETURN(const v1::TensorInfo* info, manifest.Find(destination.name));
+                              const Destination& destination, size_t position) {
+  const v1::TensorInfo* info = position < manifest.tensors().size()
+                                   ? &manifest.tensors()[position]
+                                   : nullptr;
+  if (info == nullptr || info->name() != destination.name) {
+    ASSIGN_OR_RETURN(info, manifest.Find(destination.name));
+  }
   const uint64_t size = info->size_bytes();
   const uint64_t length = destination.buffer.size();
   const uint64_t offset = destination.offset.value_or(0);
@@ -204,7 +211,9 @@ absl::Status Client::Read(const Manifest& manifest,
   std::vector<Range> ranges;
   ranges.reserve(destinations.size());
   for (const Destination& destination : destinations) {
-    ASSIGN_OR_RETURN(ranges.emplace_back(), ToRange(manifest, destination));
+    ASSIGN_OR_RETURN(const Range range,
+                     ToRange(manifest, destination, ranges.size()));
+    ranges.push_back(range);
   }
   KeepBuffersMapped();
   return ParallelRead(*cluster_, manifest, ranges, call).Run();

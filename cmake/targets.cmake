@@ -7,6 +7,8 @@ add_compile_options(-fPIC -Wall -Wextra -Wno-sign-compare
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 raises these falsely inside std::string and std::optional.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+  # Folding the methods of two InlinedVectors into one raises -Warray-bounds.
+  add_compile_options(-fno-ipa-icf)
 elseif(CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 18)
   # Mangle templates as the distribution's Abseil was.
   add_compile_options(-fclang-abi-compat=17)

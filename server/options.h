@@ -32,7 +32,7 @@ struct Options {
   uint64_t max_spill_bytes = 64 * kGiB;
   uint64_t cache_bytes = 256 * kMiB;
   uint64_t cache_files = 32'768;
-  uint64_t buffer_bytes = 112 * kMiB;
+  uint64_t buffer_bytes = 96 * kMiB;
   uint64_t share_bytes = 4 * kGiB;
   uint64_t stall_seconds = 60;
 

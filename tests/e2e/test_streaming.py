@@ -239,7 +239,7 @@ def test_a_request_of_countless_tiny_items_is_refused_unparsed(server, item):
         list(read(item * 2_000_001, timeout=120))
 
 
-@pytest.mark.parametrize("budget", ["0", "4MiB", "112MiB"])
+@pytest.mark.parametrize("budget", ["0", "4MiB", "96MiB"])
 def test_more_transposed_streams_than_bands(start_server, root, budget):
     matrix = np.arange(1500 * 1700, dtype=np.int32).reshape(1500, -1)
     save_file({"w": matrix}, root / "m")

@@ -20,7 +20,8 @@ template <typename Response, typename Request>
 absl::Status MergePages(Cluster& cluster, absl::string_view method,
                         Request request, const CallOptions& call,
                         Response& all) {
-  RETURN_IF_ERROR(cluster.Unary(method, request, all, call, {.pinned = true}));
+  RETURN_IF_ERROR(
+      cluster.Unary(method, request, all, call, {.searching = true}));
   while (!all.next_page_token().empty()) {
     request.set_page_token(all.next_page_token());
     all.clear_next_page_token();

@@ -187,7 +187,7 @@ absl::Status Cluster::Retry(const Placement& placement, const CallOptions& call,
       return Error(reason::kDeadlinePassed, status.message());
     }
 
-    if (placement.pinned && HasOtherFiles(status)) {
+    if ((placement.pinned || placement.searching) && HasOtherFiles(status)) {
       refusal = status;
       candidates.erase(candidates.begin() + turn);
       if (candidates.empty()) return refusal;
@@ -203,6 +203,7 @@ absl::Status Cluster::Retry(const Placement& placement, const CallOptions& call,
     }
     if (turn < candidates.size()) continue;
 
+    if (placement.searching && !refusal.ok()) return refusal;
     const bool patient = answered_ || options_.wait_for_server;
     if (absl::Now() >= patience_ends ||
         (!patient && ++rounds == kRoundsWithoutAnswer)) {

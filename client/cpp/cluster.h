@@ -25,9 +25,11 @@ struct Placement {
   int lane = 0;
   // The calls of one attempt reach one server, even if the address has many.
   bool sticky = false;
-  // A replica that lacks the model, or the version that the work names, is
-  // passed over.
+  // The work names a fingerprint, so a replica with other files is passed over.
   bool pinned = false;
+  // So is one that lacks the model, which may well exist nowhere: its refusal
+  // stands once the others have each been tried.
+  bool searching = false;
   // Runs at this address alone.
   std::optional<size_t> address;
 };

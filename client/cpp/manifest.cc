@@ -2,9 +2,9 @@
 #include <mutex>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/algorithm/container.h"
-#include "absl/container/flat_hash_map.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "loadstone/tensors.h"
@@ -14,7 +14,8 @@ namespace loadstone::client {
 // Made by the first search, since a listing needs none.
 struct Manifest::Index {
   std::once_flag made;
-  absl::flat_hash_map<absl::string_view, const v1::TensorInfo*> by_name;
+  // In byte order.
+  std::vector<const v1::TensorInfo*> by_name;
 };
 
 Manifest::Manifest(std::shared_ptr<const v1::GetManifestResponse> contents)
@@ -29,14 +30,14 @@ absl::StatusOr<const v1::TensorInfo*> Manifest::Find(
     absl::string_view name) const {
   auto& by_name = index_->by_name;
   std::call_once(index_->made, [&] {
-    by_name.reserve(tensors().size());
-    for (const v1::TensorInfo& info : tensors()) {
-      by_name.try_emplace(info.name(), &info);
-    }
+    by_name.assign(tensors().pointer_begin(), tensors().pointer_end());
+    absl::c_stable_sort(by_name, [](const auto* a, const auto* b) {
+      return a->name() < b->name();
+    });
   });
-  if (const auto found = by_name.find(name); found != by_name.end()) {
-    return found->second;
-  }
+  const auto found = absl::c_partition_point(
+      by_name, [name](const auto* info) { return info->name() < name; });
+  if (found != by_name.end() && (*found)->name() == name) return *found;
   for (const auto& unsupported : contents_->unsupported()) {
     if (unsupported.name() == name) {
       return Error(reason::kTensorUnsupported, "tensor ", Quote(name),
@@ -44,14 +45,8 @@ absl::StatusOr<const v1::TensorInfo*> Manifest::Find(
     }
   }
   std::string hint = "the manifest lists the names";
-  if (!tensors().empty()) {
-    const auto shared_bytes = [name](const v1::TensorInfo& info) {
-      return absl::c_mismatch(name, info.name()).first - name.begin();
-    };
-    const auto nearest =
-        absl::c_max_element(tensors(), [&](const auto& a, const auto& b) {
-          return shared_bytes(a) < shared_bytes(b);
-        });
+  if (!by_name.empty()) {
+    const auto* nearest = found == by_name.end() ? by_name.back() : *found;
     absl::StrAppend(&hint, ", such as ", Quote(nearest->name()));
   }
   return Error(reason::kTensorNotFound, Quote(contents_->resolved_model()),

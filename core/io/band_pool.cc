@@ -43,7 +43,7 @@ absl::StatusOr<BandPool::Band> BandPool::Take(uint64_t most_bytes,
 absl::StatusOr<uint64_t> BandPool::Reserve(uint64_t most_bytes,
                                            const Context& context) {
   const absl::MutexLock lock(&mutex_);
-  const auto place = waiters_.insert(waiters_.end(), most_bytes);
+  const auto place = waiters_.emplace(waiters_.end());
   const absl::Cleanup leave = [&] { waiters_.erase(place); };
   const auto has_turn = [&] {
     return place == waiters_.begin() &&

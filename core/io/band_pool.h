@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <list>
 #include <memory>
+#include <variant>
 
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
@@ -55,8 +56,8 @@ class BandPool {
   const std::shared_ptr<BufferPool> buffers_;
 
   mutable absl::Mutex mutex_;
-  // Each waiter's `most_bytes`, in order of arrival.
-  std::list<uint64_t> waiters_;
+  // Places in line, in order of arrival.
+  std::list<std::monostate> waiters_;
   uint64_t holders_ = 0;
   uint64_t used_bytes_ = 0;
   absl::Time last_change_;

@@ -47,7 +47,10 @@ absl::Status SequentialFiller::FillBand(const LazyTensor& tensor,
     return std::min(PreferredFillBytes(tensor, offset, most_bytes),
                     end - offset);
   };
-  if (size_within(most_band_bytes_) <= needed_bytes) return absl::OkStatus();
+  if (size_within(BandPool::kLargestBytes) <= needed_bytes)
+    return absl::OkStatus();
+  // However slow the consumer was, it gets a band with which to prove faster.
+  while (size_within(most_band_bytes_) <= needed_bytes) most_band_bytes_ *= 2;
   ASSIGN_OR_RETURN(BandPool::Band band,
                    bands_.Take(most_band_bytes_, context_));
   const uint64_t size = size_within(band.size);

@@ -159,6 +159,11 @@ def test_replicas_that_lack_the_model_are_passed_over(connect, start_server, roo
         assert connect(addresses).read(MODEL, "w") == data
 
 
+def test_a_model_that_is_nowhere_does_not_wait_for_a_dead_replica(connect, server):
+    with fails_with("MODEL_NOT_FOUND"):
+        connect(f"{free_address()},{server.address}", retry_for=3600).read(MODEL, "w")
+
+
 @contextmanager
 def name_server(hosts):
     """A DNS server on loopback that gives `hosts` for every name."""

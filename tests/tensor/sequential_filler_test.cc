@@ -99,6 +99,16 @@ TEST_F(SequentialFillerTest, ASlowConsumerLosesItsBandButNoBytes) {
       << "its next band is as large as the last";
 }
 
+TEST_F(SequentialFillerTest, PausesNeverShrinkBandsToNoUse) {
+  const LazyTensor tensor = Transposed(CountingFile(kRows * kColumns));
+  for (int pause = 0; pause < 8; ++pause) {
+    ExpectTransposed(tensor, 0, 0, 100);
+    filler_.NoteWait(SequentialFiller::kPatience);
+  }
+  ExpectTransposed(tensor, 0, 0, BandPool::kSmallestBytes / 4 + 1);
+  EXPECT_TRUE(filler_.holds_band());
+}
+
 TEST_F(SequentialFillerTest, SmallNeighboursShareTheirReads) {
   constexpr uint32_t kCount = 2000;
   const auto file = CountingFile(kCount * 10);

@@ -20,6 +20,9 @@ namespace loadstone::client {
 class Manifest {
  public:
   Manifest(v1::View view, v1::GetManifestResponse contents);
+  // A copy is cheap, so it serves for a move too and leaves no hollow manifest.
+  Manifest(const Manifest&) = default;
+  Manifest& operator=(const Manifest&) = default;
 
   const v1::View& view() const { return view_; }
   // Every page in one message.

@@ -23,7 +23,7 @@ def all_pages(cluster: Cluster, method: str, request: Any, kind: type[Page], job
     def fetch(attempt: Attempt) -> Page:
         return attempt.unary(method, request, kind)
 
-    whole = cluster.retry(job, fetch, pinned=True)
+    whole = cluster.retry(job, fetch, searching=True)
     while whole.next_page_token:
         request.page_token, whole.next_page_token = whole.next_page_token, ""
         if resolved := getattr(whole, "resolved_model", ""):

@@ -118,13 +118,16 @@ class Cluster:
         lane: int = 0,
         sticky: bool = False,
         pinned: bool = False,
+        searching: bool = False,
         only: Endpoint | None = None,
     ) -> T:
         """Runs `work` until it succeeds, fails for good, or has not progressed for `retry_for`.
 
         Work on different lanes has different connections, and starts at different addresses. With
         `sticky`, an attempt's calls reach one server even if its address has many. With `pinned`,
-        a replica that lacks the model, or the version that the work names, is passed over.
+        the work names a fingerprint, so a replica with other files is passed over. With
+        `searching` so is one that lacks the model, which may well exist nowhere: its refusal
+        stands once the others have each been tried.
         """
         candidates = [only] if only else self._candidates(lane)
         refusal = None
@@ -136,7 +139,7 @@ class Cluster:
                     return self._run(work, attempt)
                 except LoadstoneError as error:
                     failure = error
-                if pinned and failure.reason in _OTHER_FILES:
+                if (pinned or searching) and failure.reason in _OTHER_FILES:
                     refusal = failure
                     candidates = [other for other in candidates if other is not endpoint]
                 elif _is_passing(failure):
@@ -145,6 +148,8 @@ class Cluster:
                     raise failure
                 if attempt.progressed or patience_ends == math.inf:
                     patience_ends, pause = time.monotonic() + self.settings.retry_for, _FIRST_PAUSE
+            if searching and refusal:
+                break
             patient = self._answered or self.settings.wait_for_server
             hopeless = not candidates or (not patient and rounds >= _ROUNDS_WITHOUT_ANSWER)
             if hopeless or time.monotonic() >= patience_ends:

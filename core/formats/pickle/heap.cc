@@ -9,22 +9,6 @@
 
 namespace loadstone::pickle {
 
-std::pmr::memory_resource& Heap::ItemMemory::For(size_t size) {
-  constexpr size_t kMostSmallItems = 8;
-  return size <= kMostSmallItems * sizeof(Value)
-             ? small_
-             : *std::pmr::new_delete_resource();
-}
-
-void* Heap::ItemMemory::do_allocate(size_t size, size_t alignment) {
-  return For(size).allocate(size, alignment);
-}
-
-void Heap::ItemMemory::do_deallocate(void* block, size_t size,
-                                     size_t alignment) {
-  For(size).deallocate(block, size, alignment);
-}
-
 absl::Status Heap::Check() {
   constexpr uint64_t kCheckInterval = 1 << 15;
   const Limit& limit = context_.limits().pickle_work;
@@ -33,12 +17,19 @@ absl::Status Heap::Check() {
   return context_.Check();
 }
 
-Object* Heap::NewObject(Object::Kind kind, absl::Span<const Value> items) {
+Object* Heap::Add(Object::Kind kind, std::pmr::vector<Value> items) {
   work_ += sizeof(Object) / sizeof(Value) + items.size();
-  return &objects_.emplace_back(Object{
-      .kind = kind,
-      .id = static_cast<uint32_t>(objects_.size()),
-      .items = std::pmr::vector<Value>(items.begin(), items.end(), &items_)});
+  const uint32_t id = objects_.size();
+  return &objects_.emplace_back(
+      Object{.kind = kind, .id = id, .items = std::move(items)});
+}
+
+Object* Heap::NewObject(Object::Kind kind, absl::Span<const Value> items) {
+  return Add(kind, {items.begin(), items.end()});
+}
+
+Object* Heap::NewTuple(absl::Span<const Value> items) {
+  return Add(Object::kTuple, {items.begin(), items.end(), &lasting_});
 }
 
 Value Heap::NewChars(Value::Kind kind, absl::string_view text) {

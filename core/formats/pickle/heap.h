@@ -44,6 +44,8 @@ class Heap {
 
   // These copy their arguments. Their cost is charged by the next Spend().
   Object* NewObject(Object::Kind kind, absl::Span<const Value> items = {});
+  // Faster, for a tuple that will be given no more items.
+  Object* NewTuple(absl::Span<const Value> items);
   Value NewChars(Value::Kind kind, absl::string_view text);
   Value NewFileBytes(FileRange range);
 
@@ -56,27 +58,15 @@ class Heap {
   absl::StatusOr<FileRange> RangeOf(Value bytes);
 
  private:
-  // Frees small blocks only at its end, all at once. A large block is freed
-  // when asked, so that a list that grows leaves little behind.
-  class ItemMemory final : public std::pmr::memory_resource {
-    void* do_allocate(size_t size, size_t alignment) override;
-    void do_deallocate(void* block, size_t size, size_t alignment) override;
-    bool do_is_equal(const memory_resource& other) const noexcept override {
-      return this == &other;
-    }
-    memory_resource& For(size_t size);
-
-    std::pmr::monotonic_buffer_resource small_;
-  };
-
   absl::Status Check();
+  Object* Add(Object::Kind kind, std::pmr::vector<Value> items);
 
   const Context& context_;
   uint64_t& work_;
   SpillArea* const spill_area_;
   uint64_t next_check_ = 0;
+  // For what never grows, and so is freed only at the end.
   std::pmr::monotonic_buffer_resource lasting_;
-  ItemMemory items_;
   std::pmr::deque<Object> objects_{&lasting_};
   std::deque<FileRange> ranges_;
 };

@@ -330,7 +330,9 @@ class Unpickler {
   // Makes a container of the top `count` values.
   absl::Status Gather(Object::Kind kind, size_t count) {
     RETURN_IF_ERROR(NeedItems(kind, count));
-    return Replace(count, Value::Of(heap_.NewObject(kind, Top(count))));
+    return Replace(count, Value::Of(kind == Object::kTuple
+                                        ? heap_.NewTuple(Top(count))
+                                        : heap_.NewObject(kind, Top(count))));
   }
 
   // Moves the top `count` values into the container under them. An instance

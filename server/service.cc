@@ -24,7 +24,7 @@ namespace loadstone {
 namespace {
 
 constexpr char kRequestIdHeader[] = "x-request-id";
-constexpr int kStreamNiceness = 5;
+constexpr int kStreamNiceness = 12;
 
 // A URL that is not ours may be signed or hold a password.
 std::string ForTheLog(const std::string& model) {

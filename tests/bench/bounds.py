@@ -47,6 +47,7 @@ def export_memory(folder):
 
 def crowd(folder):
     workload = prepared(folder, "10GiB")
+    workload.settle_in_page_cache("safetensors")
     model = workload.path("safetensors").name
     # Clients at low priority stand for clients that have cores of their own.
     for view, niceness in (("plain", 0), ("transposed", 0), ("plain", 19)):

@@ -199,6 +199,7 @@ def main():
             entrants = Entrants(prepared(folder, name))
             # A file at a time, since the page cache may not hold two.
             for kind in options.kinds:
+                entrants.workload.settle_in_page_cache(kind)
                 for row in rows:
                     if name in row.workloads and kind in row.kinds:
                         compare(row, entrants, kind, options.runs)

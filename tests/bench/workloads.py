@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import os
 import struct
 import sys
 from dataclasses import dataclass
@@ -61,6 +62,14 @@ class Workload:
         print(f"making the workload {self.name} in {self.folder}", file=sys.stderr)
         self._write_safetensors()
         self.path("json").write_text(json.dumps(self._save_and_digest()))
+
+    def settle_in_page_cache(self, extension):
+        """Drops the other files: the kernel would take several runs to prefer this one to them."""
+        for path in set(filter(Path.is_file, self.folder.iterdir())) - {self.path(extension)}:
+            with path.open("rb") as file:
+                os.fsync(file.fileno())
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        crc32(map_file(self.path(extension)))
 
     def _write_safetensors(self):
         """A piece at a time, since the library would want the whole model in memory."""

@@ -18,7 +18,9 @@ absl::Status Heap::Check() {
 }
 
 Object* Heap::Add(Object::Kind kind, std::pmr::vector<Value> items) {
-  work_ += sizeof(Object) / sizeof(Value) + items.size();
+  // About its size in Values. Raising this would refuse files that open today.
+  constexpr uint64_t kObjectWork = 5;
+  work_ += kObjectWork + items.size();
   const uint32_t id = objects_.size();
   return &objects_.emplace_back(
       Object{.kind = kind, .id = id, .items = std::move(items)});

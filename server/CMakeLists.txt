@@ -5,6 +5,6 @@ loadstone_library(server RECURSE GRPC DEPS
 target_compile_definitions(loadstone_server PRIVATE
   LOADSTONE_VERSION="${PROJECT_VERSION}")
 
-add_executable(loadstone-server main.cc)
+add_executable(loadstone-server app/main.cc)
 target_link_libraries(loadstone-server PRIVATE loadstone_server)
 target_precompile_headers(loadstone-server REUSE_FROM loadstone_pch_grpc)

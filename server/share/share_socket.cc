@@ -20,8 +20,8 @@
 #include "core/base/digest.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "server/log.h"
-#include "server/rpc_status.h"
+#include "server/request/rpc_status.h"
+#include "server/telemetry/log.h"
 
 namespace loadstone {
 namespace {

@@ -1,0 +1,38 @@
+#ifndef LOADSTONE_SERVER_ACCESS_TOKENS_H_
+#define LOADSTONE_SERVER_ACCESS_TOKENS_H_
+
+#include <string>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "absl/synchronization/mutex.h"
+
+namespace loadstone {
+
+enum class Access { kRead, kWrite };
+
+// The bearer tokens in a file, one "read-only TOKEN" or "read-write TOKEN" to a
+// line. Blank lines and those that start with "#" are skipped. Thread-safe.
+class Tokens {
+ public:
+  explicit Tokens(std::string path) : path_(std::move(path)) {}
+
+  // Reads the file. On an error, which never shows a token, the tokens from
+  // before stay in force.
+  absl::Status Reload();
+
+  // Checks the value of a call's "authorization" header.
+  absl::Status Authorize(absl::string_view header, Access needed) const;
+
+ private:
+  const std::string path_;
+  mutable absl::Mutex mutex_;
+  // By digest, so that the time of a lookup says nothing about a token.
+  absl::flat_hash_map<std::string, Access> access_;
+};
+
+}  // namespace loadstone
+
+#endif  // LOADSTONE_SERVER_ACCESS_TOKENS_H_

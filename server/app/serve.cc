@@ -1,0 +1,167 @@
+#include "server/app/serve.h"
+
+#include <malloc.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <thread>
+
+#include "absl/time/clock.h"
+#include "core/base/status.h"
+#include "core/tensor/sequential_filler.h"
+#include "server/app/periodic_task.h"
+#include "server/grpc/listener.h"
+#include "server/grpc/service.h"
+
+namespace loadstone {
+namespace {
+
+// Until then a cached model keeps its files, deleted or not, on the disk.
+constexpr absl::Duration kIdleLifetime = absl::Minutes(10);
+
+// Takes all the descriptors that the system allows, and returns their count.
+uint64_t RaiseDescriptorLimit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+  return limit.rlim_cur;
+}
+
+void AddSampledMetrics(const Backend& backend, Metrics& metrics) {
+  ResultCache& cache = backend.loader.cache();
+  metrics.AddCounter("loadstone_cache_hits_total",
+                     "Parsed models and views found in the cache.",
+                     [&] { return cache.stats().hits; });
+  metrics.AddCounter("loadstone_cache_misses_total",
+                     "Those that had to be made.",
+                     [&] { return cache.stats().misses; });
+  metrics.AddGauge("loadstone_cache_bytes", "Estimated memory of the cache.",
+                   [&] { return cache.stats().size.bytes; });
+  metrics.AddGauge("loadstone_cache_files",
+                   "Files that the cache keeps open, at most.",
+                   [&] { return cache.stats().size.files; });
+  metrics.AddGauge("loadstone_buffer_bytes", "Stream buffers, in use or idle.",
+                   [&] {
+                     return backend.buffers.held_bytes() +
+                            backend.bands.buffers().held_bytes();
+                   });
+  metrics.AddGauge("loadstone_store_bytes", "Uploads, finished or not.",
+                   [&] { return backend.sources.store().size_bytes(); });
+  metrics.AddGauge("loadstone_disk_cache_bytes", "Remote bytes on the disk.",
+                   [&] { return backend.sources.disk_cache_bytes(); });
+  metrics.AddCounter("loadstone_fetched_bytes_total",
+                     "Bytes fetched from hubs and buckets.",
+                     [&] { return backend.sources.fetched_bytes(); });
+  metrics.AddGauge("loadstone_shared_memory_bytes",
+                   "Shared memory, filled or being filled.", [&] {
+                     return backend.share_socket == nullptr
+                                ? 0
+                                : backend.share_socket->files().size_bytes();
+                   });
+}
+
+absl::Status ReleaseIdleMemory(const Backend& backend) {
+  const absl::Time cutoff = absl::Now() - kIdleLifetime;
+  backend.loader.cache().EvictUnusedSince(cutoff);
+  if (backend.share_socket != nullptr)
+    backend.share_socket->files().EvictUnusedSince(cutoff);
+  backend.buffers.Trim();
+  backend.bands.buffers().Trim();
+  malloc_trim(0);
+  return absl::OkStatus();
+}
+
+absl::Status ListenAndDrain(const Options& options, Service& service,
+                            Metrics& metrics,
+                            const std::function<void()>& wait_for_stop) {
+  ASSIGN_OR_RETURN(const Listener calls, ListenForCalls(options, service));
+  Listener probes;
+  if (!options.health_listen.empty()) {
+    ASSIGN_OR_RETURN(probes, ListenForProbes(options.health_listen));
+  }
+  std::shared_ptr<void> exposer;
+  if (!options.metrics_listen.empty()) {
+    ASSIGN_OR_RETURN(exposer, metrics.Serve(options.metrics_listen));
+  }
+  const auto set_health = [&](bool serving) {
+    for (grpc::Server* server : {calls.server.get(), probes.server.get()}) {
+      if (server == nullptr) continue;
+      server->GetHealthCheckService()->SetServingStatus(
+          "loadstone.v1.ModelService", serving);
+      server->GetHealthCheckService()->SetServingStatus(serving);
+    }
+  };
+  set_health(true);
+  LogLine(LogLevel::kInfo, "serving")
+      .Add("version", LOADSTONE_VERSION)
+      .Add("address", calls.address)
+      .Add("health_address", probes.address)
+      .Add("metrics_address", options.metrics_listen);
+
+  wait_for_stop();
+  set_health(false);
+  LogLine(LogLevel::kInfo, "draining")
+      .Add("drain_seconds", options.drain_seconds);
+  absl::SleepFor(absl::Seconds(options.drain_delay_seconds));
+  calls.server->Shutdown(
+      absl::ToChronoTime(absl::Now() + absl::Seconds(options.drain_seconds)));
+  if (probes.server != nullptr)
+    probes.server->Shutdown(absl::ToChronoTime(absl::Now()));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status Serve(const Options& options,
+                   const std::function<void()>& wait_for_stop) {
+  const uint64_t descriptors = RaiseDescriptorLimit();
+  std::unique_ptr<Tokens> tokens;
+  std::optional<PeriodicTask> token_reload;
+  if (!options.tokens_file.empty()) {
+    tokens = std::make_unique<Tokens>(options.tokens_file);
+    RETURN_IF_ERROR(tokens->Reload());
+    token_reload.emplace("tokens_not_reloaded", absl::Seconds(1),
+                         [&](const Context&) { return tokens->Reload(); });
+  }
+
+  Metrics metrics;
+  ASSIGN_OR_RETURN(const std::unique_ptr<Sources> sources,
+                   Sources::Create(options.sources));
+  ModelLoader loader(
+      *sources,
+      {.cache_capacity = {options.cache_bytes,
+                          std::min(options.cache_files, descriptors / 2)},
+       .max_parses = static_cast<int>(options.max_parses),
+       .spill_area = std::make_shared<SpillArea>(sources->cache_dir(),
+                                                 options.max_spill_bytes),
+       .on_parsed = [&](const std::string& format, absl::Duration time) {
+         metrics.RecordParse(format, time);
+       }});
+  const auto buffers = std::make_shared<BufferPool>(options.buffer_bytes);
+  BandPool bands(options.buffer_bytes, std::thread::hardware_concurrency(),
+                 2 * SequentialFiller::kPatience);
+  std::unique_ptr<ShareSocket> share_socket;
+  if (!options.share_socket.empty()) {
+    ASSIGN_OR_RETURN(share_socket,
+                     ShareSocket::Listen(options.share_socket,
+                                         options.share_bytes, options.limits));
+  }
+
+  const Backend backend = {*sources, loader, *buffers, bands,
+                           share_socket.get()};
+  AddSampledMetrics(backend, metrics);
+  Service service(options, backend, tokens.get(), metrics);
+  Store& store = sources->store();
+  const PeriodicTask sweep(
+      "sweep_failed", store.sweep_interval(),
+      [&](const Context& context) { return store.Sweep(context); });
+  const PeriodicTask release(
+      "release_failed", absl::Seconds(30),
+      [&](const Context&) { return ReleaseIdleMemory(backend); });
+  return ListenAndDrain(options, service, metrics, wait_for_stop);
+}
+
+}  // namespace loadstone

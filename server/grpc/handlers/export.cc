@@ -1,0 +1,88 @@
+// The call that turns a model into another model file.
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/base/status.h"
+#include "core/base/text.h"
+#include "core/formats/onnx/writer.h"
+#include "core/formats/writer.h"
+#include "server/grpc/file_stream.h"
+#include "server/grpc/handlers/handlers.h"
+
+namespace loadstone::handlers {
+namespace {
+
+absl::StatusOr<std::string> FileName(const v1::ExportModelRequest& request,
+                                     absl::string_view extension) {
+  const std::string& name = request.file_name();
+  if (name.empty()) return absl::StrCat("model", extension);
+  ASSIGN_OR_RETURN(const std::string normal, NormalizePath(name));
+  if (BaseName(normal) == name && name.size() <= 250) return name;
+  return Error(reason::kInvalidRequest, "file_name ", Quote(name),
+               " must be a name of at most 250 bytes, without a folder");
+}
+
+absl::Status ExportTensors(const Backend& backend,
+                           const v1::ExportModelRequest& request,
+                           absl::string_view extension,
+                           decltype(&WriteSafetensors) write, Call& call) {
+  ASSIGN_OR_RETURN(std::string name, FileName(request, extension));
+  ASSIGN_OR_RETURN(
+      const auto loaded,
+      backend.loader.LoadView(request.model(), request.view(), call.context()));
+  const ResolvedView& view = *loaded.value;
+  RETURN_IF_ERROR(view.CheckFits());
+  RETURN_IF_ERROR(view.CheckAllSupported());
+  ASSIGN_OR_RETURN(const OutputFile file,
+                   write(std::move(name), view.tensors(), view.metadata()));
+  return StreamFiles<v1::ExportModelResponse>(request, loaded, {&file, 1},
+                                              view.warnings(), backend.buffers,
+                                              backend.bands, call);
+}
+
+absl::Status ExportGraph(const Backend& backend,
+                         const v1::ExportModelRequest& request, Call& call) {
+  const v1::View& view = request.view();
+  if (!view.steps().empty() || !view.parts().empty() ||
+      !view.top_level_key().empty()) {
+    return Error(reason::kInvalidRequest,
+                 "an ONNX export takes only the view's graph options, since "
+                 "the graph depends on its weights' names and "
+                 "layout; leave out the steps, parts and top-level key, or "
+                 "export as safetensors");
+  }
+  ASSIGN_OR_RETURN(const std::string name, FileName(request, ".onnx"));
+  ASSIGN_OR_RETURN(
+      const auto loaded,
+      backend.loader.LoadGraph(request.model(), view.graph(), call.context()));
+  ASSIGN_OR_RETURN(auto turn, backend.loader.TakeTurn(call.context()));
+  ASSIGN_OR_RETURN(const std::vector<OutputFile> files,
+                   onnx::WriteModel(*loaded.value, name, call.context()));
+  turn = nullptr;
+  return StreamFiles<v1::ExportModelResponse>(
+      request, loaded, files, onnx::ExportWarnings(*loaded.value),
+      backend.buffers, backend.bands, call);
+}
+
+}  // namespace
+
+absl::Status ExportModel(const Backend& backend,
+                         const v1::ExportModelRequest& request, Call& call) {
+  switch (request.format()) {
+    case v1::EXPORT_FORMAT_SAFETENSORS:
+      return ExportTensors(backend, request, ".safetensors", WriteSafetensors,
+                           call);
+    case v1::EXPORT_FORMAT_BURNPACK:
+      return ExportTensors(backend, request, ".bpk", WriteBurnpack, call);
+    case v1::EXPORT_FORMAT_ONNX:
+      return ExportGraph(backend, request, call);
+    default:
+      return Error(
+          reason::kInvalidRequest,
+          "set format to EXPORT_FORMAT_SAFETENSORS, _BURNPACK or _ONNX");
+  }
+}
+
+}  // namespace loadstone::handlers

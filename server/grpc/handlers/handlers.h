@@ -1,0 +1,64 @@
+#ifndef LOADSTONE_SERVER_GRPC_HANDLERS_HANDLERS_H_
+#define LOADSTONE_SERVER_GRPC_HANDLERS_HANDLERS_H_
+
+#include "absl/status/status.h"
+#include "core/cache/model_loader.h"
+#include "core/io/band_pool.h"
+#include "core/io/buffer_pool.h"
+#include "core/sources/sources.h"
+#include "loadstone/v1/model_service.pb.h"
+#include "server/grpc/call.h"
+#include "server/share/share_socket.h"
+
+namespace loadstone {
+
+// What the handlers work with.
+struct Backend {
+  Sources& sources;
+  ModelLoader& loader;
+  BufferPool& buffers;
+  BandPool& bands;
+  // Null if the same-host route is off.
+  ShareSocket* share_socket;
+};
+
+// One for each method of ModelService. Each gets the call's first message, runs
+// on a thread of its own, and writes its responses to `call`.
+namespace handlers {
+
+absl::Status GetManifest(const Backend& backend,
+                         const v1::GetManifestRequest& request, Call& call);
+absl::Status GetTree(const Backend& backend, const v1::GetTreeRequest& request,
+                     Call& call);
+absl::Status GetConfig(const Backend& backend,
+                       const v1::GetConfigRequest& request, Call& call);
+absl::Status GetGraph(const Backend& backend,
+                      const v1::GetGraphRequest& request, Call& call);
+
+absl::Status ReadTensors(const Backend& backend,
+                         const v1::ReadTensorsRequest& request, Call& call);
+absl::Status ShareTensors(const Backend& backend,
+                          const v1::ShareTensorsRequest& request, Call& call);
+absl::Status PrefetchModel(const Backend& backend,
+                           const v1::PrefetchModelRequest& request, Call& call);
+
+absl::Status ExportModel(const Backend& backend,
+                         const v1::ExportModelRequest& request, Call& call);
+absl::Status GenerateCode(const Backend& backend,
+                          const v1::GenerateCodeRequest& request, Call& call);
+
+absl::Status UploadFile(const Backend& backend, v1::UploadFileRequest& request,
+                        Call& call);
+absl::Status QueryUpload(const Backend& backend,
+                         const v1::QueryUploadRequest& request, Call& call);
+absl::Status CreateBundle(const Backend& backend,
+                          const v1::CreateBundleRequest& request, Call& call);
+absl::Status ListModels(const Backend& backend,
+                        const v1::ListModelsRequest& request, Call& call);
+absl::Status DeleteModel(const Backend& backend,
+                         const v1::DeleteModelRequest& request, Call& call);
+
+}  // namespace handlers
+}  // namespace loadstone
+
+#endif  // LOADSTONE_SERVER_GRPC_HANDLERS_HANDLERS_H_

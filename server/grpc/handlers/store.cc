@@ -1,0 +1,104 @@
+// The calls that change or list what the server holds.
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "core/base/status.h"
+#include "server/grpc/handlers/handlers.h"
+#include "server/grpc/paging.h"
+
+namespace loadstone::handlers {
+namespace {
+
+v1::ListModelsResponse::Kind ToProto(ListedModel::Kind kind) {
+  switch (kind) {
+    case ListedModel::Kind::kFile:
+      return v1::ListModelsResponse::KIND_FILE;
+    case ListedModel::Kind::kUpload:
+      return v1::ListModelsResponse::KIND_UPLOAD;
+    case ListedModel::Kind::kBundle:
+      return v1::ListModelsResponse::KIND_BUNDLE;
+  }
+  return v1::ListModelsResponse::KIND_UNSPECIFIED;
+}
+
+}  // namespace
+
+absl::Status UploadFile(const Backend& backend, v1::UploadFileRequest& request,
+                        Call& call) {
+  UploadSpec spec = {request.upload_id(), request.offset(), request.sha256()};
+  if (request.has_size_bytes()) spec.size_bytes = request.size_bytes();
+  ASSIGN_OR_RETURN(const auto upload,
+                   backend.sources.store().BeginUpload(spec, call.context()));
+  for (bool more = !upload->already_stored(); more;) {
+    RETURN_IF_ERROR(
+        upload->Append(std::move(*request.mutable_data()), call.context()));
+    ASSIGN_OR_RETURN(more, call.Read(request));
+  }
+  ASSIGN_OR_RETURN(const ListedModel stored, upload->Finish(call.context()));
+  call.set_model(stored.model);
+  v1::UploadFileResponse response;
+  response.set_model(stored.model);
+  response.set_size_bytes(stored.size_bytes);
+  return call.Write(response);
+}
+
+absl::Status QueryUpload(const Backend& backend,
+                         const v1::QueryUploadRequest& request, Call& call) {
+  v1::QueryUploadResponse response;
+  response.set_committed_bytes(
+      backend.sources.store().QueryUpload(request.upload_id()));
+  return call.Write(response);
+}
+
+absl::Status CreateBundle(const Backend& backend,
+                          const v1::CreateBundleRequest& request, Call& call) {
+  v1::CreateBundleResponse response;
+  ASSIGN_OR_RETURN(*response.mutable_model(),
+                   backend.sources.store().CreateBundle(
+                       {request.files().begin(), request.files().end()},
+                       request.entry(), call.context()));
+  call.set_model(response.model());
+  return call.Write(response);
+}
+
+absl::Status ListModels(const Backend& backend,
+                        const v1::ListModelsRequest& request, Call& call) {
+  RETURN_IF_ERROR(CheckPageSize(request.page_size()));
+  const size_t most =
+      request.page_size() == 0 ? 1000 : std::min(request.page_size(), 10'000);
+  ListQuery query = {.prefix = request.prefix(), .limit = most + 1};
+  if (!request.page_token().empty()) {
+    ASSIGN_OR_RETURN(query.after, DecodePageToken(request.page_token()));
+  }
+  ASSIGN_OR_RETURN(
+      const auto models,
+      backend.sources.List(query, HasModelExtension, call.context()));
+
+  v1::ListModelsResponse response;
+  uint64_t bytes = 0;
+  for (const ListedModel& model : models) {
+    bytes += model.model.size() + 32;
+    if (response.models_size() == most || bytes > Page::kMaxBytes) {
+      response.set_next_page_token(
+          EncodePageToken(response.models().rbegin()->model()));
+      break;
+    }
+    v1::ListModelsResponse::Entry& entry = *response.add_models();
+    entry.set_model(model.model);
+    entry.set_kind(ToProto(model.kind));
+    entry.set_size_bytes(model.size_bytes);
+  }
+  return call.Write(response);
+}
+
+absl::Status DeleteModel(const Backend& backend,
+                         const v1::DeleteModelRequest& request, Call& call) {
+  RETURN_IF_ERROR(
+      backend.sources.store().Delete(request.model(), call.context()));
+  backend.loader.Forget(request.model());
+  return call.Write(v1::DeleteModelResponse());
+}
+
+}  // namespace loadstone::handlers

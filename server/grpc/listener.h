@@ -1,0 +1,30 @@
+#ifndef LOADSTONE_SERVER_GRPC_LISTENER_H_
+#define LOADSTONE_SERVER_GRPC_LISTENER_H_
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "grpcpp/server.h"
+#include "server/app/options.h"
+
+namespace loadstone {
+
+// A running gRPC server, with health and reflection.
+struct Listener {
+  std::unique_ptr<grpc::Server> server;
+  // With the port that was chosen, if it was given as 0.
+  std::string address;
+};
+
+// Serves `service` on --listen. Refuses an address beyond loopback that neither
+// authentication nor --allow-unauthenticated covers.
+absl::StatusOr<Listener> ListenForCalls(const Options& options,
+                                        grpc::Service& service);
+
+// Serves nothing else, in plaintext.
+absl::StatusOr<Listener> ListenForProbes(const std::string& address);
+
+}  // namespace loadstone
+
+#endif  // LOADSTONE_SERVER_GRPC_LISTENER_H_

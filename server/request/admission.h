@@ -1,0 +1,33 @@
+#ifndef LOADSTONE_SERVER_REQUEST_ADMISSION_H_
+#define LOADSTONE_SERVER_REQUEST_ADMISSION_H_
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/status/status.h"
+#include "absl/synchronization/mutex.h"
+#include "core/base/limits.h"
+#include "server/grpc/call.h"
+
+namespace loadstone {
+
+// Bounds the calls of one kind that run at once. Thread-safe.
+class Admission {
+ public:
+  explicit Admission(Limit limit) : limit_(limit) {}
+
+  // Gives `call` a place, if need be that of the call that has been stalled for
+  // longest. OVERLOADED if every call is making progress.
+  absl::Status Admit(Call& call);
+  // Must come before the call ends.
+  void Release(Call& call);
+
+  size_t size() const;
+
+ private:
+  const Limit limit_;
+  mutable absl::Mutex mutex_;
+  absl::flat_hash_set<Call*> calls_;
+};
+
+}  // namespace loadstone
+
+#endif  // LOADSTONE_SERVER_REQUEST_ADMISSION_H_

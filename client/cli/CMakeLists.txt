@@ -1,4 +1,4 @@
-loadstone_library(cli DEPS loadstone_client loadstone_tensor)
+loadstone_library(cli RECURSE DEPS loadstone_client loadstone_tensor)
 
 add_executable(loadstone-cli main.cc)
 target_link_libraries(loadstone-cli PRIVATE loadstone_cli CLI11::CLI11)

@@ -14,10 +14,10 @@
 #include "CLI/Formatter.hpp"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "client/cli/commands.h"
-#include "client/cli/common_options.h"
+#include "client/cli/commands/commands.h"
 #include "client/cli/interrupt.h"
-#include "client/cli/output.h"
+#include "client/cli/options/common_options.h"
+#include "client/cli/output/output.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 

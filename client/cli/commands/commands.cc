@@ -1,0 +1,36 @@
+#include "client/cli/commands/commands.h"
+
+namespace loadstone::cli {
+
+absl::Span<const CommandEntry> AllCommands() {
+  static constexpr CommandEntry kCommands[] = {
+      {"ls", "List a model's tensors",
+       R"(model.pt --top-level-key state_dict --rename '^module\.=')",
+       MakeLsCommand},
+      {"get", "Print tensors' first values, or write one to a file",
+       "model.pt fc.weight --cast f32 -o weight.npy", MakeGetCommand},
+      {"tree", "Show a model's tensors as nested modules", "model.pt --depth 2",
+       MakeTreeCommand},
+      {"config", "Show a checkpoint's values other than tensors",
+       "checkpoint.pt --top-level-key hyper_parameters", MakeConfigCommand},
+      {"check", "Check that a model fits another, or a list of targets",
+       "model.pt --view to_burn.json --against record.bpk", MakeCheckCommand},
+      {"export", "Write a model as safetensors, Burnpack or ONNX",
+       "model.pt --precision half -o model.safetensors", MakeExportCommand},
+      {"graph", "Show the normalised graph of an ONNX model",
+       "resnet18.onnx --dim batch=1 --dot", MakeGraphCommand},
+      {"codegen", "Generate a Rust crate for Burn from an ONNX model",
+       "resnet18.onnx --dim batch=1 -o resnet18", MakeCodegenCommand},
+      {"upload", "Store a file or a folder on the server", "./gpt2",
+       MakeUploadCommand},
+      {"models", "List the models that the server has", "llama/",
+       MakeModelsCommand},
+      {"delete", "Delete an upload or a bundle", "sha256:9f86d081...",
+       MakeDeleteCommand},
+      {"prefetch", "Warm the server's cache with a remote model",
+       "hf://openai-community/gpt2", MakePrefetchCommand},
+  };
+  return kCommands;
+}
+
+}  // namespace loadstone::cli

@@ -1,0 +1,38 @@
+#include <iostream>
+#include <memory>
+#include <string>
+
+#include "client/cli/commands/commands.h"
+#include "client/cli/output/output.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
+
+namespace loadstone::cli {
+namespace {
+
+class DeleteCommand : public Command {
+ public:
+  Options DeclareOptions() override {
+    return {Text("MODEL", "", model_, "sha256:... or bundle:...",
+                 Option::Count::kRequired)};
+  }
+
+  absl::Status Run(const Session& session) override {
+    RETURN_IF_ERROR(session.client.DeleteModel(model_, session.call));
+    std::cout << (session.json ? R"({"deleted": )" + JsonString(model_) + "}"
+                               : "Deleted " + Printable(model_))
+              << '\n';
+    return absl::OkStatus();
+  }
+
+ private:
+  std::string model_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeDeleteCommand() {
+  return std::make_unique<DeleteCommand>();
+}
+
+}  // namespace loadstone::cli

@@ -1,0 +1,180 @@
+#include "client/cli/options/view_options.h"
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "client/cli/options/json_file.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
+#include "core/tensor/data_type.h"
+
+namespace loadstone::cli {
+namespace {
+
+using Edit = absl::Status (*)(v1::View& view, const std::string& value);
+
+Option Editing(v1::View& view, std::string names, std::string value_name,
+               std::string help, Edit edit) {
+  return {
+      std::move(names), std::move(value_name), std::move(help),
+      [&view, edit](const std::string& value) { return edit(view, value); }};
+}
+
+// The text before and after the last '='. With none, all of it is after.
+std::pair<std::string, std::string> SplitAtEquals(const std::string& text) {
+  const size_t equals = text.rfind('=');
+  if (equals == std::string::npos) return {"", text};
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+absl::Status MergeFile(v1::View& view, const std::string& path) {
+  v1::View more;
+  RETURN_IF_ERROR(ReadJsonFile(path, more));
+  view.MergeFrom(more);
+  return absl::OkStatus();
+}
+
+absl::Status AddRename(v1::View& view, const std::string& value) {
+  const auto [pattern, replacement] = SplitAtEquals(value);
+  if (!absl::StrContains(value, '=')) {
+    return Error(reason::kInvalidRequest, Quote(value),
+                 " has no '='; write PATTERN=REPLACEMENT as one argument");
+  }
+  v1::Rename& rename = *view.add_steps()->mutable_rename();
+  rename.set_pattern(pattern);
+  rename.set_replacement(replacement);
+  return absl::OkStatus();
+}
+
+absl::Status AddCast(v1::View& view, const std::string& value) {
+  const auto [pattern, name] = SplitAtEquals(value);
+  const auto type = ParseDataType(absl::AsciiStrToUpper(name));
+  if (!type.has_value()) {
+    std::vector<std::string> known;
+    for (int each = DATA_TYPE_BOOL; each < DATA_TYPE_STRING; ++each) {
+      known.push_back(
+          absl::AsciiStrToLower(DataTypeName(static_cast<DataType>(each))));
+    }
+    return Error(reason::kInvalidRequest, Quote(name), " is not one of ",
+                 absl::StrJoin(known, ", "));
+  }
+  v1::Cast& cast = *view.add_steps()->mutable_cast();
+  cast.set_pattern(pattern);
+  cast.set_dtype(*type);
+  // Tensors that were singled out are meant, whatever they hold.
+  cast.set_any_kind(!pattern.empty());
+  return absl::OkStatus();
+}
+
+absl::Status AddPrecision(v1::View& view, const std::string& value) {
+  ASSIGN_OR_RETURN(const Precision precision, ParsePrecision(value));
+  view.add_steps()->mutable_cast()->set_dtype(precision.floats);
+  view.add_steps()->mutable_cast()->set_dtype(precision.integers);
+  return absl::OkStatus();
+}
+
+absl::Status FixDimension(v1::View& view, const std::string& value) {
+  const auto [name, number] = SplitAtEquals(value);
+  int64_t extent = 0;
+  if (name.empty() || !absl::SimpleAtoi(number, &extent)) {
+    return Error(reason::kInvalidRequest, Quote(value),
+                 " is not NAME=NUMBER, such as batch=1");
+  }
+  (*view.mutable_graph()->mutable_dimensions())[name] = extent;
+  return absl::OkStatus();
+}
+
+// --select and --exclude. A run of them makes one step, so that two --select
+// flags keep both sets; a step from a file is never widened.
+Options SelectOptions(v1::View& view) {
+  const auto step = [&view, own = std::make_shared<int>(-1)]() -> v1::Select& {
+    if (*own != view.steps_size()) view.add_steps();
+    *own = view.steps_size();
+    return *view.mutable_steps(*own - 1)->mutable_select();
+  };
+  return {{"--select", "PATTERN", "Keep only tensors that match",
+           [step](const std::string& pattern) {
+             step().add_include(pattern);
+             return absl::OkStatus();
+           }},
+          {"--exclude", "PATTERN", "Leave out tensors that match",
+           [step](const std::string& pattern) {
+             step().add_exclude(pattern);
+             return absl::OkStatus();
+           }}};
+}
+
+}  // namespace
+
+absl::StatusOr<Precision> ParsePrecision(const std::string& name) {
+  if (name == "half") return Precision{DATA_TYPE_F16, DATA_TYPE_I16};
+  if (name == "full") return Precision{DATA_TYPE_F32, DATA_TYPE_I32};
+  if (name == "double") return Precision{DATA_TYPE_F64, DATA_TYPE_I64};
+  return Error(reason::kInvalidRequest, Quote(name),
+               " is not one of half, full, double");
+}
+
+Options WithViewOptions(Options options, v1::View& view) {
+  const std::string group = "View (steps apply in the order given)";
+  AddGroup(
+      options, group,
+      {Editing(view, "--view", "FILE", "A View message as JSON", MergeFile),
+       Editing(view, "--top-level-key", "KEY",
+               "Start from this entry, such as state_dict",
+               [](v1::View& edited, const std::string& key) {
+                 edited.set_top_level_key(key);
+                 return absl::OkStatus();
+               })});
+  AddGroup(options, group, SelectOptions(view));
+  AddGroup(
+      options, group,
+      {Editing(view, "--rename", "PATTERN=TEXT",
+               "Replace matches in names; $1 is a group", AddRename),
+       Editing(view, "--renumber", "", "Close gaps in numbered layers",
+               [](v1::View& edited, const std::string&) {
+                 edited.add_steps()->mutable_renumber();
+                 return absl::OkStatus();
+               }),
+       Editing(view, "--transpose", "PATTERN",
+               "Swap the last two axes of tensors that match",
+               [](v1::View& edited, const std::string& pattern) {
+                 edited.add_steps()->mutable_permute()->set_pattern(pattern);
+                 return absl::OkStatus();
+               }),
+       Editing(view, "--cast", "[PATTERN=]TYPE",
+               "Convert all floats (f32, bf16, ...) or all integers (i32, "
+               "...), or whatever matches",
+               AddCast),
+       Editing(view, "--precision", "NAME",
+               "half (f16, i16), full (f32, i32) or double (f64, i64)",
+               AddPrecision)});
+  AddGroup(
+      options, "ONNX graph",
+      {Editing(view, "--graph", "", "Start from the normalised graph's weights",
+               [](v1::View& edited, const std::string&) {
+                 edited.mutable_graph();
+                 return absl::OkStatus();
+               })});
+  return WithGraphOptions(std::move(options), view);
+}
+
+Options WithGraphOptions(Options options, v1::View& view) {
+  AddGroup(options, "ONNX graph",
+           {Editing(view, "--dim", "NAME=N",
+                    "Fix a symbolic dimension, such as batch=1", FixDimension),
+            Editing(view, "--disable-pass", "NAME", "Leave out a pass",
+                    [](v1::View& edited, const std::string& name) {
+                      edited.mutable_graph()->add_disabled_passes(name);
+                      return absl::OkStatus();
+                    })});
+  return options;
+}
+
+}  // namespace loadstone::cli

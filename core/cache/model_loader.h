@@ -12,7 +12,7 @@
 #include "core/cache/provenance.h"
 #include "core/cache/result_cache.h"
 #include "core/formats/reader.h"
-#include "core/graph/normalize.h"
+#include "core/graph/passes/normalize.h"
 #include "core/sources/sources.h"
 #include "core/view/tree.h"
 #include "core/view/view.h"

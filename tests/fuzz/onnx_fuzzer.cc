@@ -14,8 +14,8 @@
 #include "core/codegen/burn/generator.h"
 #include "core/formats/onnx/reader.h"
 #include "core/formats/onnx/writer.h"
-#include "core/graph/graph_proto.h"
-#include "core/graph/normalize.h"
+#include "core/graph/messages/graph_proto.h"
+#include "core/graph/passes/normalize.h"
 #include "core/io/folder.h"
 
 namespace loadstone {

@@ -16,7 +16,7 @@
 #include "core/codegen/burn/program.h"
 #include "core/codegen/burn/term.h"
 #include "core/codegen/burn/translator.h"
-#include "core/graph/ir.h"
+#include "core/graph/ir/ir.h"
 
 namespace loadstone::burn {
 

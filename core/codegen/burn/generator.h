@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/base/context.h"
-#include "core/graph/normalize.h"
+#include "core/graph/passes/normalize.h"
 #include "core/tensor/data_type.h"
 #include "core/tensor/output_file.h"
 

@@ -2,7 +2,7 @@
 #define LOADSTONE_CORE_CODEGEN_BURN_INTERFACE_H_
 
 #include "core/codegen/burn/translator.h"
-#include "core/graph/normalize.h"
+#include "core/graph/passes/normalize.h"
 
 namespace loadstone::burn {
 

@@ -4,7 +4,7 @@
 #include "absl/functional/function_ref.h"
 #include "core/formats/onnx/tensor_reader.h"
 #include "core/formats/onnx/wire_reader.h"
-#include "core/graph/ir.h"
+#include "core/graph/ir/ir.h"
 
 namespace loadstone::onnx {
 

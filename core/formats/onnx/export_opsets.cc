@@ -6,8 +6,8 @@
 
 #include "absl/algorithm/container.h"
 #include "core/base/status.h"
+#include "core/graph/ir/walk.h"
 #include "core/graph/passes/upgrade_rules.h"
-#include "core/graph/walk.h"
 
 namespace loadstone::onnx {
 namespace {

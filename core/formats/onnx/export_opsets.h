@@ -6,8 +6,8 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "core/graph/ir.h"
-#include "core/graph/schema.h"
+#include "core/graph/ir/ir.h"
+#include "core/graph/ir/schema.h"
 
 namespace loadstone::onnx {
 

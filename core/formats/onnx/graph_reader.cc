@@ -10,7 +10,7 @@
 #include "core/base/text.h"
 #include "core/formats/onnx/attribute_reader.h"
 #include "core/formats/onnx/type_reader.h"
-#include "core/graph/schema.h"
+#include "core/graph/ir/schema.h"
 
 namespace loadstone::onnx {
 namespace {

@@ -9,7 +9,7 @@
 #include "absl/types/span.h"
 #include "core/formats/onnx/tensor_reader.h"
 #include "core/formats/onnx/wire_reader.h"
-#include "core/graph/normalize.h"
+#include "core/graph/passes/normalize.h"
 
 namespace loadstone::onnx {
 

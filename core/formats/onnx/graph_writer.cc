@@ -7,9 +7,9 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
 #include "core/formats/onnx/export_opsets.h"
-#include "core/graph/schema.h"
-#include "core/graph/walk.h"
-#include "core/graph/weights.h"
+#include "core/graph/ir/schema.h"
+#include "core/graph/ir/walk.h"
+#include "core/graph/ir/weights.h"
 
 namespace loadstone::onnx {
 namespace {

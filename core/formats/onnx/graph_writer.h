@@ -8,8 +8,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "core/formats/onnx/value_writer.h"
 #include "core/formats/onnx/wire_writer.h"
-#include "core/graph/ir.h"
-#include "core/graph/names.h"
+#include "core/graph/ir/ir.h"
+#include "core/graph/ir/names.h"
 
 namespace loadstone::onnx {
 

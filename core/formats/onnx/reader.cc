@@ -11,8 +11,8 @@
 #include "core/formats/onnx/graph_reader.h"
 #include "core/formats/onnx/tensor_reader.h"
 #include "core/formats/onnx/wire_reader.h"
-#include "core/graph/names.h"
-#include "core/graph/weights.h"
+#include "core/graph/ir/names.h"
+#include "core/graph/ir/weights.h"
 
 namespace loadstone::onnx {
 namespace {

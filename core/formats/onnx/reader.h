@@ -6,7 +6,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "core/base/context.h"
-#include "core/graph/normalize.h"
+#include "core/graph/passes/normalize.h"
 #include "core/io/byte_file.h"
 #include "core/io/folder.h"
 #include "core/tensor/named_tensor.h"

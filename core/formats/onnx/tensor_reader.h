@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/formats/onnx/wire_reader.h"
-#include "core/graph/constant.h"
+#include "core/graph/ir/constant.h"
 #include "core/io/folder.h"
 
 namespace loadstone::onnx {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "core/formats/onnx/wire_reader.h"
-#include "core/graph/type.h"
+#include "core/graph/ir/type.h"
 
 namespace loadstone::onnx {
 

@@ -7,8 +7,8 @@
 
 #include "absl/strings/string_view.h"
 #include "core/formats/onnx/wire_writer.h"
-#include "core/graph/constant.h"
-#include "core/graph/type.h"
+#include "core/graph/ir/constant.h"
+#include "core/graph/ir/type.h"
 #include "core/tensor/output_file.h"
 
 namespace loadstone::onnx {

@@ -5,10 +5,10 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "core/base/text.h"
-#include "core/graph/names.h"
+#include "core/graph/ir/names.h"
+#include "core/graph/ir/walk.h"
+#include "core/graph/ir/weights.h"
 #include "core/graph/passes/passes.h"
-#include "core/graph/walk.h"
-#include "core/graph/weights.h"
 
 namespace loadstone::graph {
 namespace {

@@ -5,10 +5,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "core/base/text.h"
+#include "core/graph/ir/schema.h"
+#include "core/graph/ir/walk.h"
 #include "core/graph/passes/passes.h"
 #include "core/graph/passes/upgrade_rules.h"
-#include "core/graph/schema.h"
-#include "core/graph/walk.h"
 
 namespace loadstone::graph {
 namespace {

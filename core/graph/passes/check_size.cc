@@ -2,9 +2,9 @@
 #include <string>
 
 #include "core/base/status.h"
+#include "core/graph/ir/walk.h"
+#include "core/graph/ir/weights.h"
 #include "core/graph/passes/passes.h"
-#include "core/graph/walk.h"
-#include "core/graph/weights.h"
 
 namespace loadstone::graph {
 namespace {

@@ -6,8 +6,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "core/base/status.h"
+#include "core/graph/ir/walk.h"
 #include "core/graph/passes/passes.h"
-#include "core/graph/walk.h"
 
 namespace loadstone::graph {
 namespace {

@@ -4,9 +4,9 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "core/base/status.h"
-#include "core/graph/ops/propagate.h"
+#include "core/graph/infer/propagate.h"
+#include "core/graph/ir/walk.h"
 #include "core/graph/passes/passes.h"
-#include "core/graph/walk.h"
 #include "core/tensor/fill.h"
 
 namespace loadstone::graph {

@@ -9,9 +9,9 @@
 #include "absl/strings/str_cat.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/graph/ir/schema.h"
+#include "core/graph/ir/walk.h"
 #include "core/graph/passes/passes.h"
-#include "core/graph/schema.h"
-#include "core/graph/walk.h"
 
 namespace loadstone::graph {
 namespace {

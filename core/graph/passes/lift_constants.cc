@@ -2,8 +2,8 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "core/graph/ir/walk.h"
 #include "core/graph/passes/passes.h"
-#include "core/graph/walk.h"
 
 namespace loadstone::graph {
 namespace {

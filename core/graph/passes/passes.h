@@ -9,9 +9,9 @@
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "core/base/context.h"
-#include "core/graph/findings.h"
-#include "core/graph/ir.h"
-#include "core/graph/normalize.h"
+#include "core/graph/ir/findings.h"
+#include "core/graph/ir/ir.h"
+#include "core/graph/passes/normalize.h"
 
 namespace loadstone::graph {
 

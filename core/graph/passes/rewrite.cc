@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "core/graph/schema.h"
+#include "core/graph/ir/schema.h"
 
 namespace loadstone::graph {
 

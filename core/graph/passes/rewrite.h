@@ -7,7 +7,7 @@
 
 #include "absl/strings/string_view.h"
 #include "core/base/context.h"
-#include "core/graph/ir.h"
+#include "core/graph/ir/ir.h"
 
 namespace loadstone::graph {
 

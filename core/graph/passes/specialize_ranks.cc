@@ -3,8 +3,8 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "core/graph/ir/walk.h"
 #include "core/graph/passes/passes.h"
-#include "core/graph/walk.h"
 
 namespace loadstone::graph {
 namespace {

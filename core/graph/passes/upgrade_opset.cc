@@ -7,12 +7,12 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "core/base/status.h"
-#include "core/graph/ops/propagate.h"
+#include "core/graph/infer/propagate.h"
+#include "core/graph/ir/schema.h"
+#include "core/graph/ir/walk.h"
 #include "core/graph/passes/passes.h"
 #include "core/graph/passes/rewrite.h"
 #include "core/graph/passes/upgrade_rules.h"
-#include "core/graph/schema.h"
-#include "core/graph/walk.h"
 
 namespace loadstone::graph {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
+#include "core/graph/ir/schema.h"
 #include "core/graph/passes/upgrade_meanings.h"
-#include "core/graph/schema.h"
 
 namespace loadstone::graph {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "core/graph/ir.h"
+#include "core/graph/ir/ir.h"
 #include "core/graph/passes/rewrite.h"
 
 namespace loadstone::graph {

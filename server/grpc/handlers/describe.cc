@@ -6,7 +6,7 @@
 
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "core/graph/graph_proto.h"
+#include "core/graph/messages/graph_proto.h"
 #include "server/grpc/handlers/handlers.h"
 #include "server/grpc/paging.h"
 

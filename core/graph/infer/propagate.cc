@@ -1,0 +1,405 @@
+#include "core/graph/infer/propagate.h"
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
+#include "core/graph/infer/facts/declarations.h"
+#include "core/graph/infer/rules/rules.h"
+
+namespace loadstone::graph {
+namespace ops {
+namespace {
+
+// Loop bodies are tried a few times each, which nesting multiplies. All trials
+// together may cost this many sweeps of the model.
+constexpr int64_t kTrialSweeps = 16;
+constexpr int64_t kSpareTrialWork = 100'000;
+constexpr int kNodesBetweenChecks = 16;
+
+int64_t WorkOf(const Node& node) {
+  return 1 + std::ssize(node.inputs) + std::ssize(node.outputs);
+}
+
+uint64_t ConstantBytes(const Model& model) {
+  uint64_t bytes = 0;
+  for (const Value& value : model.values) {
+    if (value.constant && !value.constant->is_strings()) {
+      bytes = std::min(bytes + value.constant->tensor().size_bytes(), kTiB);
+    }
+  }
+  return bytes;
+}
+
+void RequireTensors(Site& site) {
+  for (size_t i = 0; i < site.input_count(); ++i) {
+    if (site.input(i).is_container()) {
+      site.Fail("input ", i, " must be a tensor, not a sequence, optional or ",
+                "map");
+    }
+  }
+}
+
+void CheckExtents(Site& site, size_t output) {
+  const Fact& fact = site.output(output);
+  if (!fact.dims) return;
+  Shape numbers;
+  bool overflows = false;
+  for (const Expr& extent : *fact.dims) {
+    if (extent.high() < 0) {
+      return site.Fail("output ", output, " would have the negative extent ",
+                       Printable(extent.Text()));
+    }
+    overflows |= extent.overflowed();
+    numbers.push_back(extent.number().value_or(1));
+  }
+  if (overflows || !ElementCount(numbers).ok()) {
+    site.Fail("the size of output ", output, ", ", ExtentsText(*fact.dims),
+              ", overflows");
+  }
+}
+
+// The branch that an If always takes.
+std::optional<GraphId> TakenBranch(Site& site) {
+  if (site.node().op() != "If") return std::nullopt;
+  const std::optional<int64_t> condition = site.Integer(0).number();
+  if (!condition) return std::nullopt;
+  const auto* branch = site.node().Find<GraphId>(
+      *condition != 0 ? "then_branch" : "else_branch");
+  if (branch == nullptr) return std::nullopt;
+  const Graph& graph = site.sweep().model().graph(*branch);
+  if (!graph.inputs.empty() || graph.outputs.size() != site.output_count()) {
+    return std::nullopt;
+  }
+  return *branch;
+}
+
+class Propagator final : public Sweep {
+ public:
+  Propagator(Model& model, Notes* folded, Findings& findings,
+             const Context& context)
+      : model_(model),
+        folded_(folded),
+        findings_(findings),
+        context_(context),
+        budget_(ConstantBytes(model)),
+        facts_(model.values.size()),
+        swept_(model.graphs.size()) {
+    for (const Graph& graph : model.graphs) {
+      for (const Node& node : graph.nodes) {
+        trial_work_ += kTrialSweeps * WorkOf(node);
+      }
+    }
+  }
+
+  absl::Status Run() {
+    for (size_t id = 0; id < facts_.size(); ++id) {
+      const Value& value = model_.values[id];
+      if (value.constant) facts_[id] = Fact::Of(*value.constant);
+    }
+    for (const ValueId id : model_.main().inputs) {
+      const Value& value = model_.values[id];
+      if (value.constant) continue;
+      facts_[id] = Fact::Of(value.type);
+      NameExtents(facts_[id]);
+      for (const Dim& dim : value.type.dims.value_or(Dims())) {
+        input_symbols_.emplace(dim.symbol());
+      }
+    }
+    main_outputs_.insert(model_.main().outputs.begin(),
+                         model_.main().outputs.end());
+    SweepGraph(GraphId::kMain);
+    return status_;
+  }
+
+  const Model& model() const override { return model_; }
+  const Context& context() const override { return context_; }
+  Budget& budget() override { return budget_; }
+  Fact& FactOf(ValueId id) override { return facts_[id]; }
+  void Abort(absl::Status status) override { status_.Update(status); }
+
+  std::vector<Fact> InferBody(GraphId body,
+                              const std::vector<Fact>& inputs) override {
+    const Graph& graph = model_.graph(body);
+    ++body_depth_;
+    for (size_t i = 0; i < graph.inputs.size(); ++i) {
+      Define(graph.inputs[i], i < inputs.size() ? inputs[i] : Fact());
+    }
+    SweepGraph(body);
+    --body_depth_;
+    if (trying()) {
+      trial_work_ -= std::ssize(graph.inputs) + std::ssize(graph.outputs);
+    }
+    std::vector<Fact> outputs;
+    outputs.reserve(graph.outputs.size());
+    for (const ValueId id : graph.outputs) {
+      outputs.push_back(id == kAbsent ? Fact() : facts_[id]);
+    }
+    return outputs;
+  }
+
+  std::optional<std::vector<Fact>> TryBody(
+      GraphId body, const std::vector<Fact>& inputs) override {
+    if (trial_work_ <= 0) return std::nullopt;
+    ++trial_depth_;
+    std::vector<Fact> outputs = InferBody(body, inputs);
+    --trial_depth_;
+    return outputs;
+  }
+
+ private:
+  bool trying() const { return trial_depth_ > 0; }
+  bool folding() const { return folded_ != nullptr && !trying(); }
+
+  void SweepGraph(GraphId id) {
+    Graph& graph = model_.graph(id);
+    std::vector<Node> kept;
+    if (folding()) kept.reserve(graph.nodes.size());
+    SweepNodes(graph, kept);
+    if (folding()) graph.nodes = std::move(kept);
+    if (!trying()) swept_[static_cast<size_t>(id)] = true;
+  }
+
+  // When folding, moves the nodes that still have to run to `kept`.
+  void SweepNodes(Graph& graph, std::vector<Node>& kept) {
+    for (Node& node : graph.nodes) {
+      if (++visits_ % kNodesBetweenChecks == 0) Abort(context_.Check());
+      if (!status_.ok()) return;
+      if (trying()) trial_work_ -= WorkOf(node);
+      Redirect(node.inputs);
+      if (!Visit(node, kept) && folding()) kept.push_back(std::move(node));
+    }
+    Redirect(graph.outputs);
+  }
+
+  void Redirect(std::vector<ValueId>& ids) const {
+    if (replacements_.empty()) return;
+    for (ValueId& id : ids) {
+      const auto found = replacements_.find(id);
+      if (found != replacements_.end()) id = found->second;
+    }
+  }
+
+  // Returns whether the node has been folded away.
+  bool Visit(const Node& node, std::vector<Node>& kept) {
+    const Rule* rule = FindRule(node);
+    if (rule == nullptr) {
+      VisitOpaque(node);
+      return false;
+    }
+    Site site(node, *this);
+    if (const auto branch = TakenBranch(site)) {
+      TakeBranch(node, *branch, kept);
+      return folding();
+    }
+    if (!rule->takes_containers) RequireTensors(site);
+    if (!site.failed()) rule->apply(site);
+    for (size_t i = 0; i < site.output_count(); ++i) CheckExtents(site, i);
+    if (site.failed()) {
+      Report(node, site.failure());
+      VisitOpaque(node);
+      return false;
+    }
+    SweepOtherBodies(node);
+    std::vector<Fact> outputs = site.TakeOutputs();
+    // A Constant node is still here only because the caller wants it kept.
+    bool constant = !outputs.empty() && node.op() != "Constant";
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (node.outputs[i] == kAbsent) continue;
+      constant &= outputs[i].constant.has_value();
+      CheckRank(node, outputs[i]);
+      Define(node.outputs[i], std::move(outputs[i]));
+    }
+    if (!constant || !folding()) return false;
+    folded_->AddLazily([&] { return "computed " + Describe(model_, node); });
+    for (const ValueId id : node.outputs) {
+      if (id != kAbsent) model_.values[id].constant = facts_[id].constant;
+    }
+    return true;
+  }
+
+  // Only the file can say what such a node gives.
+  void VisitOpaque(const Node& node) {
+    SweepOtherBodies(node);
+    for (const ValueId id : node.outputs) {
+      if (id == kAbsent) continue;
+      Define(id, stale_ ? Fact() : Fact::Of(model_.values[id].declared_type));
+    }
+  }
+
+  // Those that no rule has supplied with inputs.
+  void SweepOtherBodies(const Node& node) {
+    if (trying()) return;
+    for (const GraphId body : node.Subgraphs()) {
+      if (!swept_[static_cast<size_t>(body)]) InferBody(body, {});
+    }
+  }
+
+  // When folding, the branch's nodes take the place of the If.
+  void TakeBranch(const Node& node, GraphId id, std::vector<Node>& kept) {
+    Graph& branch = model_.graph(id);
+    if (!folding()) {
+      const std::vector<Fact> outputs = InferBody(id, {});
+      SweepOtherBodies(node);
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        Define(node.outputs[i], outputs[i]);
+      }
+      return;
+    }
+    folded_->Add(absl::StrCat("replaced ", Describe(model_, node),
+                              " by the branch that it always takes"));
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      HandOverDeclaration(node.outputs[i], branch.outputs[i]);
+    }
+    SweepNodes(branch, kept);
+    branch.nodes.clear();
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      if (node.outputs[i] != kAbsent) {
+        replacements_[node.outputs[i]] = branch.outputs[i];
+      }
+    }
+  }
+
+  void HandOverDeclaration(ValueId from, ValueId to) {
+    if (from == kAbsent || to == kAbsent) return;
+    const Type& declared = model_.values[from].declared_type;
+    if (declared.dims) model_.values[to].declared_type = declared;
+    if (main_outputs_.contains(from)) main_outputs_.insert(to);
+  }
+
+  // A body may never run with the shapes at hand, so its faults only warn.
+  void Report(const Node& node, absl::string_view failure) {
+    if (trying()) return;
+    const std::string subject = Describe(model_, node);
+    if (body_depth_ == 0) {
+      findings_.errors.Add(absl::StrCat(subject, " cannot run: ", failure));
+    } else {
+      findings_.warnings.Add(
+          absl::StrCat(subject, " fails if it is reached: ", failure));
+    }
+  }
+
+  void CheckRank(const Node& node, const Fact& fact) {
+    const Limit& limit = context_.limits().rank;
+    if (fact.dims && fact.dims->size() > limit.value) {
+      Abort(Annotate(limit.Exceeded(fact.dims->size(), "an output's rank"),
+                     Describe(model_, node)));
+    }
+  }
+
+  // Gives each unknown extent an identity, so that it can cancel later on.
+  void NameExtents(Fact& fact) {
+    if (!fact.dims) return;
+    for (Expr& extent : *fact.dims) {
+      extent = extent.AsExtent();
+      if (!extent.known()) extent = Expr::Anonymous(++anonymous_count_);
+    }
+  }
+
+  void Define(ValueId id, Fact fact) {
+    if (id == kAbsent || model_.values[id].constant) return;
+    const Type& declared = model_.values[id].declared_type;
+    const Agreement agreement = Compare(fact, declared);
+    if (agreement != Agreement::kContradictory) {
+      AdoptTypeAndRank(fact, declared);
+    }
+    if (!trying()) Publish(id, fact, agreement);
+    NameExtents(fact);
+    facts_[id] = std::move(fact);
+  }
+
+  void Publish(ValueId id, const Fact& fact, Agreement agreement) {
+    Value& value = model_.values[id];
+    const Type& declared = value.declared_type;
+    value.type = ToType(fact);
+    if (fact.elements && IsInteger(fact.dtype)) {
+      value.elements.emplace();
+      for (const Element& element : *fact.elements) {
+        value.elements->push_back(ToDim(element.integer));
+      }
+    }
+    if (agreement == Agreement::kContradictory) {
+      findings_.warnings.Add(absl::StrCat(
+          "value ", Quote(value.original_name), " is declared as ",
+          Abbreviate(TypeText(declared), kMaxTypeBytes), " but is ",
+          Abbreviate(TypeText(value.type), kMaxTypeBytes),
+          "; the declaration is ignored"));
+    }
+    stale_ |= agreement != Agreement::kConsistent;
+    // A body's declarations often describe just the run that was traced.
+    if (stale_ || body_depth_ > 0 || !fact.dims || !declared.dims) return;
+    // The file may state an extent that first arises here, and may name one of
+    // the model's outputs.
+    for (size_t axis = 0; axis < fact.dims->size(); ++axis) {
+      Dim& dim = (*value.type.dims)[axis];
+      const Dim& claim = (*declared.dims)[axis];
+      const bool names_output = claim.is_symbol() && main_outputs_.contains(id);
+      if (dim.is_unknown() && (names_output || !(*fact.dims)[axis].known())) {
+        dim = claim;
+      }
+    }
+  }
+
+  Dim ToDim(const Expr& extent) const {
+    if (extent.number()) return Dim(*extent.number());
+    const std::optional<std::string> name = extent.Name();
+    // A formula must not pass for an input's symbol of the same spelling.
+    if (!name || (!extent.IsSymbol() && input_symbols_.contains(*name))) {
+      return {};
+    }
+    return Dim::Symbol(*name);
+  }
+
+  Type ToType(const Fact& fact) const {
+    Type type{.kind = fact.kind, .dtype = fact.dtype};
+    if (fact.element) {
+      type.element = std::make_shared<const Type>(ToType(*fact.element));
+    }
+    if (fact.dims) {
+      type.dims.emplace().reserve(fact.dims->size());
+      for (const Expr& extent : *fact.dims) type.dims->push_back(ToDim(extent));
+    }
+    return type;
+  }
+
+  static constexpr size_t kMaxTypeBytes = 120;
+
+  Model& model_;
+  Notes* const folded_;
+  Findings& findings_;
+  const Context& context_;
+  absl::Status status_;
+  Budget budget_;
+  // By ValueId and by GraphId.
+  std::vector<Fact> facts_;
+  std::vector<bool> swept_;
+  // From the outputs of removed Ifs to those of their branches.
+  absl::flat_hash_map<ValueId, ValueId> replacements_;
+  absl::flat_hash_set<ValueId> main_outputs_;
+  absl::flat_hash_set<std::string> input_symbols_;
+  // Whether a declaration has proved wrong, which discredits declared extents.
+  bool stale_ = false;
+  int body_depth_ = 0;
+  int trial_depth_ = 0;
+  int64_t trial_work_ = kSpareTrialWork;
+  int64_t visits_ = 0;
+  int64_t anonymous_count_ = 0;
+};
+
+}  // namespace
+}  // namespace ops
+
+absl::Status Propagate(Model& model, Notes* folded, Findings& findings,
+                       const Context& context) {
+  return ops::Propagator(model, folded, findings, context).Run();
+}
+
+}  // namespace loadstone::graph

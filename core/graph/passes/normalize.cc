@@ -1,0 +1,119 @@
+#include "core/graph/passes/normalize.h"
+
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_join.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
+#include "core/graph/ir/weights.h"
+#include "core/graph/passes/passes.h"
+
+namespace loadstone::graph {
+namespace {
+
+// One step of the pipeline.
+struct Step {
+  // The pass that it belongs to. Empty if it cannot be switched off.
+  absl::string_view pass;
+  absl::Status (*run)(Job&, Notes&);
+  // What must be done all the same when the pass is off.
+  absl::Status (*otherwise)(Job&, Notes&) = nullptr;
+};
+
+absl::Status StopIfInvalid(Job& job, Notes&) { return job.findings.ToStatus(); }
+
+constexpr Step kSteps[] = {
+    {"sort", SortNodes, CheckOrder},
+    {"inline_functions", InlineFunctions},
+    {"", CheckNodes},
+    {"", StopIfInvalid},
+    {"", FixDimensions},
+    {"lift_constants", LiftConstants},
+    {"upgrade_opset", UpgradeOpset},
+    {"remove_identities", RemoveIdentities},
+    {"remove_dead_nodes", RemoveDeadNodes},
+    {"remove_unused_inputs", RemoveUnusedInputs},
+    {kFoldConstants, FoldConstants},
+    {"infer_types", InferTypes, KeepDeclaredTypes},
+    {"", StopIfInvalid},
+    {"specialize_ranks", SpecializeRanks},
+    {"fuse_linear", FuseLinear},
+    {"remove_dead_nodes", RemoveDeadNodes},
+    {"assign_identifiers", AssignIdentifiers, KeepOriginalNames},
+    {"", FindCaptures},
+    {"", CheckWrittenSize},
+};
+
+PassReport* FindReport(std::vector<PassReport>& reports,
+                       absl::string_view name) {
+  const auto found = absl::c_find_if(
+      reports, [&](const PassReport& report) { return report.name == name; });
+  return found == reports.end() ? nullptr : &*found;
+}
+
+absl::StatusOr<std::vector<PassReport>> PlanPasses(
+    const v1::GraphOptions& options) {
+  std::vector<PassReport> reports;
+  std::vector<std::string> names;
+  for (const Step& step : kSteps) {
+    if (step.pass.empty() || FindReport(reports, step.pass)) continue;
+    names.emplace_back(step.pass);
+    reports.push_back({names.back()});
+  }
+  for (const std::string& name : options.disabled_passes()) {
+    PassReport* report = FindReport(reports, name);
+    if (report == nullptr) {
+      return Error(reason::kInvalidRequest, "there is no pass ", Quote(name),
+                   "; choose from ", absl::StrJoin(names, ", "));
+    }
+    report->enabled = false;
+  }
+  return reports;
+}
+
+}  // namespace
+
+absl::StatusOr<NormalizedModel> Normalize(SourceModel source,
+                                          const v1::GraphOptions& options,
+                                          const Context& context) {
+  NormalizedModel result{.model = std::move(source.model),
+                         .data_bytes = source.structure_bytes};
+  ASSIGN_OR_RETURN(result.passes, PlanPasses(options));
+  result.declared_inputs = result.model.main().inputs;
+  Job job{result.model, source.findings, result, options, context};
+  for (const Step& step : kSteps) {
+    RETURN_IF_ERROR(context.Check());
+    PassReport* report = FindReport(result.passes, step.pass);
+    Notes unreported;
+    if (report == nullptr || report->enabled) {
+      RETURN_IF_ERROR(step.run(job, report ? report->changes : unreported));
+    } else if (step.otherwise != nullptr) {
+      RETURN_IF_ERROR(step.otherwise(job, unreported));
+    }
+  }
+  result.warnings = source.findings.warnings.Lines();
+  return result;
+}
+
+Checkpoint GraphWeights(const NormalizedModel& normalized) {
+  return ToCheckpoint(normalized.model, ListConstants(normalized.model));
+}
+
+uint64_t ApproximateBytes(const NormalizedModel& normalized) {
+  uint64_t bytes = normalized.data_bytes;
+  for (const Value& value : normalized.model.values) {
+    bytes += sizeof(Value) + value.name.size() + value.original_name.size() +
+             (value.type.rank() + value.declared_type.rank() + 2) * sizeof(Dim);
+  }
+  for (const Graph& graph : normalized.model.graphs) {
+    bytes += sizeof(Graph) + graph.nodes.capacity() * sizeof(Node);
+    for (const Node& node : graph.nodes) {
+      bytes += node.name.size() + node.original_name.size() +
+               node.attributes.capacity() * sizeof(Attribute);
+    }
+  }
+  return bytes;
+}
+
+}  // namespace loadstone::graph

@@ -1,0 +1,1 @@
+loadstone_test(graph DEPS loadstone_graph)

@@ -1,1 +1,0 @@
-loadstone_test(graph_ops DEPS loadstone_graph)

@@ -8,8 +8,8 @@
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/io/folder.h"
-#include "core/remote/hub_client.h"
-#include "core/remote/s3_client.h"
+#include "core/remote/hub/hub_client.h"
+#include "core/remote/s3/s3_client.h"
 
 namespace loadstone {
 

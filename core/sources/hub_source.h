@@ -12,9 +12,9 @@
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "core/base/context.h"
-#include "core/remote/disk_cache.h"
-#include "core/remote/hub_client.h"
-#include "core/remote/remote_files.h"
+#include "core/remote/blocks/disk_cache.h"
+#include "core/remote/blocks/remote_files.h"
+#include "core/remote/hub/hub_client.h"
 #include "core/sources/allow_list.h"
 #include "core/store/model_names.h"
 

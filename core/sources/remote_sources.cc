@@ -12,7 +12,7 @@
 #include "core/base/text.h"
 #include "core/io/folder.h"
 #include "core/io/locked_folder.h"
-#include "core/remote/hub_client.h"
+#include "core/remote/hub/hub_client.h"
 #include "core/sources/s3_source.h"
 #include "core/store/s3_backend.h"
 

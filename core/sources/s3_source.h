@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "core/remote/remote_files.h"
-#include "core/remote/s3_client.h"
+#include "core/remote/blocks/remote_files.h"
+#include "core/remote/s3/s3_client.h"
 #include "core/sources/allow_list.h"
 #include "core/store/model_names.h"
 

@@ -9,7 +9,7 @@
 #include "absl/time/clock.h"
 #include "core/base/digest.h"
 #include "core/base/status.h"
-#include "core/remote/time_limit.h"
+#include "core/remote/http/time_limit.h"
 #include "core/store/layout.h"
 
 namespace loadstone {

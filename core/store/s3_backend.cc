@@ -8,7 +8,7 @@
 
 #include "core/base/status.h"
 #include "core/io/folder.h"
-#include "core/remote/s3_upload.h"
+#include "core/remote/s3/s3_upload.h"
 #include "core/store/staged_file.h"
 
 namespace loadstone {

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "core/remote/remote_files.h"
-#include "core/remote/s3_client.h"
+#include "core/remote/blocks/remote_files.h"
+#include "core/remote/s3/s3_client.h"
 #include "core/store/backend.h"
 
 namespace loadstone {

@@ -6,10 +6,10 @@
 #include <string>
 
 #include "core/base/digest.h"
-#include "core/remote/hub_client.h"
-#include "core/remote/range_request.h"
-#include "core/remote/s3_client.h"
-#include "core/remote/xml.h"
+#include "core/remote/http/range_request.h"
+#include "core/remote/hub/hub_client.h"
+#include "core/remote/s3/s3_client.h"
+#include "core/remote/s3/xml.h"
 #include "core/store/layout.h"
 
 namespace loadstone {

@@ -1,4 +1,4 @@
-#include "core/remote/remote_files.h"
+#include "core/remote/blocks/remote_files.h"
 
 #include <algorithm>
 #include <atomic>
@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "absl/synchronization/notification.h"
-#include "core/remote/block_exchange.h"
-#include "core/remote/retry.h"
+#include "core/remote/blocks/block_exchange.h"
+#include "core/remote/http/retry.h"
 #include "tests/support/files.h"
 #include "tests/support/status_matchers.h"
 #include "tests/support/thread_shortage.h"

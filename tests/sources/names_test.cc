@@ -1,6 +1,6 @@
 #include <string>
 
-#include "core/remote/hub_client.h"
+#include "core/remote/hub/hub_client.h"
 #include "core/sources/allow_list.h"
 #include "tests/support/status_matchers.h"
 

@@ -1,4 +1,4 @@
-#include "core/remote/http.h"
+#include "core/remote/http/http.h"
 
 #include <curl/curl.h>
 
@@ -20,7 +20,7 @@
 #include "absl/time/clock.h"
 #include "core/base/limits.h"
 #include "core/base/status.h"
-#include "core/remote/retry.h"
+#include "core/remote/http/retry.h"
 
 namespace loadstone {
 namespace {

@@ -1,5 +1,5 @@
-#ifndef LOADSTONE_CORE_REMOTE_XML_H_
-#define LOADSTONE_CORE_REMOTE_XML_H_
+#ifndef LOADSTONE_CORE_REMOTE_S3_XML_H_
+#define LOADSTONE_CORE_REMOTE_S3_XML_H_
 
 #include <string>
 #include <vector>
@@ -24,4 +24,4 @@ std::string TextOf(const std::vector<XmlElement>& elements,
 
 }  // namespace loadstone
 
-#endif  // LOADSTONE_CORE_REMOTE_XML_H_
+#endif  // LOADSTONE_CORE_REMOTE_S3_XML_H_

@@ -1,4 +1,4 @@
-#include "core/remote/remote_files.h"
+#include "core/remote/blocks/remote_files.h"
 
 #include <algorithm>
 #include <atomic>
@@ -12,9 +12,9 @@
 #include "core/base/digest.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "core/remote/block_exchange.h"
-#include "core/remote/fetch_pool.h"
-#include "core/remote/retry.h"
+#include "core/remote/blocks/block_exchange.h"
+#include "core/remote/blocks/fetch_pool.h"
+#include "core/remote/http/retry.h"
 
 namespace loadstone {
 

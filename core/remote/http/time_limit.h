@@ -1,5 +1,5 @@
-#ifndef LOADSTONE_CORE_REMOTE_TIME_LIMIT_H_
-#define LOADSTONE_CORE_REMOTE_TIME_LIMIT_H_
+#ifndef LOADSTONE_CORE_REMOTE_HTTP_TIME_LIMIT_H_
+#define LOADSTONE_CORE_REMOTE_HTTP_TIME_LIMIT_H_
 
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
@@ -24,4 +24,4 @@ inline Context TidyingContext() {
 
 }  // namespace loadstone
 
-#endif  // LOADSTONE_CORE_REMOTE_TIME_LIMIT_H_
+#endif  // LOADSTONE_CORE_REMOTE_HTTP_TIME_LIMIT_H_

@@ -1,5 +1,5 @@
-#ifndef LOADSTONE_CORE_REMOTE_RANGE_REQUEST_H_
-#define LOADSTONE_CORE_REMOTE_RANGE_REQUEST_H_
+#ifndef LOADSTONE_CORE_REMOTE_HTTP_RANGE_REQUEST_H_
+#define LOADSTONE_CORE_REMOTE_HTTP_RANGE_REQUEST_H_
 
 #include <cstdint>
 #include <functional>
@@ -8,7 +8,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "core/base/context.h"
-#include "core/remote/http.h"
+#include "core/remote/http/http.h"
 
 namespace loadstone {
 
@@ -38,4 +38,4 @@ std::string BareEtag(absl::string_view etag);
 
 }  // namespace loadstone
 
-#endif  // LOADSTONE_CORE_REMOTE_RANGE_REQUEST_H_
+#endif  // LOADSTONE_CORE_REMOTE_HTTP_RANGE_REQUEST_H_

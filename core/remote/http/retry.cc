@@ -1,4 +1,4 @@
-#include "core/remote/retry.h"
+#include "core/remote/http/retry.h"
 
 #include <algorithm>
 #include <random>

@@ -1,5 +1,5 @@
-#ifndef LOADSTONE_CORE_REMOTE_DISK_CACHE_H_
-#define LOADSTONE_CORE_REMOTE_DISK_CACHE_H_
+#ifndef LOADSTONE_CORE_REMOTE_BLOCKS_DISK_CACHE_H_
+#define LOADSTONE_CORE_REMOTE_BLOCKS_DISK_CACHE_H_
 
 #include <atomic>
 #include <cstdint>
@@ -71,4 +71,4 @@ class DiskCache {
 
 }  // namespace loadstone
 
-#endif  // LOADSTONE_CORE_REMOTE_DISK_CACHE_H_
+#endif  // LOADSTONE_CORE_REMOTE_BLOCKS_DISK_CACHE_H_

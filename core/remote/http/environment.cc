@@ -1,4 +1,4 @@
-#include "core/remote/environment.h"
+#include "core/remote/http/environment.h"
 
 #include <cstdlib>
 #include <fstream>

@@ -1,5 +1,5 @@
-#ifndef LOADSTONE_CORE_REMOTE_REMOTE_FILES_H_
-#define LOADSTONE_CORE_REMOTE_REMOTE_FILES_H_
+#ifndef LOADSTONE_CORE_REMOTE_BLOCKS_REMOTE_FILES_H_
+#define LOADSTONE_CORE_REMOTE_BLOCKS_REMOTE_FILES_H_
 
 #include <cstdint>
 #include <memory>
@@ -8,8 +8,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/synchronization/mutex.h"
 #include "core/io/byte_file.h"
-#include "core/remote/disk_cache.h"
-#include "core/remote/range_request.h"
+#include "core/remote/blocks/disk_cache.h"
+#include "core/remote/http/range_request.h"
 
 namespace loadstone {
 
@@ -53,4 +53,4 @@ class RemoteFiles {
 
 }  // namespace loadstone
 
-#endif  // LOADSTONE_CORE_REMOTE_REMOTE_FILES_H_
+#endif  // LOADSTONE_CORE_REMOTE_BLOCKS_REMOTE_FILES_H_

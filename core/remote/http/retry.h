@@ -1,5 +1,5 @@
-#ifndef LOADSTONE_CORE_REMOTE_RETRY_H_
-#define LOADSTONE_CORE_REMOTE_RETRY_H_
+#ifndef LOADSTONE_CORE_REMOTE_HTTP_RETRY_H_
+#define LOADSTONE_CORE_REMOTE_HTTP_RETRY_H_
 
 #include <functional>
 
@@ -33,4 +33,4 @@ absl::StatusOr<T> RetryFor(const std::function<absl::StatusOr<T>()>& attempt,
 
 }  // namespace loadstone
 
-#endif  // LOADSTONE_CORE_REMOTE_RETRY_H_
+#endif  // LOADSTONE_CORE_REMOTE_HTTP_RETRY_H_

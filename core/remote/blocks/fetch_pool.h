@@ -1,5 +1,5 @@
-#ifndef LOADSTONE_CORE_REMOTE_FETCH_POOL_H_
-#define LOADSTONE_CORE_REMOTE_FETCH_POOL_H_
+#ifndef LOADSTONE_CORE_REMOTE_BLOCKS_FETCH_POOL_H_
+#define LOADSTONE_CORE_REMOTE_BLOCKS_FETCH_POOL_H_
 
 #include <atomic>
 #include <cstddef>
@@ -38,4 +38,4 @@ class FetchPool {
 
 }  // namespace loadstone
 
-#endif  // LOADSTONE_CORE_REMOTE_FETCH_POOL_H_
+#endif  // LOADSTONE_CORE_REMOTE_BLOCKS_FETCH_POOL_H_

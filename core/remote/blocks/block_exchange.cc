@@ -1,4 +1,4 @@
-#include "core/remote/block_exchange.h"
+#include "core/remote/blocks/block_exchange.h"
 
 #include <algorithm>
 #include <string>

@@ -1,4 +1,4 @@
-#include "core/remote/xml.h"
+#include "core/remote/s3/xml.h"
 
 #include <expat.h>
 

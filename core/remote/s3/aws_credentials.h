@@ -1,5 +1,5 @@
-#ifndef LOADSTONE_CORE_REMOTE_AWS_CREDENTIALS_H_
-#define LOADSTONE_CORE_REMOTE_AWS_CREDENTIALS_H_
+#ifndef LOADSTONE_CORE_REMOTE_S3_AWS_CREDENTIALS_H_
+#define LOADSTONE_CORE_REMOTE_S3_AWS_CREDENTIALS_H_
 
 #include <functional>
 #include <memory>
@@ -10,7 +10,7 @@
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "core/base/context.h"
-#include "core/remote/http.h"
+#include "core/remote/http/http.h"
 
 namespace loadstone {
 
@@ -59,4 +59,4 @@ std::string AwsCaFile();
 
 }  // namespace loadstone
 
-#endif  // LOADSTONE_CORE_REMOTE_AWS_CREDENTIALS_H_
+#endif  // LOADSTONE_CORE_REMOTE_S3_AWS_CREDENTIALS_H_

@@ -1,5 +1,5 @@
-#ifndef LOADSTONE_CORE_REMOTE_HUB_CLIENT_H_
-#define LOADSTONE_CORE_REMOTE_HUB_CLIENT_H_
+#ifndef LOADSTONE_CORE_REMOTE_HUB_HUB_CLIENT_H_
+#define LOADSTONE_CORE_REMOTE_HUB_HUB_CLIENT_H_
 
 #include <cstdint>
 #include <memory>
@@ -10,8 +10,8 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "core/base/context.h"
-#include "core/remote/http.h"
-#include "core/remote/range_request.h"
+#include "core/remote/http/http.h"
+#include "core/remote/http/range_request.h"
 
 namespace loadstone {
 
@@ -87,4 +87,4 @@ class HubClient : public std::enable_shared_from_this<HubClient> {
 
 }  // namespace loadstone
 
-#endif  // LOADSTONE_CORE_REMOTE_HUB_CLIENT_H_
+#endif  // LOADSTONE_CORE_REMOTE_HUB_HUB_CLIENT_H_

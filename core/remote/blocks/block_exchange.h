@@ -1,5 +1,5 @@
-#ifndef LOADSTONE_CORE_REMOTE_BLOCK_EXCHANGE_H_
-#define LOADSTONE_CORE_REMOTE_BLOCK_EXCHANGE_H_
+#ifndef LOADSTONE_CORE_REMOTE_BLOCKS_BLOCK_EXCHANGE_H_
+#define LOADSTONE_CORE_REMOTE_BLOCKS_BLOCK_EXCHANGE_H_
 
 #include <atomic>
 #include <cstdint>
@@ -21,7 +21,7 @@
 #include "core/base/context.h"
 #include "core/base/limits.h"
 #include "core/io/byte_file.h"
-#include "core/remote/disk_cache.h"
+#include "core/remote/blocks/disk_cache.h"
 
 namespace loadstone {
 
@@ -110,4 +110,4 @@ class BlockExchange {
 
 }  // namespace loadstone
 
-#endif  // LOADSTONE_CORE_REMOTE_BLOCK_EXCHANGE_H_
+#endif  // LOADSTONE_CORE_REMOTE_BLOCKS_BLOCK_EXCHANGE_H_

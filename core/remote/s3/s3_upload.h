@@ -1,12 +1,12 @@
-#ifndef LOADSTONE_CORE_REMOTE_S3_UPLOAD_H_
-#define LOADSTONE_CORE_REMOTE_S3_UPLOAD_H_
+#ifndef LOADSTONE_CORE_REMOTE_S3_S3_UPLOAD_H_
+#define LOADSTONE_CORE_REMOTE_S3_S3_UPLOAD_H_
 
 #include <cstdint>
 
 #include "absl/status/status.h"
 #include "core/base/context.h"
 #include "core/io/descriptor.h"
-#include "core/remote/s3_client.h"
+#include "core/remote/s3/s3_client.h"
 
 namespace loadstone {
 
@@ -19,4 +19,4 @@ absl::Status UploadToS3(S3Client& client, const S3Path& path,
 
 }  // namespace loadstone
 
-#endif  // LOADSTONE_CORE_REMOTE_S3_UPLOAD_H_
+#endif  // LOADSTONE_CORE_REMOTE_S3_S3_UPLOAD_H_

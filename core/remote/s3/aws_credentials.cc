@@ -1,4 +1,4 @@
-#include "core/remote/aws_credentials.h"
+#include "core/remote/s3/aws_credentials.h"
 
 #include <algorithm>
 #include <memory>
@@ -11,9 +11,9 @@
 #include "absl/time/clock.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "core/remote/environment.h"
-#include "core/remote/retry.h"
-#include "core/remote/xml.h"
+#include "core/remote/http/environment.h"
+#include "core/remote/http/retry.h"
+#include "core/remote/s3/xml.h"
 #include "simdjson.h"
 
 namespace loadstone {

@@ -1,4 +1,4 @@
-#include "core/remote/hub_client.h"
+#include "core/remote/hub/hub_client.h"
 
 #include <algorithm>
 #include <functional>
@@ -18,8 +18,8 @@
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/io/folder.h"
-#include "core/remote/environment.h"
-#include "core/remote/retry.h"
+#include "core/remote/http/environment.h"
+#include "core/remote/http/retry.h"
 #include "simdjson.h"
 
 namespace loadstone {

@@ -1,4 +1,4 @@
-#include "core/remote/s3_client.h"
+#include "core/remote/s3/s3_client.h"
 
 #include <curl/curl.h>
 
@@ -17,9 +17,9 @@
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/io/folder.h"
-#include "core/remote/environment.h"
-#include "core/remote/retry.h"
-#include "core/remote/xml.h"
+#include "core/remote/http/environment.h"
+#include "core/remote/http/retry.h"
+#include "core/remote/s3/xml.h"
 
 namespace loadstone {
 namespace {

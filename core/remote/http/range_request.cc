@@ -1,4 +1,4 @@
-#include "core/remote/range_request.h"
+#include "core/remote/http/range_request.h"
 
 #include <optional>
 #include <string>
@@ -9,7 +9,7 @@
 #include "absl/strings/strip.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "core/remote/retry.h"
+#include "core/remote/http/retry.h"
 
 namespace loadstone {
 namespace {

@@ -1,5 +1,5 @@
-#ifndef LOADSTONE_CORE_REMOTE_ENVIRONMENT_H_
-#define LOADSTONE_CORE_REMOTE_ENVIRONMENT_H_
+#ifndef LOADSTONE_CORE_REMOTE_HTTP_ENVIRONMENT_H_
+#define LOADSTONE_CORE_REMOTE_HTTP_ENVIRONMENT_H_
 
 #include <initializer_list>
 #include <optional>
@@ -23,4 +23,4 @@ std::optional<std::string> ReadSecret(const std::string& path);
 
 }  // namespace loadstone
 
-#endif  // LOADSTONE_CORE_REMOTE_ENVIRONMENT_H_
+#endif  // LOADSTONE_CORE_REMOTE_HTTP_ENVIRONMENT_H_

@@ -1,4 +1,4 @@
-#include "core/remote/fetch_pool.h"
+#include "core/remote/blocks/fetch_pool.h"
 
 #include <functional>
 #include <system_error>

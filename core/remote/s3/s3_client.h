@@ -1,5 +1,5 @@
-#ifndef LOADSTONE_CORE_REMOTE_S3_CLIENT_H_
-#define LOADSTONE_CORE_REMOTE_S3_CLIENT_H_
+#ifndef LOADSTONE_CORE_REMOTE_S3_S3_CLIENT_H_
+#define LOADSTONE_CORE_REMOTE_S3_S3_CLIENT_H_
 
 #include <cstdint>
 #include <functional>
@@ -12,9 +12,9 @@
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 #include "core/base/context.h"
-#include "core/remote/aws_credentials.h"
-#include "core/remote/http.h"
-#include "core/remote/range_request.h"
+#include "core/remote/http/http.h"
+#include "core/remote/http/range_request.h"
+#include "core/remote/s3/aws_credentials.h"
 
 namespace loadstone {
 
@@ -97,4 +97,4 @@ class S3Client {
 
 }  // namespace loadstone
 
-#endif  // LOADSTONE_CORE_REMOTE_S3_CLIENT_H_
+#endif  // LOADSTONE_CORE_REMOTE_S3_S3_CLIENT_H_

@@ -1,4 +1,4 @@
-#include "core/remote/disk_cache.h"
+#include "core/remote/blocks/disk_cache.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

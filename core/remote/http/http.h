@@ -1,5 +1,5 @@
-#ifndef LOADSTONE_CORE_REMOTE_HTTP_H_
-#define LOADSTONE_CORE_REMOTE_HTTP_H_
+#ifndef LOADSTONE_CORE_REMOTE_HTTP_HTTP_H_
+#define LOADSTONE_CORE_REMOTE_HTTP_HTTP_H_
 
 #include <cstdint>
 #include <functional>
@@ -89,4 +89,4 @@ bool SameOrigin(const std::string& a, const std::string& b);
 
 }  // namespace loadstone
 
-#endif  // LOADSTONE_CORE_REMOTE_HTTP_H_
+#endif  // LOADSTONE_CORE_REMOTE_HTTP_HTTP_H_

@@ -1,4 +1,4 @@
-#include "core/remote/s3_upload.h"
+#include "core/remote/s3/s3_upload.h"
 
 #include <algorithm>
 #include <atomic>
@@ -12,8 +12,8 @@
 #include "core/base/digest.h"
 #include "core/base/limits.h"
 #include "core/base/status.h"
-#include "core/remote/time_limit.h"
-#include "core/remote/xml.h"
+#include "core/remote/http/time_limit.h"
+#include "core/remote/s3/xml.h"
 
 namespace loadstone {
 namespace {

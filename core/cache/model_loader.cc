@@ -9,7 +9,7 @@
 #include "core/base/digest.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "core/formats/onnx/reader.h"
+#include "core/formats/onnx/read/reader.h"
 
 namespace loadstone {
 namespace {

@@ -11,7 +11,7 @@
 #include "core/formats/common/foreign_files.h"
 #include "core/formats/common/head.h"
 #include "core/formats/common/top_level_key.h"
-#include "core/formats/onnx/reader.h"
+#include "core/formats/onnx/read/reader.h"
 #include "core/formats/pytorch/reader.h"
 #include "core/formats/safetensors/reader.h"
 #include "core/formats/shard_index.h"

@@ -1,1 +1,1 @@
-loadstone_library(onnx DEPS loadstone_formats_common loadstone_graph)
+loadstone_library(onnx RECURSE DEPS loadstone_formats_common loadstone_graph)

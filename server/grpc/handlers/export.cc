@@ -6,7 +6,7 @@
 
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "core/formats/onnx/writer.h"
+#include "core/formats/onnx/write/writer.h"
 #include "core/formats/writer.h"
 #include "server/grpc/file_stream.h"
 #include "server/grpc/handlers/handlers.h"

@@ -1,12 +1,12 @@
-#ifndef LOADSTONE_CORE_FORMATS_ONNX_WIRE_WRITER_H_
-#define LOADSTONE_CORE_FORMATS_ONNX_WIRE_WRITER_H_
+#ifndef LOADSTONE_CORE_FORMATS_ONNX_WIRE_WIRE_WRITER_H_
+#define LOADSTONE_CORE_FORMATS_ONNX_WIRE_WIRE_WRITER_H_
 
 #include <cstdint>
 #include <string>
 #include <vector>
 
 #include "absl/strings/string_view.h"
-#include "core/formats/onnx/fields.h"
+#include "core/formats/onnx/wire/fields.h"
 #include "core/tensor/lazy_tensor.h"
 #include "core/tensor/output_file.h"
 
@@ -44,4 +44,4 @@ class Message {
 
 }  // namespace loadstone::onnx
 
-#endif  // LOADSTONE_CORE_FORMATS_ONNX_WIRE_WRITER_H_
+#endif  // LOADSTONE_CORE_FORMATS_ONNX_WIRE_WIRE_WRITER_H_

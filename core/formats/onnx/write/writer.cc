@@ -1,4 +1,4 @@
-#include "core/formats/onnx/writer.h"
+#include "core/formats/onnx/write/writer.h"
 
 #include <limits>
 #include <map>
@@ -7,8 +7,8 @@
 #include "absl/strings/str_cat.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "core/formats/onnx/export_opsets.h"
-#include "core/formats/onnx/graph_writer.h"
+#include "core/formats/onnx/write/export_opsets.h"
+#include "core/formats/onnx/write/graph_writer.h"
 
 namespace loadstone::onnx {
 namespace {

@@ -1,4 +1,4 @@
-#include "core/formats/onnx/graph_reader.h"
+#include "core/formats/onnx/read/graph_reader.h"
 
 #include <algorithm>
 #include <limits>
@@ -8,8 +8,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "core/base/text.h"
-#include "core/formats/onnx/attribute_reader.h"
-#include "core/formats/onnx/type_reader.h"
+#include "core/formats/onnx/read/attribute_reader.h"
+#include "core/formats/onnx/read/type_reader.h"
 #include "core/graph/ir/schema.h"
 
 namespace loadstone::onnx {

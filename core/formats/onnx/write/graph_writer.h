@@ -1,13 +1,13 @@
-#ifndef LOADSTONE_CORE_FORMATS_ONNX_GRAPH_WRITER_H_
-#define LOADSTONE_CORE_FORMATS_ONNX_GRAPH_WRITER_H_
+#ifndef LOADSTONE_CORE_FORMATS_ONNX_WRITE_GRAPH_WRITER_H_
+#define LOADSTONE_CORE_FORMATS_ONNX_WRITE_GRAPH_WRITER_H_
 
 #include <map>
 #include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "core/formats/onnx/value_writer.h"
-#include "core/formats/onnx/wire_writer.h"
+#include "core/formats/onnx/wire/wire_writer.h"
+#include "core/formats/onnx/write/value_writer.h"
 #include "core/graph/ir/ir.h"
 #include "core/graph/ir/names.h"
 
@@ -50,4 +50,4 @@ class GraphWriter {
 
 }  // namespace loadstone::onnx
 
-#endif  // LOADSTONE_CORE_FORMATS_ONNX_GRAPH_WRITER_H_
+#endif  // LOADSTONE_CORE_FORMATS_ONNX_WRITE_GRAPH_WRITER_H_

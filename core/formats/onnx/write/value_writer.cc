@@ -1,4 +1,4 @@
-#include "core/formats/onnx/value_writer.h"
+#include "core/formats/onnx/write/value_writer.h"
 
 #include "absl/strings/str_cat.h"
 #include "core/base/arithmetic.h"

@@ -1,12 +1,12 @@
-#ifndef LOADSTONE_CORE_FORMATS_ONNX_TENSOR_READER_H_
-#define LOADSTONE_CORE_FORMATS_ONNX_TENSOR_READER_H_
+#ifndef LOADSTONE_CORE_FORMATS_ONNX_READ_TENSOR_READER_H_
+#define LOADSTONE_CORE_FORMATS_ONNX_READ_TENSOR_READER_H_
 
 #include <map>
 #include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "core/formats/onnx/wire_reader.h"
+#include "core/formats/onnx/wire/wire_reader.h"
 #include "core/graph/ir/constant.h"
 #include "core/io/folder.h"
 
@@ -55,4 +55,4 @@ class TensorReader {
 
 }  // namespace loadstone::onnx
 
-#endif  // LOADSTONE_CORE_FORMATS_ONNX_TENSOR_READER_H_
+#endif  // LOADSTONE_CORE_FORMATS_ONNX_READ_TENSOR_READER_H_

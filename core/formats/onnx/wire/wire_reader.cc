@@ -1,4 +1,4 @@
-#include "core/formats/onnx/wire_reader.h"
+#include "core/formats/onnx/wire/wire_reader.h"
 
 #include <algorithm>
 #include <cstring>

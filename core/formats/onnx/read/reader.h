@@ -1,5 +1,5 @@
-#ifndef LOADSTONE_CORE_FORMATS_ONNX_READER_H_
-#define LOADSTONE_CORE_FORMATS_ONNX_READER_H_
+#ifndef LOADSTONE_CORE_FORMATS_ONNX_READ_READER_H_
+#define LOADSTONE_CORE_FORMATS_ONNX_READ_READER_H_
 
 #include <string>
 
@@ -34,4 +34,4 @@ absl::StatusOr<Checkpoint> ReadWeights(const Folder& folder,
 
 }  // namespace loadstone::onnx
 
-#endif  // LOADSTONE_CORE_FORMATS_ONNX_READER_H_
+#endif  // LOADSTONE_CORE_FORMATS_ONNX_READ_READER_H_

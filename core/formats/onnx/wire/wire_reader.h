@@ -1,5 +1,5 @@
-#ifndef LOADSTONE_CORE_FORMATS_ONNX_WIRE_READER_H_
-#define LOADSTONE_CORE_FORMATS_ONNX_WIRE_READER_H_
+#ifndef LOADSTONE_CORE_FORMATS_ONNX_WIRE_WIRE_READER_H_
+#define LOADSTONE_CORE_FORMATS_ONNX_WIRE_WIRE_READER_H_
 
 #include <cstdint>
 #include <string>
@@ -10,7 +10,7 @@
 #include "absl/strings/string_view.h"
 #include "core/base/context.h"
 #include "core/base/status.h"
-#include "core/formats/onnx/fields.h"
+#include "core/formats/onnx/wire/fields.h"
 #include "core/io/byte_file.h"
 
 namespace loadstone::onnx {
@@ -113,4 +113,4 @@ inline bool TakeVarint(absl::string_view& bytes, uint64_t& value) {
 
 }  // namespace loadstone::onnx
 
-#endif  // LOADSTONE_CORE_FORMATS_ONNX_WIRE_READER_H_
+#endif  // LOADSTONE_CORE_FORMATS_ONNX_WIRE_WIRE_READER_H_

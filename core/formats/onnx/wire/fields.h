@@ -1,5 +1,5 @@
-#ifndef LOADSTONE_CORE_FORMATS_ONNX_FIELDS_H_
-#define LOADSTONE_CORE_FORMATS_ONNX_FIELDS_H_
+#ifndef LOADSTONE_CORE_FORMATS_ONNX_WIRE_FIELDS_H_
+#define LOADSTONE_CORE_FORMATS_ONNX_WIRE_FIELDS_H_
 
 // The numbers of the fields of onnx.proto that we read or write, by message.
 
@@ -175,4 +175,4 @@ struct DimField {
 
 }  // namespace loadstone::onnx
 
-#endif  // LOADSTONE_CORE_FORMATS_ONNX_FIELDS_H_
+#endif  // LOADSTONE_CORE_FORMATS_ONNX_WIRE_FIELDS_H_

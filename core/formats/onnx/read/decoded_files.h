@@ -1,5 +1,5 @@
-#ifndef LOADSTONE_CORE_FORMATS_ONNX_DECODED_FILES_H_
-#define LOADSTONE_CORE_FORMATS_ONNX_DECODED_FILES_H_
+#ifndef LOADSTONE_CORE_FORMATS_ONNX_READ_DECODED_FILES_H_
+#define LOADSTONE_CORE_FORMATS_ONNX_READ_DECODED_FILES_H_
 
 // Payloads that are not stored as plain bytes, presented as files that are.
 // They decode on demand, so memory does not grow with a tensor's size.
@@ -10,7 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/base/context.h"
-#include "core/formats/onnx/wire_reader.h"
+#include "core/formats/onnx/wire/wire_reader.h"
 #include "core/io/byte_file.h"
 
 namespace loadstone::onnx {
@@ -27,4 +27,4 @@ FilePtr ScatterOverZeros(const ByteFile& origin, uint64_t size, int width,
 
 }  // namespace loadstone::onnx
 
-#endif  // LOADSTONE_CORE_FORMATS_ONNX_DECODED_FILES_H_
+#endif  // LOADSTONE_CORE_FORMATS_ONNX_READ_DECODED_FILES_H_

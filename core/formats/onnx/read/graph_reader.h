@@ -1,5 +1,5 @@
-#ifndef LOADSTONE_CORE_FORMATS_ONNX_GRAPH_READER_H_
-#define LOADSTONE_CORE_FORMATS_ONNX_GRAPH_READER_H_
+#ifndef LOADSTONE_CORE_FORMATS_ONNX_READ_GRAPH_READER_H_
+#define LOADSTONE_CORE_FORMATS_ONNX_READ_GRAPH_READER_H_
 
 #include <cstdint>
 #include <map>
@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "core/formats/onnx/tensor_reader.h"
-#include "core/formats/onnx/wire_reader.h"
+#include "core/formats/onnx/read/tensor_reader.h"
+#include "core/formats/onnx/wire/wire_reader.h"
 #include "core/graph/passes/normalize.h"
 
 namespace loadstone::onnx {
@@ -54,4 +54,4 @@ class GraphReader {
 
 }  // namespace loadstone::onnx
 
-#endif  // LOADSTONE_CORE_FORMATS_ONNX_GRAPH_READER_H_
+#endif  // LOADSTONE_CORE_FORMATS_ONNX_READ_GRAPH_READER_H_

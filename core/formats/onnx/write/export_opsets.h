@@ -1,5 +1,5 @@
-#ifndef LOADSTONE_CORE_FORMATS_ONNX_EXPORT_OPSETS_H_
-#define LOADSTONE_CORE_FORMATS_ONNX_EXPORT_OPSETS_H_
+#ifndef LOADSTONE_CORE_FORMATS_ONNX_WRITE_EXPORT_OPSETS_H_
+#define LOADSTONE_CORE_FORMATS_ONNX_WRITE_EXPORT_OPSETS_H_
 
 #include <cstdint>
 #include <map>
@@ -29,4 +29,4 @@ bool IsLeftOut(const graph::Node& node, const graph::Attribute& attribute,
 
 }  // namespace loadstone::onnx
 
-#endif  // LOADSTONE_CORE_FORMATS_ONNX_EXPORT_OPSETS_H_
+#endif  // LOADSTONE_CORE_FORMATS_ONNX_WRITE_EXPORT_OPSETS_H_

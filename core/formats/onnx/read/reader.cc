@@ -1,4 +1,4 @@
-#include "core/formats/onnx/reader.h"
+#include "core/formats/onnx/read/reader.h"
 
 #include <algorithm>
 #include <optional>
@@ -8,9 +8,9 @@
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/formats/common/foreign_files.h"
-#include "core/formats/onnx/graph_reader.h"
-#include "core/formats/onnx/tensor_reader.h"
-#include "core/formats/onnx/wire_reader.h"
+#include "core/formats/onnx/read/graph_reader.h"
+#include "core/formats/onnx/read/tensor_reader.h"
+#include "core/formats/onnx/wire/wire_reader.h"
 #include "core/graph/ir/names.h"
 #include "core/graph/ir/weights.h"
 

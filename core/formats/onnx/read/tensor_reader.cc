@@ -1,4 +1,4 @@
-#include "core/formats/onnx/tensor_reader.h"
+#include "core/formats/onnx/read/tensor_reader.h"
 
 #include <algorithm>
 #include <cstring>
@@ -7,7 +7,7 @@
 
 #include "absl/strings/numbers.h"
 #include "core/base/text.h"
-#include "core/formats/onnx/decoded_files.h"
+#include "core/formats/onnx/read/decoded_files.h"
 #include "core/tensor/fill.h"
 
 namespace loadstone::onnx {

@@ -1,9 +1,9 @@
-#ifndef LOADSTONE_CORE_FORMATS_ONNX_ATTRIBUTE_READER_H_
-#define LOADSTONE_CORE_FORMATS_ONNX_ATTRIBUTE_READER_H_
+#ifndef LOADSTONE_CORE_FORMATS_ONNX_READ_ATTRIBUTE_READER_H_
+#define LOADSTONE_CORE_FORMATS_ONNX_READ_ATTRIBUTE_READER_H_
 
 #include "absl/functional/function_ref.h"
-#include "core/formats/onnx/tensor_reader.h"
-#include "core/formats/onnx/wire_reader.h"
+#include "core/formats/onnx/read/tensor_reader.h"
+#include "core/formats/onnx/wire/wire_reader.h"
 #include "core/graph/ir/ir.h"
 
 namespace loadstone::onnx {
@@ -16,4 +16,4 @@ graph::Attribute ReadAttribute(
 
 }  // namespace loadstone::onnx
 
-#endif  // LOADSTONE_CORE_FORMATS_ONNX_ATTRIBUTE_READER_H_
+#endif  // LOADSTONE_CORE_FORMATS_ONNX_READ_ATTRIBUTE_READER_H_

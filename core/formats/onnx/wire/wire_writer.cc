@@ -1,4 +1,4 @@
-#include "core/formats/onnx/wire_writer.h"
+#include "core/formats/onnx/wire/wire_writer.h"
 
 #include <utility>
 

@@ -1,4 +1,4 @@
-#include "core/formats/onnx/type_reader.h"
+#include "core/formats/onnx/read/type_reader.h"
 
 #include <utility>
 

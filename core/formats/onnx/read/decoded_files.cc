@@ -1,4 +1,4 @@
-#include "core/formats/onnx/decoded_files.h"
+#include "core/formats/onnx/read/decoded_files.h"
 
 #include <algorithm>
 #include <cstring>

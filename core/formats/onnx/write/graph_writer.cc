@@ -1,4 +1,4 @@
-#include "core/formats/onnx/graph_writer.h"
+#include "core/formats/onnx/write/graph_writer.h"
 
 #include <initializer_list>
 #include <utility>
@@ -6,7 +6,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
-#include "core/formats/onnx/export_opsets.h"
+#include "core/formats/onnx/write/export_opsets.h"
 #include "core/graph/ir/schema.h"
 #include "core/graph/ir/walk.h"
 #include "core/graph/ir/weights.h"

@@ -1,4 +1,4 @@
-#include "core/formats/onnx/attribute_reader.h"
+#include "core/formats/onnx/read/attribute_reader.h"
 
 #include <algorithm>
 #include <bit>
@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/base/text.h"
-#include "core/formats/onnx/type_reader.h"
+#include "core/formats/onnx/read/type_reader.h"
 
 namespace loadstone::onnx {
 namespace {

@@ -1,4 +1,4 @@
-#include "core/formats/onnx/export_opsets.h"
+#include "core/formats/onnx/write/export_opsets.h"
 
 #include <algorithm>
 #include <utility>

@@ -1,12 +1,12 @@
-#ifndef LOADSTONE_CORE_FORMATS_ONNX_VALUE_WRITER_H_
-#define LOADSTONE_CORE_FORMATS_ONNX_VALUE_WRITER_H_
+#ifndef LOADSTONE_CORE_FORMATS_ONNX_WRITE_VALUE_WRITER_H_
+#define LOADSTONE_CORE_FORMATS_ONNX_WRITE_VALUE_WRITER_H_
 
 #include <cstdint>
 #include <string>
 #include <utility>
 
 #include "absl/strings/string_view.h"
-#include "core/formats/onnx/wire_writer.h"
+#include "core/formats/onnx/wire/wire_writer.h"
 #include "core/graph/ir/constant.h"
 #include "core/graph/ir/type.h"
 #include "core/tensor/output_file.h"
@@ -39,4 +39,4 @@ class TensorWriter {
 
 }  // namespace loadstone::onnx
 
-#endif  // LOADSTONE_CORE_FORMATS_ONNX_VALUE_WRITER_H_
+#endif  // LOADSTONE_CORE_FORMATS_ONNX_WRITE_VALUE_WRITER_H_

@@ -1,9 +1,9 @@
-#ifndef LOADSTONE_CORE_FORMATS_ONNX_TYPE_READER_H_
-#define LOADSTONE_CORE_FORMATS_ONNX_TYPE_READER_H_
+#ifndef LOADSTONE_CORE_FORMATS_ONNX_READ_TYPE_READER_H_
+#define LOADSTONE_CORE_FORMATS_ONNX_READ_TYPE_READER_H_
 
 #include <string>
 
-#include "core/formats/onnx/wire_reader.h"
+#include "core/formats/onnx/wire/wire_reader.h"
 #include "core/graph/ir/type.h"
 
 namespace loadstone::onnx {
@@ -20,4 +20,4 @@ ValueInfo ReadValueInfo(WireReader& wire, const Field& field);
 
 }  // namespace loadstone::onnx
 
-#endif  // LOADSTONE_CORE_FORMATS_ONNX_TYPE_READER_H_
+#endif  // LOADSTONE_CORE_FORMATS_ONNX_READ_TYPE_READER_H_

@@ -1,5 +1,5 @@
-#ifndef LOADSTONE_CORE_FORMATS_ONNX_WRITER_H_
-#define LOADSTONE_CORE_FORMATS_ONNX_WRITER_H_
+#ifndef LOADSTONE_CORE_FORMATS_ONNX_WRITE_WRITER_H_
+#define LOADSTONE_CORE_FORMATS_ONNX_WRITE_WRITER_H_
 
 #include <cstdint>
 #include <string>
@@ -30,4 +30,4 @@ std::vector<std::string> ExportWarnings(
 
 }  // namespace loadstone::onnx
 
-#endif  // LOADSTONE_CORE_FORMATS_ONNX_WRITER_H_
+#endif  // LOADSTONE_CORE_FORMATS_ONNX_WRITE_WRITER_H_

@@ -1,5 +1,5 @@
 loadstone_library(server RECURSE GRPC DEPS
-  loadstone_cache loadstone_codegen loadstone_service_proto
+  loadstone_loader loadstone_codegen loadstone_service_proto
   CLI11::CLI11 OpenSSL::SSL
   gRPC::grpc++_reflection prometheus-cpp::pull spdlog::spdlog)
 target_compile_definitions(loadstone_server PRIVATE

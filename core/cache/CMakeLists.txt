@@ -1,2 +1,1 @@
-loadstone_library(cache DEPS
-  loadstone_formats loadstone_onnx loadstone_sources loadstone_view)
+loadstone_library(cache DEPS loadstone_io)

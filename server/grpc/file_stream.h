@@ -8,7 +8,7 @@
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "core/base/status.h"
-#include "core/cache/provenance.h"
+#include "core/loader/provenance.h"
 #include "core/tensor/output_file.h"
 #include "loadstone/v1/file.pb.h"
 #include "server/grpc/chunk_writer.h"

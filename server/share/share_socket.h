@@ -9,8 +9,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
-#include "core/cache/model_loader.h"
 #include "core/io/descriptor.h"
+#include "core/loader/model_loader.h"
 #include "server/share/shared_files.h"
 
 namespace loadstone {

@@ -9,9 +9,9 @@
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
-#include "core/cache/model_loader.h"
 #include "core/cache/single_flight.h"
 #include "core/io/descriptor.h"
+#include "core/loader/model_loader.h"
 
 namespace loadstone {
 

@@ -2,9 +2,9 @@
 #define LOADSTONE_SERVER_GRPC_HANDLERS_HANDLERS_H_
 
 #include "absl/status/status.h"
-#include "core/cache/model_loader.h"
 #include "core/io/band_pool.h"
 #include "core/io/buffer_pool.h"
+#include "core/loader/model_loader.h"
 #include "core/sources/sources.h"
 #include "loadstone/v1/model_service.pb.h"
 #include "server/grpc/call.h"

@@ -1,5 +1,5 @@
-#ifndef LOADSTONE_CORE_CACHE_PROVENANCE_H_
-#define LOADSTONE_CORE_CACHE_PROVENANCE_H_
+#ifndef LOADSTONE_CORE_LOADER_PROVENANCE_H_
+#define LOADSTONE_CORE_LOADER_PROVENANCE_H_
 
 #include <string>
 
@@ -31,4 +31,4 @@ std::string Fingerprint(absl::string_view request, const OpenFiles& files);
 
 }  // namespace loadstone
 
-#endif  // LOADSTONE_CORE_CACHE_PROVENANCE_H_
+#endif  // LOADSTONE_CORE_LOADER_PROVENANCE_H_

@@ -1,4 +1,4 @@
-#include "core/cache/provenance.h"
+#include "core/loader/provenance.h"
 
 #include <string>
 

@@ -1,4 +1,4 @@
-#include "core/cache/model_loader.h"
+#include "core/loader/model_loader.h"
 
 #include <memory>
 #include <string>

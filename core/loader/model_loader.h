@@ -1,5 +1,5 @@
-#ifndef LOADSTONE_CORE_CACHE_MODEL_LOADER_H_
-#define LOADSTONE_CORE_CACHE_MODEL_LOADER_H_
+#ifndef LOADSTONE_CORE_LOADER_MODEL_LOADER_H_
+#define LOADSTONE_CORE_LOADER_MODEL_LOADER_H_
 
 #include <cstdint>
 #include <functional>
@@ -9,10 +9,10 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "core/cache/provenance.h"
 #include "core/cache/result_cache.h"
 #include "core/formats/reader.h"
 #include "core/graph/passes/normalize.h"
+#include "core/loader/provenance.h"
 #include "core/sources/sources.h"
 #include "core/view/tree.h"
 #include "core/view/view.h"
@@ -76,4 +76,4 @@ class ModelLoader {
 
 }  // namespace loadstone
 
-#endif  // LOADSTONE_CORE_CACHE_MODEL_LOADER_H_
+#endif  // LOADSTONE_CORE_LOADER_MODEL_LOADER_H_

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 sys.path += [
-    str(Path(__file__).resolve().parents[1] / part) for part in ("e2e", "conformance/burn")
+    str(Path(__file__).resolve().parents[1] / part) for part in ("e2e/support", "conformance/burn")
 ]
 
 import numpy as np

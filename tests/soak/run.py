@@ -20,7 +20,7 @@ import grpc
 import numpy as np
 import safetensors.numpy
 
-sys.path[:0] = [str(Path(__file__).parents[1] / "e2e")]
+sys.path[:0] = [str(Path(__file__).parents[1] / "e2e/support")]
 sys.path[:0] = [str(Path(__file__).parents[2] / "client/python/src")]
 import loadstone
 from harness import PROJECT, Server, message, reason_of

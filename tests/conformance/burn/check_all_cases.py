@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).resolve().parents[2] / "e2e"))
+sys.path.append(str(Path(__file__).resolve().parents[2] / "e2e/support"))
 
 import burn_made_cases
 import burn_random_cases

@@ -21,7 +21,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.rpc import error_details_pb2, status_pb2
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-PROJECT = Path(__file__).resolve().parents[2]
+PROJECT = Path(__file__).resolve().parents[3]
 BIN = Path(os.environ.get("LOADSTONE_TEST_BIN", PROJECT / "build" / "bin"))
 SERVICE = "loadstone.v1.ModelService"
 PORT_NUMBERS = itertools.count(os.getpid() * 1009)

@@ -11,8 +11,8 @@ namespace {
 
 // A second copy of this many bytes costs about as much as the system calls.
 constexpr uint64_t kLeastUnbufferedBytes = 16 * kKiB;
-constexpr uint64_t kLargestWindowBytes = 128 * kKiB;
-// A read that starts this soon after the window still follows it.
+constexpr uint64_t kLargestBufferedBytes = 128 * kKiB;
+// A read that starts this soon after the buffered bytes still follows them.
 constexpr uint64_t kLargestSkippedBytes = 1 * kKiB;
 
 }  // namespace
@@ -25,23 +25,23 @@ absl::Status ReadAhead::Read(const ByteFile& file, uint64_t offset,
   }
   const bool follows =
       offset >= begin_ &&
-      offset - begin_ <= window_.size() + kLargestSkippedBytes &&
+      offset - begin_ <= buffered_.size() + kLargestSkippedBytes &&
       file.identity() == identity_;
   if (!follows ||
-      !RangeFits(offset - begin_, destination.size(), window_.size())) {
+      !RangeFits(offset - begin_, destination.size(), buffered_.size())) {
     RETURN_IF_ERROR(file.CheckRange(offset, destination.size()));
-    const uint64_t grown = follows ? 2 * window_.size() : 0;
+    const uint64_t grown = follows ? 2 * buffered_.size() : 0;
     const uint64_t size = std::max<uint64_t>(
-        std::min({grown, kLargestWindowBytes, file.size() - offset}),
+        std::min({grown, kLargestBufferedBytes, file.size() - offset}),
         destination.size());
-    window_ = {};
+    buffered_ = {};
     if (buffer_.size() < size) buffer_.resize(size);
     RETURN_IF_ERROR(file.Read(offset, {buffer_.data(), size}, context));
     identity_ = file.identity();
     begin_ = offset;
-    window_ = {buffer_.data(), size};
+    buffered_ = {buffer_.data(), size};
   }
-  std::copy_n(window_.data() + (offset - begin_), destination.size(),
+  std::copy_n(buffered_.data() + (offset - begin_), destination.size(),
               destination.data());
   return absl::OkStatus();
 }

@@ -23,10 +23,10 @@ class ReadAhead {
                     absl::Span<char> destination, const Context& context);
 
  private:
-  // `window_` holds that file's bytes from `begin_` on.
+  // `buffered_` holds that file's bytes from `begin_` on.
   std::string identity_;
   uint64_t begin_ = 0;
-  absl::string_view window_;
+  absl::string_view buffered_;
   std::string buffer_;
 };
 

@@ -165,7 +165,8 @@ class ModelLoader::Lookup {
     return Get<T>(
         RequestDigest(kind, options, {path}), context,
         [&](const Context& shared) -> absl::StatusOr<Entry> {
-          ASSIGN_OR_RETURN(const auto turn, loader_.TakeTurn(shared));
+          ASSIGN_OR_RETURN(const auto permit,
+                           loader_.AcquireParsePermit(shared));
           const RecordingFolder recorder(static_cast<const Folder&>(folder_));
           ASSIGN_OR_RETURN(FilePtr file, recorder.Open(path, shared));
           ASSIGN_OR_RETURN(Entry entry,
@@ -236,7 +237,7 @@ class ModelLoader::Lookup {
       checkpoints.push_back(std::move(loaded.value));
       files.merge(loaded.files);
     }
-    ASSIGN_OR_RETURN(const auto turn, loader_.TakeTurn(context));
+    ASSIGN_OR_RETURN(const auto permit, loader_.AcquireParsePermit(context));
     const bool as_stored =
         view.steps().empty() && view.parts().empty() && !view.has_graph();
     ASSIGN_OR_RETURN(ResolvedView resolved,
@@ -286,7 +287,7 @@ absl::StatusOr<Loaded<graph::NormalizedModel>> ModelLoader::LoadGraph(
   return lookup.Graph(path, options, context);
 }
 
-absl::StatusOr<std::shared_ptr<void>> ModelLoader::TakeTurn(
+absl::StatusOr<std::shared_ptr<void>> ModelLoader::AcquireParsePermit(
     const Context& context) {
   const auto free = [this] { return free_turns_ > 0; };
   while (true) {

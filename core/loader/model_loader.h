@@ -56,7 +56,8 @@ class ModelLoader {
 
   // Waits for one of the `max_parses` turns at work whose memory grows with a
   // model. It lasts as long as the result. Load nothing while you hold one.
-  absl::StatusOr<std::shared_ptr<void>> TakeTurn(const Context& context);
+  absl::StatusOr<std::shared_ptr<void>> AcquireParsePermit(
+      const Context& context);
 
   // Lets go of the files of an upload or bundle, so that their disk space can
   // return.

@@ -32,7 +32,7 @@ struct Box {
   int64_t out_offset = 0;
   absl::InlinedVector<BoxAxis, 4> axes;
 
-  // The copy that packs a strided window in row-major order.
+  // The copy that packs a strided selection in row-major order.
   static Box Packing(absl::Span<const int64_t> extents,
                      absl::Span<const int64_t> in_strides, int64_t in_offset);
   // The copy of `count` neighbours.

@@ -71,14 +71,14 @@ void Remap(Box& box, int64_t origin, absl::FunctionRef<int64_t(int64_t)> map) {
   box.Simplify();
 }
 
-const RecipePtr& DescendWindow(const Recipe::Window& window, Box& box,
-                               SetAside set_aside) {
-  const auto& axes = window.box.axes;
+const RecipePtr& DescendStrided(const Recipe::Strided& strided, Box& box,
+                                SetAside set_aside) {
+  const auto& axes = strided.box.axes;
   for (size_t i = axes.size(); i-- > 1;) {
     const int64_t row_length = axes[i - 1].out_stride;
     Confine(box, row_length, row_length, set_aside);
   }
-  Remap(box, window.box.in_offset, [&axes](int64_t distance) {
+  Remap(box, strided.box.in_offset, [&axes](int64_t distance) {
     int64_t mapped = 0;
     for (const BoxAxis& axis : axes) {
       mapped += distance / axis.out_stride * axis.in_stride;
@@ -86,7 +86,7 @@ const RecipePtr& DescendWindow(const Recipe::Window& window, Box& box,
     }
     return mapped;
   });
-  return window.source;
+  return strided.source;
 }
 
 const RecipePtr& DescendJoin(const Recipe::Join& join, Box& box,
@@ -106,8 +106,8 @@ const RecipePtr& DescendJoin(const Recipe::Join& join, Box& box,
 }  // namespace
 
 const RecipePtr& Descend(const Recipe& recipe, Box& box, SetAside set_aside) {
-  if (const auto* window = recipe.As<Recipe::Window>()) {
-    return DescendWindow(*window, box, set_aside);
+  if (const auto* strided = recipe.As<Recipe::Strided>()) {
+    return DescendStrided(*strided, box, set_aside);
   }
   return DescendJoin(*recipe.As<Recipe::Join>(), box, set_aside);
 }

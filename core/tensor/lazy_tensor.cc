@@ -50,9 +50,9 @@ absl::Status CheckAxis(const Shape& shape, int axis) {
                " has no axis ", axis);
 }
 
-// Whether a window that is not empty lies within `count` elements.
-bool WindowFits(const Shape& shape, absl::Span<const int64_t> strides,
-                int64_t offset, int64_t count) {
+// Whether a selection that is not empty lies within `count` elements.
+bool SelectionFits(const Shape& shape, absl::Span<const int64_t> strides,
+                   int64_t offset, int64_t count) {
   std::optional<int64_t> last = offset;
   for (size_t i = 0; i < shape.size() && last.has_value(); ++i) {
     const std::optional<int64_t> reach =
@@ -149,7 +149,7 @@ absl::StatusOr<LazyTensor> LazyTensor::Strided(
   bool valid = strides.size() == shape.size() && offset >= 0;
   for (const int64_t stride : strides) valid &= stride >= 0;
   if (!valid ||
-      (count > 0 && !WindowFits(shape, strides, offset, element_count()))) {
+      (count > 0 && !SelectionFits(shape, strides, offset, element_count()))) {
     return Error(reason::kFileMalformed, "the shape ", ShapeText(shape),
                  " with strides ", ShapeText(strides), " at offset ", offset,
                  " does not lie within the ", element_count(),
@@ -158,7 +158,7 @@ absl::StatusOr<LazyTensor> LazyTensor::Strided(
   Recipe recipe =
       count == 0
           ? Recipe::Empty(dtype())
-          : Recipe::MakeWindow(recipe_, Box::Packing(shape, strides, offset));
+          : Recipe::MakeStrided(recipe_, Box::Packing(shape, strides, offset));
   ASSIGN_OR_RETURN(RecipePtr made, Finish(std::move(recipe), std::move(shape)));
   return LazyTensor(std::move(made));
 }

@@ -39,8 +39,8 @@ class LazyTensor {
   int64_t element_count() const;
   uint64_t size_bytes() const;
 
-  // A window on this tensor's elements in row-major order. `strides` and
-  // `offset` count elements and are not negative; a stride may be zero.
+  // A strided selection of this tensor's elements in row-major order. `strides`
+  // and `offset` count elements and are not negative; a stride may be zero.
   absl::StatusOr<LazyTensor> Strided(Shape shape,
                                      absl::Span<const int64_t> strides,
                                      int64_t offset) const;

@@ -10,15 +10,15 @@
 namespace loadstone {
 namespace {
 
-// How many levels a new window sinks at most. Fill() takes it the rest of the
-// way, so this bounds only the cost of building.
+// How many levels a new Strided node sinks at most. Fill() takes it the rest of
+// the way, so this bounds only the cost of building.
 constexpr int kMostLevelsSunk = 8;
 // Nested joins are flattened, which copies their parts, up to this many.
 constexpr size_t kMostPartsFlattened = 64;
 
-int64_t SpreadOf(const Recipe::Window& window) {
+int64_t SpreadOf(const Recipe::Strided& strided) {
   const BoxAxis* densest = nullptr;
-  for (const BoxAxis& axis : window.box.axes) {
+  for (const BoxAxis& axis : strided.box.axes) {
     if (axis.in_stride == 0) continue;
     if (densest == nullptr || axis.in_stride <= densest->in_stride) {
       densest = &axis;
@@ -26,7 +26,7 @@ int64_t SpreadOf(const Recipe::Window& window) {
   }
   return densest != nullptr && densest->out_stride > 1
              ? densest->out_stride
-             : window.source->spread();
+             : strided.source->spread();
 }
 
 Recipe Sink(const RecipePtr& source, Box box, int levels) {
@@ -52,7 +52,7 @@ Recipe Sink(const RecipePtr& source, Box box, int levels) {
         Descend(*source, lower, [&whole](const Box&) { whole = false; });
     if (whole) return Sink(below, std::move(lower), levels - 1);
   }
-  return {source->dtype(), count, Recipe::Window{source, std::move(box)}};
+  return {source->dtype(), count, Recipe::Strided{source, std::move(box)}};
 }
 
 using RecipePair = std::pair<const Recipe*, const Recipe*>;
@@ -68,8 +68,8 @@ bool TopsMatch(const Recipe& a, const Recipe& b,
     const auto* y = b.As<Recipe::Stored>();
     return y != nullptr && x->file == y->file && x->offset == y->offset;
   }
-  if (const auto* x = a.As<Recipe::Window>()) {
-    const auto* y = b.As<Recipe::Window>();
+  if (const auto* x = a.As<Recipe::Strided>()) {
+    const auto* y = b.As<Recipe::Strided>();
     if (y == nullptr || x->box != y->box) return false;
     sources.emplace_back(x->source.get(), y->source.get());
     return true;
@@ -101,11 +101,11 @@ Recipe::Recipe(DataType dtype, int64_t element_count, Node node)
   if (const auto* stored = As<Stored>()) {
     hash_ =
         absl::HashOf(stored->file.get(), stored->offset, dtype, element_count);
-  } else if (const auto* window = As<Window>()) {
-    depth_ = window->source->depth() + 1;
-    spread_ = SpreadOf(*window);
-    hash_ = absl::HashOf(window->source->hash(), window->box.in_offset,
-                         window->box.axes);
+  } else if (const auto* strided = As<Strided>()) {
+    depth_ = strided->source->depth() + 1;
+    spread_ = SpreadOf(*strided);
+    hash_ = absl::HashOf(strided->source->hash(), strided->box.in_offset,
+                         strided->box.axes);
   } else if (const auto* converted = As<Converted>()) {
     depth_ = converted->source->depth() + 1;
     spread_ = converted->source->spread();
@@ -124,7 +124,7 @@ Recipe::Recipe(DataType dtype, int64_t element_count, Node node)
   spread_ = std::min(spread_, element_count);
 }
 
-Recipe Recipe::MakeWindow(const RecipePtr& source, Box box) {
+Recipe Recipe::MakeStrided(const RecipePtr& source, Box box) {
   return Sink(source, std::move(box), kMostLevelsSunk);
 }
 

@@ -30,7 +30,7 @@ class Recipe {
     FilePtr file;
     uint64_t offset = 0;
   };
-  struct Window {
+  struct Strided {
     RecipePtr source;
     // Packs the source's elements into this recipe's.
     Box box;
@@ -39,7 +39,8 @@ class Recipe {
     RecipePtr source;
     Conversion conversion;
   };
-  // Rows of `row_length` elements, each a row of every part in turn.
+  // Rows of `row_length` elements, each made of one row of every part, in
+  // order.
   struct Join {
     struct Part {
       RecipePtr source;
@@ -50,11 +51,11 @@ class Recipe {
     int64_t row_length;
     std::shared_ptr<const std::vector<Part>> parts;
   };
-  using Node = std::variant<Stored, Window, Converted, Join>;
+  using Node = std::variant<Stored, Strided, Converted, Join>;
 
   static Recipe Empty(DataType dtype) { return {dtype, 0, Stored{}}; }
   // `box` comes from Box::Packing().
-  static Recipe MakeWindow(const RecipePtr& source, Box box);
+  static Recipe MakeStrided(const RecipePtr& source, Box box);
   static Recipe MakeConverted(RecipePtr source, Conversion conversion);
   // Each source is not empty and has `rows` rows.
   static Recipe MakeJoin(absl::Span<const RecipePtr> sources, int64_t rows);

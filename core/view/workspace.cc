@@ -29,8 +29,8 @@ uint64_t TextBytes(const Entry& entry) {
 uint64_t StoredElements(const LazyTensor& tensor) {
   int64_t least = tensor.element_count();
   for (const Recipe* recipe = &tensor.recipe();;) {
-    if (const auto* window = recipe->As<Recipe::Window>()) {
-      recipe = window->source.get();
+    if (const auto* strided = recipe->As<Recipe::Strided>()) {
+      recipe = strided->source.get();
     } else if (const auto* converted = recipe->As<Recipe::Converted>()) {
       recipe = converted->source.get();
     } else {

@@ -20,7 +20,7 @@ namespace loadstone::pytorch {
 // A tensor that a container describes outside its pickle.
 struct PersistentTensor {
   Storage storage;
-  Window window;
+  StorageRegion region;
 };
 
 // One of the wrappings that torch has put around a pickle. It resolves the

@@ -96,7 +96,7 @@ absl::StatusOr<LazyTensor> TensorRebuilder::FromObject(const Object* object,
       limits.nesting_depth.Check(depth, "the depth of its wrappers"));
   if (object->kind == Object::kPersistent) {
     const PersistentTensor& tensor = *container_.FindTensor(object->arguments);
-    return MakeTensor(tensor.storage, tensor.window, limits);
+    return MakeTensor(tensor.storage, tensor.region, limits);
   }
   // Before torch 0.4 the data came through Tensor.__setstate__.
   const Value state = object->state;
@@ -160,13 +160,13 @@ absl::StatusOr<LazyTensor> TensorRebuilder::FromStorage(Value arguments,
   if (!arguments[1].integer().has_value()) {
     return Malformed("its storage offset is no 64-bit integer");
   }
-  Window window{.offset = *arguments[1].integer()};
-  ASSIGN_OR_RETURN(window.shape, ParseExtents(arguments[2], limits));
-  ASSIGN_OR_RETURN(window.strides, ParseExtents(arguments[3], limits));
-  RETURN_IF_ERROR(heap_.Spend(window.shape.size()));
+  StorageRegion region{.offset = *arguments[1].integer()};
+  ASSIGN_OR_RETURN(region.shape, ParseExtents(arguments[2], limits));
+  ASSIGN_OR_RETURN(region.strides, ParseExtents(arguments[3], limits));
+  RETURN_IF_ERROR(heap_.Spend(region.shape.size()));
 
   ASSIGN_OR_RETURN(LazyTensor tensor,
-                   MakeTensor(storage, std::move(window), limits));
+                   MakeTensor(storage, std::move(region), limits));
   return ApplyFlags(std::move(tensor), flags);
 }
 

@@ -72,24 +72,24 @@ std::vector<Value> ParseTupleRepr(absl::string_view text) {
   return fields;
 }
 
-// How many elements of the storage a non-empty window reaches; nothing if that
+// How many elements of the storage a non-empty region reaches; nothing if that
 // overflows.
-std::optional<int64_t> Reach(const Window& window) {
-  std::optional<int64_t> reach = CheckedAdd<int64_t>(window.offset, 1);
-  for (size_t axis = 0; axis < window.shape.size() && reach; ++axis) {
+std::optional<int64_t> Reach(const StorageRegion& region) {
+  std::optional<int64_t> reach = CheckedAdd<int64_t>(region.offset, 1);
+  for (size_t axis = 0; axis < region.shape.size() && reach; ++axis) {
     const std::optional<int64_t> span =
-        CheckedMultiply(window.shape[axis] - 1, window.strides[axis]);
+        CheckedMultiply(region.shape[axis] - 1, region.strides[axis]);
     reach = span ? CheckedAdd(*reach, *span) : std::nullopt;
   }
   return reach;
 }
 
-bool IsContiguous(const Window& window) {
+bool IsContiguous(const StorageRegion& region) {
   int64_t expected = 1;
-  for (size_t axis = window.shape.size(); axis-- > 0;) {
-    if (window.shape[axis] != 1 && window.strides[axis] != expected)
+  for (size_t axis = region.shape.size(); axis-- > 0;) {
+    if (region.shape[axis] != 1 && region.strides[axis] != expected)
       return false;
-    expected *= window.shape[axis];
+    expected *= region.shape[axis];
   }
   return true;
 }
@@ -102,31 +102,31 @@ Shape ServedShape(Shape shape, DataType dtype) {
   return shape;
 }
 
-// The window, which is proven and not empty, before any byte swap.
-absl::StatusOr<LazyTensor> Place(const Storage& storage, Window window,
+// The region, which is proven and not empty, before any byte swap.
+absl::StatusOr<LazyTensor> Place(const Storage& storage, StorageRegion region,
                                  int64_t reach) {
   const ElementType& type = *storage.type;
-  const uint64_t start = storage.bytes.offset + window.offset * type.bytes;
-  if (IsContiguous(window)) {
+  const uint64_t start = storage.bytes.offset + region.offset * type.bytes;
+  if (IsContiguous(region)) {
     return LazyTensor::Stored(storage.bytes.file, start, type.dtype,
-                              ServedShape(std::move(window.shape), type.dtype));
+                              ServedShape(std::move(region.shape), type.dtype));
   }
   ASSIGN_OR_RETURN(
       const LazyTensor run,
       LazyTensor::Stored(storage.bytes.file, start, type.dtype,
-                         ServedShape({reach - window.offset}, type.dtype)));
+                         ServedShape({reach - region.offset}, type.dtype)));
   if (type.dtype != DATA_TYPE_F4) {
-    return run.Strided(std::move(window.shape), window.strides, 0);
+    return run.Strided(std::move(region.shape), region.strides, 0);
   }
-  Shape halves = window.shape;
+  Shape halves = region.shape;
   for (size_t axis = 0; axis < halves.size(); ++axis) {
-    window.strides[axis] *= halves[axis] > 1 ? 2 : 0;
+    region.strides[axis] *= halves[axis] > 1 ? 2 : 0;
   }
   halves.push_back(2);
-  window.strides.push_back(1);
+  region.strides.push_back(1);
   ASSIGN_OR_RETURN(const LazyTensor pairs,
-                   run.Strided(std::move(halves), window.strides, 0));
-  return pairs.Reshape(ServedShape(std::move(window.shape), type.dtype));
+                   run.Strided(std::move(halves), region.strides, 0));
+  return pairs.Reshape(ServedShape(std::move(region.shape), type.dtype));
 }
 
 }  // namespace
@@ -210,40 +210,41 @@ absl::StatusOr<std::vector<int64_t>> ParseExtents(Value tuple,
                    ", are not 64-bit integers");
 }
 
-absl::StatusOr<LazyTensor> MakeTensor(const Storage& storage, Window window,
+absl::StatusOr<LazyTensor> MakeTensor(const Storage& storage,
+                                      StorageRegion region,
                                       const Limits& limits) {
   const ElementType& type = *storage.type;
   if (type.dtype == DATA_TYPE_UNSPECIFIED) {
     return Unservable("its dtype torch.", type.name, " cannot be served");
   }
-  ASSIGN_OR_RETURN(const int64_t count, ElementCount(window.shape));
-  if (window.strides.size() != window.shape.size()) {
-    return Malformed("its strides ", ShapeText(window.strides),
-                     " do not suit its shape ", ShapeText(window.shape));
+  ASSIGN_OR_RETURN(const int64_t count, ElementCount(region.shape));
+  if (region.strides.size() != region.shape.size()) {
+    return Malformed("its strides ", ShapeText(region.strides),
+                     " do not suit its shape ", ShapeText(region.shape));
   }
-  if (window.offset < 0 ||
+  if (region.offset < 0 ||
       absl::c_any_of(
-          window.strides, [](int64_t stride) { return stride < 0; })) {
+          region.strides, [](int64_t stride) { return stride < 0; })) {
     return Malformed("it has a negative offset or stride");
   }
   if (count == 0) {
     return LazyTensor::FromBytes(
-        "", type.dtype, ServedShape(std::move(window.shape), type.dtype));
+        "", type.dtype, ServedShape(std::move(region.shape), type.dtype));
   }
-  const std::optional<int64_t> reach = Reach(window);
+  const std::optional<int64_t> reach = Reach(region);
   const uint64_t capacity = storage.bytes.size / type.bytes;
   if (!reach.has_value() || *reach > capacity) {
-    return Malformed("shape ", ShapeText(window.shape), " with strides ",
-                     ShapeText(window.strides), " at offset ", window.offset,
+    return Malformed("shape ", ShapeText(region.shape), " with strides ",
+                     ShapeText(region.strides), " at offset ", region.offset,
                      " runs past the end of its storage of ", capacity,
                      " elements");
   }
-  if (count > *reach - window.offset) {
+  if (count > *reach - region.offset) {
     RETURN_IF_ERROR(limits.broadcast_bytes.Check(
         count * type.bytes, "the size of the expanded view"));
   }
   ASSIGN_OR_RETURN(LazyTensor tensor,
-                   Place(storage, std::move(window), *reach));
+                   Place(storage, std::move(region), *reach));
   if (storage.big_endian && type.bytes > 1) return tensor.ByteSwapped();
   return tensor;
 }

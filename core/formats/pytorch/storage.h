@@ -64,15 +64,16 @@ absl::StatusOr<StorageId> ParseStorageId(pickle::Value id);
 absl::StatusOr<std::string> StorageKey(pickle::Value key);
 
 // A tensor's place in its storage, in elements.
-struct Window {
+struct StorageRegion {
   int64_t offset = 0;
   Shape shape;
   std::vector<int64_t> strides;
 };
 
-// Proves that the window lies within the storage.
+// Proves that the region lies within the storage.
 // TENSOR_UNSUPPORTED: its type cannot be served.
-absl::StatusOr<LazyTensor> MakeTensor(const Storage& storage, Window window,
+absl::StatusOr<LazyTensor> MakeTensor(const Storage& storage,
+                                      StorageRegion region,
                                       const Limits& limits);
 
 // A tuple of integers that has at most the greatest rank.

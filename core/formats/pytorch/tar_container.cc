@@ -105,17 +105,17 @@ class TarContainer final : public Container {
     RETURN_IF_ERROR(
         heap_.context().limits().rank.Check(rank, "a tensor's rank"));
     RETURN_IF_ERROR(heap_.Spend(rank));
-    Window window;
-    for (std::vector<int64_t>* numbers : {&window.shape, &window.strides}) {
+    StorageRegion region;
+    for (std::vector<int64_t>* numbers : {&region.shape, &region.strides}) {
       while (numbers->size() < rank) {
         ASSIGN_OR_RETURN(numbers->emplace_back(), cursor.TakeNumber<int64_t>());
       }
     }
-    ASSIGN_OR_RETURN(window.offset, cursor.TakeNumber<int64_t>());
+    ASSIGN_OR_RETURN(region.offset, cursor.TakeNumber<int64_t>());
     // This torch gave an empty tensor no axes.
-    if (rank == 0 && storage.bytes.size == 0) window = {0, {0}, {1}};
+    if (rank == 0 && storage.bytes.size == 0) region = {0, {0}, {1}};
     tensors_.insert_or_assign(
-        key, PersistentTensor{std::move(storage), std::move(window)});
+        key, PersistentTensor{std::move(storage), std::move(region)});
     return absl::OkStatus();
   }
 

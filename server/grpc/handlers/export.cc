@@ -57,10 +57,11 @@ absl::Status ExportGraph(const Backend& backend,
   ASSIGN_OR_RETURN(
       const auto loaded,
       backend.loader.LoadGraph(request.model(), view.graph(), call.context()));
-  ASSIGN_OR_RETURN(auto turn, backend.loader.TakeTurn(call.context()));
+  ASSIGN_OR_RETURN(auto permit,
+                   backend.loader.AcquireParsePermit(call.context()));
   ASSIGN_OR_RETURN(const std::vector<OutputFile> files,
                    onnx::WriteModel(*loaded.value, name, call.context()));
-  turn = nullptr;
+  permit = nullptr;
   return StreamFiles<v1::ExportModelResponse>(
       request, loaded, files, onnx::ExportWarnings(*loaded.value),
       backend.buffers, backend.bands, call);

@@ -48,13 +48,14 @@ absl::Status GenerateCode(const Backend& backend,
   ASSIGN_OR_RETURN(const auto loaded,
                    backend.loader.LoadGraph(request.model(), request.graph(),
                                             call.context()));
-  ASSIGN_OR_RETURN(auto turn, backend.loader.TakeTurn(call.context()));
+  ASSIGN_OR_RETURN(auto permit,
+                   backend.loader.AcquireParsePermit(call.context()));
   ASSIGN_OR_RETURN(
       const burn::Crate crate,
       burn::GenerateCrate(*loaded.value,
                           {request.crate_name(), request.precision()},
                           call.context()));
-  turn = nullptr;
+  permit = nullptr;
   if (!crate.refusals.empty()) return Refuse(crate.refusals, call);
   return StreamFiles<v1::GenerateCodeResponse>(
       request, loaded, crate.files, loaded.value->warnings, backend.buffers,

@@ -45,11 +45,11 @@ void Compute(Site& site, Fact& output,
   }
 }
 
-int64_t Locate(const Window& window, int64_t index) {
-  int64_t place = window.offset;
-  for (size_t axis = window.shape.size(); axis-- > 0;) {
-    place += index % window.shape[axis] * window.strides[axis];
-    index /= window.shape[axis];
+int64_t Locate(const Selection& selection, int64_t index) {
+  int64_t place = selection.offset;
+  for (size_t axis = selection.shape.size(); axis-- > 0;) {
+    place += index % selection.shape[axis] * selection.strides[axis];
+    index /= selection.shape[axis];
   }
   return place;
 }
@@ -151,13 +151,13 @@ std::vector<int64_t> RowMajorStrides(const Shape& shape) {
   return strides;
 }
 
-Window BroadcastWindow(const Shape& from, const Shape& to) {
-  Window window{to, std::vector<int64_t>(to.size() - from.size(), 0)};
+Selection BroadcastSelection(const Shape& from, const Shape& to) {
+  Selection selection{to, std::vector<int64_t>(to.size() - from.size(), 0)};
   const std::vector<int64_t> strides = RowMajorStrides(from);
   for (size_t axis = 0; axis < from.size(); ++axis) {
-    window.strides.push_back(from[axis] == 1 ? 0 : strides[axis]);
+    selection.strides.push_back(from[axis] == 1 ? 0 : strides[axis]);
   }
-  return window;
+  return selection;
 }
 
 void FoldEach(Site& site, absl::FunctionRef<Element(int64_t)> compute) {
@@ -172,38 +172,40 @@ void FoldElementwise(
   const auto contents = AllContents(site);
   if (!contents) return;
   const Shape shape = *ToShape(*site.output().dims);
-  std::vector<Window> windows;
+  std::vector<Selection> selections;
   for (size_t i = 0; i < contents->size(); ++i) {
     const std::optional<Shape> from = StaticShape(site, site.input(i));
     if (!from) return;
-    windows.push_back(BroadcastWindow(*from, shape));
+    selections.push_back(BroadcastSelection(*from, shape));
   }
   Elements operands(contents->size());
   FoldEach(site, [&](int64_t index) {
     for (size_t i = 0; i < operands.size(); ++i) {
-      operands[i] = (*(*contents)[i])[Locate(windows[i], index)];
+      operands[i] = (*(*contents)[i])[Locate(selections[i], index)];
     }
     return compute(operands);
   });
 }
 
-void FoldWindow(Site& site, const Window& window, size_t output) {
+void FoldSelection(Site& site, const Selection& selection, size_t output) {
   const Fact& source = site.input(0);
   Fact& result = site.output(output);
   if (!HasContents(source) || !StaticShape(site, result)) return;
   const LazyTensor* weight = WeightOf(source);
   const bool forward =
-      absl::c_all_of(window.strides, [](int64_t step) { return step >= 0; });
+      absl::c_all_of(selection.strides, [](int64_t step) { return step >= 0; });
   if (weight != nullptr && forward &&
-      SetLazy(site, result,
-              weight->Strided(window.shape, window.strides, window.offset),
-              source.lazy_depth + 1, weight->element_count())) {
+      SetLazy(
+          site, result,
+          weight->Strided(selection.shape, selection.strides, selection.offset),
+          source.lazy_depth + 1, weight->element_count())) {
     return;
   }
   if (!ComputableCount(site, result)) return;
   if (const ElementsPtr elements = site.Contents(0)) {
-    Compute(site, result,
-            [&](int64_t index) { return (*elements)[Locate(window, index)]; });
+    Compute(site, result, [&](int64_t index) {
+      return (*elements)[Locate(selection, index)];
+    });
   }
 }
 
@@ -217,7 +219,7 @@ void FoldReshape(Site& site) {
   if (const LazyTensor* weight = WeightOf(source)) {
     SetLazy(site, site.output(), *weight, source.lazy_depth + 1, count);
   } else {
-    FoldWindow(site, {{count}, {1}});
+    FoldSelection(site, {{count}, {1}});
   }
 }
 

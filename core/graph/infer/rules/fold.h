@@ -32,18 +32,18 @@ void FoldElementwise(
 
 // The elements at offset + sum(index[i] * strides[i]), for each index into
 // `shape` in row-major order.
-struct Window {
+struct Selection {
   Shape shape;
   std::vector<int64_t> strides;
   int64_t offset = 0;
 };
 
-// The window that broadcasts a tensor of shape `from` to `to`.
-Window BroadcastWindow(const Shape& from, const Shape& to);
+// The selection that broadcasts a tensor of shape `from` to `to`.
+Selection BroadcastSelection(const Shape& from, const Shape& to);
 
-// An output holds the elements that `window`, which lies within input 0, picks
-// from it. A weight stays lazy.
-void FoldWindow(Site& site, const Window& window, size_t output = 0);
+// An output holds the elements that `selection`, which lies within input 0,
+// picks from it. A weight stays lazy.
+void FoldSelection(Site& site, const Selection& selection, size_t output = 0);
 
 // Output 0 holds the elements of input 0 in their order.
 void FoldReshape(Site& site);

@@ -38,13 +38,13 @@ void FoldGather(Site& site, size_t axis) {
   const std::optional<Shape> from = StaticShape(site, data);
   if (!foldable || !from) return;
   const int64_t count = std::ssize(*indices);
-  Window window{*from, RowMajorStrides(*from)};
-  const int64_t inner = window.strides[axis];
+  Selection selection{*from, RowMajorStrides(*from)};
+  const int64_t inner = selection.strides[axis];
   if (const std::optional<int64_t> step = CommonStep(*indices)) {
-    window.shape[axis] = count;
-    window.strides[axis] *= *step;
-    window.offset = count == 0 ? 0 : indices->front() * inner;
-    return FoldWindow(site, window);
+    selection.shape[axis] = count;
+    selection.strides[axis] *= *step;
+    selection.offset = count == 0 ? 0 : indices->front() * inner;
+    return FoldSelection(site, selection);
   }
   const ElementsPtr elements = site.Contents(0);
   if (!elements) return;

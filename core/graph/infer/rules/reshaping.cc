@@ -191,9 +191,9 @@ void Transpose(Site& site) {
   for (const size_t axis : *axes) result.push_back(dims[axis]);
   if (const std::optional<Shape> from = StaticShape(site, site.input(0))) {
     const std::vector<int64_t> strides = RowMajorStrides(*from);
-    Window window{*ToShape(result)};
-    for (const size_t axis : *axes) window.strides.push_back(strides[axis]);
-    FoldWindow(site, window);
+    Selection selection{*ToShape(result)};
+    for (const size_t axis : *axes) selection.strides.push_back(strides[axis]);
+    FoldSelection(site, selection);
   }
 }
 
@@ -213,7 +213,7 @@ void Expand(Site& site) {
   const std::optional<Shape> to = StaticShape(site, site.output());
   // Folding would hide a target that proves unfit at run time.
   if (from && to && ToShape(*target)) {
-    FoldWindow(site, BroadcastWindow(*from, *to));
+    FoldSelection(site, BroadcastSelection(*from, *to));
   }
 }
 
@@ -231,12 +231,13 @@ void Tile(Site& site) {
   const std::optional<Shape> counts = ToShape(*repeats);
   if (!from || !counts) return;
   const std::vector<int64_t> strides = RowMajorStrides(*from);
-  Window window;
+  Selection selection;
   for (size_t axis = 0; axis < from->size(); ++axis) {
-    window.shape.insert(window.shape.end(), {(*counts)[axis], (*from)[axis]});
-    window.strides.insert(window.strides.end(), {0, strides[axis]});
+    selection.shape.insert(selection.shape.end(),
+                           {(*counts)[axis], (*from)[axis]});
+    selection.strides.insert(selection.strides.end(), {0, strides[axis]});
   }
-  FoldWindow(site, window);
+  FoldSelection(site, selection);
 }
 
 void DepthToSpace(Site& site) {

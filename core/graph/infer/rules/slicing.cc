@@ -89,12 +89,12 @@ void Slice(Site& site) {
   const std::optional<Shape> to = StaticShape(site, site.output());
   const std::optional<Shape> corner = ToShape(firsts);
   if (!from || !to || !corner) return;
-  Window window{*to, RowMajorStrides(*from)};
+  Selection selection{*to, RowMajorStrides(*from)};
   for (size_t axis = 0; axis < to->size(); ++axis) {
-    window.offset += (*corner)[axis] * window.strides[axis];
-    if ((*to)[axis] > 1) window.strides[axis] *= strides[axis];
+    selection.offset += (*corner)[axis] * selection.strides[axis];
+    if ((*to)[axis] > 1) selection.strides[axis] *= strides[axis];
   }
-  FoldWindow(site, window);
+  FoldSelection(site, selection);
 }
 
 Extents SplitSizes(Site& site, const Expr& extent) {
@@ -134,11 +134,11 @@ void Split(Site& site) {
   }
   const std::optional<Shape> from = StaticShape(site, site.input(0));
   if (!from || !all_static) return;
-  Window window{*from, RowMajorStrides(*from)};
+  Selection selection{*from, RowMajorStrides(*from)};
   for (size_t i = 0; i < sizes.size(); ++i) {
-    window.shape[*axis] = *sizes[i].number();
-    FoldWindow(site, window, i);
-    window.offset += window.shape[*axis] * window.strides[*axis];
+    selection.shape[*axis] = *sizes[i].number();
+    FoldSelection(site, selection, i);
+    selection.offset += selection.shape[*axis] * selection.strides[*axis];
   }
 }
 

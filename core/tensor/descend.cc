@@ -71,8 +71,10 @@ void Remap(Box& box, int64_t origin, absl::FunctionRef<int64_t(int64_t)> map) {
   box.Simplify();
 }
 
-const RecipePtr& DescendStrided(const Recipe::Strided& strided, Box& box,
-                                SetAside set_aside) {
+}  // namespace
+
+const RecipePtr& Descend(const Recipe::Strided& strided, Box& box,
+                         SetAside set_aside) {
   const auto& axes = strided.box.axes;
   for (size_t i = axes.size(); i-- > 1;) {
     const int64_t row_length = axes[i - 1].out_stride;
@@ -89,8 +91,8 @@ const RecipePtr& DescendStrided(const Recipe::Strided& strided, Box& box,
   return strided.source;
 }
 
-const RecipePtr& DescendJoin(const Recipe::Join& join, Box& box,
-                             SetAside set_aside) {
+const RecipePtr& Descend(const Recipe::Join& join, Box& box,
+                         SetAside set_aside) {
   const int64_t column = box.in_offset % join.row_length;
   const Recipe::Join::Part& part = *std::partition_point(
       join.parts->begin(), join.parts->end(),
@@ -101,15 +103,6 @@ const RecipePtr& DescendJoin(const Recipe::Join& join, Box& box,
            distance % join.row_length;
   });
   return part.source;
-}
-
-}  // namespace
-
-const RecipePtr& Descend(const Recipe& recipe, Box& box, SetAside set_aside) {
-  if (const auto* strided = recipe.As<Recipe::Strided>()) {
-    return DescendStrided(*strided, box, set_aside);
-  }
-  return DescendJoin(*recipe.As<Recipe::Join>(), box, set_aside);
 }
 
 }  // namespace loadstone

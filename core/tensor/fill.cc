@@ -36,19 +36,31 @@ absl::Status FillElements(const Recipe& root, int64_t first, int64_t count,
     Box box = std::move(pending.back().box);
     chain.resize(pending.back().conversions);
     pending.pop_back();
-    while (recipe->As<Recipe::Stored>() == nullptr) {
+    const auto set_aside = [&](Box rest) {
+      pending.push_back({recipe, std::move(rest), chain.size()});
+    };
+    // Each step gives the recipe below, or null once the box has been filled.
+    absl::Status status;
+    while (recipe != nullptr) {
       if (++steps % kStepsBetweenChecks == 0)
         RETURN_IF_ERROR(gatherer.context().Check());
-      if (const auto* converted = recipe->As<Recipe::Converted>()) {
-        chain.push_back(converted->conversion);
-        recipe = converted->source.get();
-      } else {
-        recipe = Descend(*recipe, box, [&](Box rest) {
-                   pending.push_back({recipe, std::move(rest), chain.size()});
-                 }).get();
-      }
+      recipe = recipe->Visit(
+          [&](const Recipe::Stored&) -> const Recipe* {
+            status = gatherer.Gather(*recipe, std::move(box), chain, out);
+            return nullptr;
+          },
+          [&](const Recipe::Converted& converted) {
+            chain.push_back(converted.conversion);
+            return converted.source.get();
+          },
+          [&](const Recipe::Strided& strided) {
+            return Descend(strided, box, set_aside).get();
+          },
+          [&](const Recipe::Join& join) {
+            return Descend(join, box, set_aside).get();
+          });
     }
-    RETURN_IF_ERROR(gatherer.Gather(*recipe, std::move(box), chain, out));
+    RETURN_IF_ERROR(status);
   }
   return gatherer.Flush();
 }

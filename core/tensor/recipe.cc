@@ -29,30 +29,40 @@ int64_t SpreadOf(const Recipe::Strided& strided) {
              : strided.source->spread();
 }
 
+// Makes the recipe for the elements that `box` picks from `source`. The box is
+// moved down through at most `levels` nodes, since a selection that lies next
+// to the stored bytes often merges with them or with another selection.
 Recipe Sink(const RecipePtr& source, Box box, int levels) {
   const int64_t count = box.element_count();
   if (box.IsRun() && count == source->element_count()) return *source;
 
-  if (const auto* stored = source->As<Recipe::Stored>()) {
-    const int64_t first_bit = box.in_offset * BitWidth(source->dtype());
-    if (box.IsRun() && first_bit % 8 == 0) {
-      return {source->dtype(), count,
-              Recipe::Stored{stored->file, stored->offset + first_bit / 8}};
-    }
-  } else if (levels > 0) {
-    if (const auto* converted = source->As<Recipe::Converted>()) {
-      return Recipe::MakeConverted(
-          std::make_shared<const Recipe>(
-              Sink(converted->source, std::move(box), levels - 1)),
-          converted->conversion);
-    }
+  const auto on_top = [&]() -> Recipe {
+    return {source->dtype(), count, Recipe::Strided{source, std::move(box)}};
+  };
+  const auto descend = [&](const auto& node) {
+    if (levels == 0) return on_top();
     Box lower = box;
     bool whole = true;
     const RecipePtr& below =
-        Descend(*source, lower, [&whole](const Box&) { whole = false; });
-    if (whole) return Sink(below, std::move(lower), levels - 1);
-  }
-  return {source->dtype(), count, Recipe::Strided{source, std::move(box)}};
+        Descend(node, lower, [&whole](const Box&) { whole = false; });
+    return whole ? Sink(below, std::move(lower), levels - 1) : on_top();
+  };
+  return source->Visit(
+      [&](const Recipe::Stored& stored) -> Recipe {
+        const int64_t first_bit = box.in_offset * BitWidth(source->dtype());
+        if (!box.IsRun() || first_bit % 8 != 0) return on_top();
+        return {source->dtype(), count,
+                Recipe::Stored{stored.file, stored.offset + first_bit / 8}};
+      },
+      [&](const Recipe::Converted& converted) {
+        if (levels == 0) return on_top();
+        return Recipe::MakeConverted(
+            std::make_shared<const Recipe>(
+                Sink(converted.source, std::move(box), levels - 1)),
+            converted.conversion);
+      },
+      [&](const Recipe::Strided& strided) { return descend(strided); },
+      [&](const Recipe::Join& join) { return descend(join); });
 }
 
 using RecipePair = std::pair<const Recipe*, const Recipe*>;
@@ -64,63 +74,69 @@ bool TopsMatch(const Recipe& a, const Recipe& b,
       a.element_count() != b.element_count()) {
     return false;
   }
-  if (const auto* x = a.As<Recipe::Stored>()) {
-    const auto* y = b.As<Recipe::Stored>();
-    return y != nullptr && x->file == y->file && x->offset == y->offset;
-  }
-  if (const auto* x = a.As<Recipe::Strided>()) {
-    const auto* y = b.As<Recipe::Strided>();
-    if (y == nullptr || x->box != y->box) return false;
-    sources.emplace_back(x->source.get(), y->source.get());
-    return true;
-  }
-  if (const auto* x = a.As<Recipe::Converted>()) {
-    const auto* y = b.As<Recipe::Converted>();
-    if (y == nullptr || x->conversion != y->conversion) return false;
-    sources.emplace_back(x->source.get(), y->source.get());
-    return true;
-  }
-  const auto* x = a.As<Recipe::Join>();
-  const auto* y = b.As<Recipe::Join>();
-  if (y == nullptr || x->row_length != y->row_length ||
-      x->parts->size() != y->parts->size()) {
-    return false;
-  }
-  if (x->parts == y->parts) return true;
-  for (size_t i = 0; i < x->parts->size(); ++i) {
-    sources.emplace_back((*x->parts)[i].source.get(),
-                         (*y->parts)[i].source.get());
-  }
-  return true;
+  return a.Visit(
+      [&](const Recipe::Stored& x) {
+        const auto* y = b.As<Recipe::Stored>();
+        return y != nullptr && x.file == y->file && x.offset == y->offset;
+      },
+      [&](const Recipe::Strided& x) {
+        const auto* y = b.As<Recipe::Strided>();
+        if (y == nullptr || x.box != y->box) return false;
+        sources.emplace_back(x.source.get(), y->source.get());
+        return true;
+      },
+      [&](const Recipe::Converted& x) {
+        const auto* y = b.As<Recipe::Converted>();
+        if (y == nullptr || x.conversion != y->conversion) return false;
+        sources.emplace_back(x.source.get(), y->source.get());
+        return true;
+      },
+      [&](const Recipe::Join& x) {
+        const auto* y = b.As<Recipe::Join>();
+        if (y == nullptr || x.row_length != y->row_length ||
+            x.parts->size() != y->parts->size()) {
+          return false;
+        }
+        if (x.parts == y->parts) return true;
+        for (size_t i = 0; i < x.parts->size(); ++i) {
+          sources.emplace_back((*x.parts)[i].source.get(),
+                               (*y->parts)[i].source.get());
+        }
+        return true;
+      });
 }
 
 }  // namespace
 
 Recipe::Recipe(DataType dtype, int64_t element_count, Node node)
     : dtype_(dtype), element_count_(element_count), node_(std::move(node)) {
-  if (const auto* stored = As<Stored>()) {
-    hash_ =
-        absl::HashOf(stored->file.get(), stored->offset, dtype, element_count);
-  } else if (const auto* strided = As<Strided>()) {
-    depth_ = strided->source->depth() + 1;
-    spread_ = SpreadOf(*strided);
-    hash_ = absl::HashOf(strided->source->hash(), strided->box.in_offset,
-                         strided->box.axes);
-  } else if (const auto* converted = As<Converted>()) {
-    depth_ = converted->source->depth() + 1;
-    spread_ = converted->source->spread();
-    hash_ = absl::HashOf(converted->source->hash(), converted->conversion.kind,
-                         dtype);
-  } else if (const auto* join = As<Join>()) {
-    hash_ = join->row_length;
-    for (const Join::Part& part : *join->parts) {
-      depth_ = std::max(depth_, part.source->depth() + 1);
-      const int64_t spread = part.source->spread();
-      spread_ = std::max(spread_, spread / part.length * join->row_length +
-                                      spread % part.length);
-      hash_ = absl::HashOf(hash_, part.source->hash());
-    }
-  }
+  Visit(
+      [&](const Stored& stored) {
+        hash_ = absl::HashOf(stored.file.get(), stored.offset, dtype,
+                             element_count);
+      },
+      [&](const Strided& strided) {
+        depth_ = strided.source->depth() + 1;
+        spread_ = SpreadOf(strided);
+        hash_ = absl::HashOf(strided.source->hash(), strided.box.in_offset,
+                             strided.box.axes);
+      },
+      [&](const Converted& converted) {
+        depth_ = converted.source->depth() + 1;
+        spread_ = converted.source->spread();
+        hash_ = absl::HashOf(converted.source->hash(),
+                             converted.conversion.kind, dtype);
+      },
+      [&](const Join& join) {
+        hash_ = join.row_length;
+        for (const Join::Part& part : *join.parts) {
+          depth_ = std::max(depth_, part.source->depth() + 1);
+          const int64_t spread = part.source->spread();
+          spread_ = std::max(spread_, spread / part.length * join.row_length +
+                                          spread % part.length);
+          hash_ = absl::HashOf(hash_, part.source->hash());
+        }
+      });
   spread_ = std::min(spread_, element_count);
 }
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -64,7 +65,17 @@ class Recipe {
 
   DataType dtype() const { return dtype_; }
   int64_t element_count() const { return element_count_; }
-  // The node if it is a T, or null.
+  // Calls the one of `handlers` that takes this recipe's kind of node. Code
+  // that walks a recipe uses this, with a handler for each kind and no `auto`
+  // one, so that a new kind does not compile until every walk handles it.
+  template <typename... Handlers>
+  decltype(auto) Visit(Handlers... handlers) const {
+    struct Overloads : Handlers... {
+      using Handlers::operator()...;
+    };
+    return std::visit(Overloads{std::move(handlers)...}, node_);
+  }
+  // The node if it is a T, or null. For shortcuts that suit one kind.
   template <typename T>
   const T* As() const {
     return std::get_if<T>(&node_);

@@ -28,16 +28,15 @@ uint64_t TextBytes(const Entry& entry) {
 // Fewer than the tensor has, if the file stores it as a broadcast.
 uint64_t StoredElements(const LazyTensor& tensor) {
   int64_t least = tensor.element_count();
-  for (const Recipe* recipe = &tensor.recipe();;) {
-    if (const auto* strided = recipe->As<Recipe::Strided>()) {
-      recipe = strided->source.get();
-    } else if (const auto* converted = recipe->As<Recipe::Converted>()) {
-      recipe = converted->source.get();
-    } else {
-      return least;
-    }
+  for (const Recipe* recipe = &tensor.recipe(); recipe != nullptr;) {
     least = std::min(least, recipe->element_count());
+    recipe = recipe->Visit(
+        [](const Recipe::Strided& strided) { return strided.source.get(); },
+        [](const Recipe::Converted& node) { return node.source.get(); },
+        [](const Recipe::Stored&) -> const Recipe* { return nullptr; },
+        [](const Recipe::Join&) -> const Recipe* { return nullptr; });
   }
+  return least;
 }
 
 // The positions of the first two entries that have one name.

@@ -62,8 +62,12 @@ absl::Status ByteFile::Read(absl::Span<const ReadRange> ranges,
 }
 
 absl::Status ByteFile::Read(uint64_t offset, absl::Span<char> destination,
-                            const Context& context) const {
-  return Read({ReadRange{offset, destination}}, context);
+                            const Context& context,
+                            ReadAhead* read_ahead) const {
+  if (read_ahead == nullptr)
+    return Read({ReadRange{offset, destination}}, context);
+  RETURN_IF_ERROR(CheckRange(offset, destination.size()));
+  return ReadInSequence(offset, destination, *read_ahead, context);
 }
 
 absl::StatusOr<std::string> ByteFile::ReadString(uint64_t offset,

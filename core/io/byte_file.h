@@ -39,20 +39,13 @@ class ByteFile {
   // MODEL_CHANGED: the file is no longer this version.
   absl::Status Read(absl::Span<const ReadRange> ranges,
                     const Context& context) const;
+  // A caller that makes many small reads passes them all one `read_ahead`.
   absl::Status Read(uint64_t offset, absl::Span<char> destination,
-                    const Context& context) const;
+                    const Context& context,
+                    ReadAhead* read_ahead = nullptr) const;
   // Checks the range before it allocates.
   absl::StatusOr<std::string> ReadString(uint64_t offset, uint64_t length,
                                          const Context& context) const;
-
-  // As Read(), for one of many small reads. A file in which the neighbouring
-  // bytes cost next to nothing makes it through `read_ahead`.
-  virtual absl::Status ReadInSequence(uint64_t offset,
-                                      absl::Span<char> destination,
-                                      ReadAhead& /*read_ahead*/,
-                                      const Context& context) const {
-    return Read(offset, destination, context);
-  }
 
   // All the bytes, if they lie in memory that cannot change while this lives.
   virtual std::optional<absl::string_view> InMemory() const {
@@ -66,6 +59,14 @@ class ByteFile {
   // As Read(), for ranges that are known to lie within the file.
   virtual absl::Status ReadChecked(absl::Span<const ReadRange> ranges,
                                    const Context& context) const = 0;
+  // As Read() with a read-ahead, for a range that lies within the file. A file
+  // in which the neighbouring bytes cost next to nothing overrides this.
+  virtual absl::Status ReadInSequence(uint64_t offset,
+                                      absl::Span<char> destination,
+                                      ReadAhead& /*read_ahead*/,
+                                      const Context& context) const {
+    return Read(offset, destination, context);
+  }
 };
 
 using FilePtr = std::shared_ptr<const ByteFile>;

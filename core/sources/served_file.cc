@@ -98,13 +98,13 @@ class ServedFile final : public ByteFile {
   uint64_t size() const override { return version_.size; }
   const std::string& identity() const override { return identity_; }
 
+ private:
   absl::Status ReadInSequence(uint64_t offset, absl::Span<char> destination,
                               ReadAhead& read_ahead,
                               const Context& context) const override {
     return read_ahead.Read(*this, offset, destination, context);
   }
 
- private:
   absl::Status ReadChecked(absl::Span<const ReadRange> ranges,
                            const Context& context) const override {
     const absl::Status read = ReadAll(ranges, context);

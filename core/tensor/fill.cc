@@ -130,11 +130,8 @@ absl::Status Fill(const LazyTensor& tensor, uint64_t offset,
   }
   if (destination.empty()) return absl::OkStatus();
   if (const Recipe::Stored* stored = AsPlainBytes(tensor)) {
-    offset += stored->offset;
-    return read_ahead == nullptr
-               ? stored->file->Read(offset, destination, context)
-               : stored->file->ReadInSequence(offset, destination, *read_ahead,
-                                              context);
+    return stored->file->Read(stored->offset + offset, destination, context,
+                              read_ahead);
   }
   Gatherer gatherer(context, read_ahead);
   return BitWidth(tensor.dtype()) < 8

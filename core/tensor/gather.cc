@@ -181,11 +181,11 @@ absl::Status Gatherer::Gather(const Recipe& recipe, Box box,
 
 absl::Status Gatherer::Flush() {
   if (queued_.empty()) return absl::OkStatus();
-  absl::Status status = read_ahead_ != nullptr && queued_.size() == 1
-                            ? queued_file_->ReadInSequence(
-                                  queued_[0].offset, queued_[0].destination,
-                                  *read_ahead_, context_)
-                            : queued_file_->Read(queued_, context_);
+  absl::Status status =
+      queued_.size() == 1
+          ? queued_file_->Read(queued_[0].offset, queued_[0].destination,
+                               context_, read_ahead_)
+          : queued_file_->Read(queued_, context_);
   // Unlike clear(), this keeps the memory.
   queued_.resize(0);
   queued_bytes_ = 0;

@@ -64,11 +64,8 @@ absl::StatusOr<uint64_t> FindData(const ByteFile& archive,
                                   const ZipEntry& entry, const Context& context,
                                   ReadAhead* read_ahead = nullptr) {
   std::string header(kZipLocalHeaderBytes + entry.name.size(), '\0');
-  const absl::Span<char> bytes = absl::MakeSpan(header);
-  RETURN_IF_ERROR(read_ahead == nullptr
-                      ? archive.Read(entry.header_offset, bytes, context)
-                      : archive.ReadInSequence(entry.header_offset, bytes,
-                                               *read_ahead, context));
+  RETURN_IF_ERROR(archive.Read(entry.header_offset, absl::MakeSpan(header),
+                               context, read_ahead));
   std::replace(header.begin() + kZipLocalHeaderBytes, header.end(), '\\', '/');
   if (!absl::StartsWith(header, "PK\3\4") ||
       !absl::EndsWith(header, entry.name) ||
@@ -164,16 +161,14 @@ class StoredEntry final : public EntryFile {
     return bytes->substr(*start, size());
   }
 
+ private:
   absl::Status ReadInSequence(uint64_t offset, absl::Span<char> destination,
                               ReadAhead& read_ahead,
                               const Context& context) const override {
-    RETURN_IF_ERROR(CheckRange(offset, destination.size()));
     ASSIGN_OR_RETURN(const uint64_t start, Start(context, &read_ahead));
-    return archive().ReadInSequence(start + offset, destination, read_ahead,
-                                    context);
+    return archive().Read(start + offset, destination, context, &read_ahead);
   }
 
- private:
   absl::StatusOr<uint64_t> Start(const Context& context,
                                  ReadAhead* read_ahead = nullptr) const {
     if (start_ == 0) {

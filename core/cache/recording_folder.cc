@@ -7,10 +7,10 @@
 
 namespace loadstone {
 
-absl::StatusOr<bool> AreCurrent(const OpenFiles& files, const Folder& folder,
+absl::StatusOr<bool> AreCurrent(const OpenFiles& files, OpenFile open,
                                 const Context& context) {
-  for (const auto& [path, recorded] : files) {
-    const absl::StatusOr<FilePtr> file = folder.Open(path, context);
+  for (const auto& [key, recorded] : files) {
+    const absl::StatusOr<FilePtr> file = open(key, context);
     // The model may no longer need that file. If it does, its reader says so.
     if (HasReason(file.status(), reason::kFileMissing)) return false;
     RETURN_IF_ERROR(file.status());
@@ -21,16 +21,17 @@ absl::StatusOr<bool> AreCurrent(const OpenFiles& files, const Folder& folder,
 
 absl::StatusOr<FilePtr> RecordingFolder::Open(const std::string& path,
                                               const Context& context) const {
+  const FileKey key = {source_, path};
   {
     const absl::MutexLock lock(&mutex_);
-    if (const auto found = opened_.find(path); found != opened_.end())
+    if (const auto found = opened_.find(key); found != opened_.end())
       return found->second;
     RETURN_IF_ERROR(context.limits().files.Check(opened_.size() + 1,
                                                  "the model's count of files"));
   }
   ASSIGN_OR_RETURN(FilePtr file, inner_.Open(path, context));
   const absl::MutexLock lock(&mutex_);
-  return opened_.try_emplace(path, std::move(file)).first->second;
+  return opened_.try_emplace(key, std::move(file)).first->second;
 }
 
 OpenFiles RecordingFolder::opened() const {

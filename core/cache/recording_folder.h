@@ -1,27 +1,44 @@
 #ifndef LOADSTONE_CORE_CACHE_RECORDING_FOLDER_H_
 #define LOADSTONE_CORE_CACHE_RECORDING_FOLDER_H_
 
+#include <compare>
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/synchronization/mutex.h"
 #include "core/io/folder.h"
 
 namespace loadstone {
 
-// By path.
-using OpenFiles = std::map<std::string, FilePtr>;
+// Names a file among those of several models, which may well use one path.
+struct FileKey {
+  // The id of the root, upload, bundle, commit or bucket that holds the file.
+  std::string source;
+  std::string path;
 
-// Whether opening each of `files` in `folder` still gives the same version.
-absl::StatusOr<bool> AreCurrent(const OpenFiles& files, const Folder& folder,
+  std::strong_ordering operator<=>(const FileKey&) const = default;
+};
+
+using OpenFiles = std::map<FileKey, FilePtr>;
+
+// Opens a file's current version. FILE_MISSING if there is none.
+using OpenFile =
+    absl::FunctionRef<absl::StatusOr<FilePtr>(const FileKey&, const Context&)>;
+
+// Whether `open` still gives the same version of each of `files`.
+absl::StatusOr<bool> AreCurrent(const OpenFiles& files, OpenFile open,
                                 const Context& context);
 
 // Remembers the files opened through it, and opens each only once, so that one
-// piece of work sees one version of each. `inner` must outlive it.
+// piece of work sees one version of each.
 class RecordingFolder final : public Folder {
  public:
-  explicit RecordingFolder(const Folder& inner) : inner_(inner) {}
+  // `inner` must outlive this. `source` goes into the keys of opened().
+  RecordingFolder(const Folder& inner, std::string source)
+      : inner_(inner), source_(std::move(source)) {}
 
   absl::StatusOr<FilePtr> Open(const std::string& path,
                                const Context& context) const override;
@@ -34,6 +51,7 @@ class RecordingFolder final : public Folder {
 
  private:
   const Folder& inner_;
+  const std::string source_;
   mutable absl::Mutex mutex_;
   mutable OpenFiles opened_;
 };

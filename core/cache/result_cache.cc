@@ -4,21 +4,20 @@
 #include <string>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/time/clock.h"
 #include "core/base/status.h"
 
 namespace loadstone {
 
 absl::StatusOr<std::shared_ptr<const ResultCache::Entry>> ResultCache::Get(
-    const std::string& key, const Folder& folder, const Context& context,
+    const std::string& key, OpenFile open, const Context& context,
     Compute compute) {
   std::shared_ptr<const Entry> entry = Find(key);
   while (true) {
     // Another caller's result may predate a change that this caller has seen.
     if (entry != nullptr) {
       ASSIGN_OR_RETURN(const bool current,
-                       AreCurrent(entry->files, folder, context));
+                       AreCurrent(entry->files, open, context));
       if (current) {
         const absl::MutexLock lock(&mutex_);
         ++stats_.hits;
@@ -88,12 +87,15 @@ void ResultCache::EvictUnusedSince(absl::Time time) {
     Evict(slots_.begin(), evicted);
 }
 
-void ResultCache::EvictKeysEndingWith(absl::string_view suffix) {
+void ResultCache::EvictSource(const std::string& source) {
   Slots evicted;
   const absl::MutexLock lock(&mutex_);
   for (auto next = slots_.begin(); next != slots_.end();) {
     const auto slot = next++;
-    if (absl::EndsWith(slot->key, suffix)) Evict(slot, evicted);
+    const OpenFiles& files = slot->entry->files;
+    const auto first = files.lower_bound({source, ""});
+    if (first != files.end() && first->first.source == source)
+      Evict(slot, evicted);
   }
 }
 

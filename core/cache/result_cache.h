@@ -41,18 +41,19 @@ class ResultCache {
 
   explicit ResultCache(Size capacity) : capacity_(capacity) {}
 
-  // Returns the entry for `key` if every file that it was computed from is
-  // unchanged in `folder`, and otherwise computes it, once for all concurrent
-  // callers. `compute` may call Get() for another key. Errors are not kept. The
-  // result stays valid after eviction.
+  // Returns the entry for `key` if `open` finds every file that it was computed
+  // from unchanged, and otherwise computes it, once for all concurrent callers.
+  // `compute` may call Get() for another key. Errors are not kept. The result
+  // stays valid after eviction.
   absl::StatusOr<std::shared_ptr<const Entry>> Get(const std::string& key,
-                                                   const Folder& folder,
+                                                   OpenFile open,
                                                    const Context& context,
                                                    Compute compute);
 
   // Lets go of entries last used before `time`, and so of deleted files.
   void EvictUnusedSince(absl::Time time);
-  void EvictKeysEndingWith(absl::string_view suffix);
+  // Lets go of every entry that was computed from a file of `source`.
+  void EvictSource(const std::string& source);
 
   Stats stats() const;
 

@@ -26,7 +26,7 @@ absl::Status Provenance::CheckFingerprint(absl::string_view wanted) const {
 }
 
 absl::Status Provenance::CheckUnchanged(const Context& context) const {
-  for (const auto& [path, file] : files)
+  for (const auto& [key, file] : files)
     RETURN_IF_ERROR(file->Read({}, context));
   return absl::OkStatus();
 }
@@ -42,12 +42,21 @@ std::string CanonicalBytes(const google::protobuf::Message& message) {
   return bytes;
 }
 
+std::string RequestDigest(absl::string_view kind, absl::string_view options,
+                          absl::Span<const std::string> entry_paths) {
+  Sha256 hash;
+  hash.UpdateField(kind);
+  hash.UpdateField(options);
+  for (const std::string& path : entry_paths) hash.UpdateField(path);
+  return hash.Hex();
+}
+
 std::string Fingerprint(absl::string_view request, const OpenFiles& files) {
   Sha256 hash;
   hash.UpdateField(kSemanticsVersion);
   hash.UpdateField(request);
-  for (const auto& [path, file] : files) {
-    hash.UpdateField(path);
+  for (const auto& [key, file] : files) {
+    hash.UpdateField(key.path);
     hash.UpdateField(file->identity());
   }
   return hash.Hex().substr(0, 32);

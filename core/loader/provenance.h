@@ -1,10 +1,12 @@
 #ifndef LOADSTONE_CORE_LOADER_PROVENANCE_H_
 #define LOADSTONE_CORE_LOADER_PROVENANCE_H_
 
+#include <memory>
 #include <string>
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
+#include "absl/types/span.h"
 #include "core/cache/recording_folder.h"
 #include "google/protobuf/message.h"
 
@@ -23,10 +25,22 @@ struct Provenance {
   OpenFiles files;
 };
 
+// Keeps `value` alive, whatever the cache does.
+template <typename T>
+struct Loaded : Provenance {
+  std::shared_ptr<const T> value;
+};
+
 // Equal for equal messages, whatever the order of their maps.
 std::string CanonicalBytes(const google::protobuf::Message& message);
 
+// Names a piece of work by its kind, its options and the files that it starts
+// at.
+std::string RequestDigest(absl::string_view kind, absl::string_view options,
+                          absl::Span<const std::string> entry_paths);
+
 // The same on every replica that reads the same `files` for the same `request`.
+// Every file counts, of whichever source.
 std::string Fingerprint(absl::string_view request, const OpenFiles& files);
 
 }  // namespace loadstone

@@ -17,6 +17,12 @@ FolderPtr FolderWith(const std::string& bytes) {
   return MakeFixedFolder({{"f", MakeMemoryFile("f", bytes)}});
 }
 
+auto Opener(const FolderPtr& folder) {
+  return [folder](const FileKey& key, const Context& context) {
+    return folder->Open(key.path, context);
+  };
+}
+
 // A caller that can leave, and that shows when it is being asked.
 struct Caller {
   std::atomic<bool> left = false;
@@ -34,12 +40,12 @@ class ResultCacheTest : public testing::Test {
   std::string Get(const std::string& key, const FolderPtr& folder,
                   uint64_t bytes = 1) {
     const auto entry =
-        cache_.Get(key, *folder, {}, [&](const Context& context) {
+        cache_.Get(key, Opener(folder), {}, [&](const Context& context) {
           ++computed_;
           const FilePtr file = *folder->Open("f", context);
           return Entry{std::make_shared<std::string>(*file->InMemory()),
                        bytes,
-                       {{"f", file}}};
+                       {{{"source", "f"}, file}}};
         });
     return *static_cast<const std::string*>((*entry)->value.get());
   }
@@ -68,11 +74,19 @@ TEST_F(ResultCacheTest, EvictsTheLeastRecentlyUsedByBytesAndByFiles) {
   EXPECT_EQ(cache_.stats().size.bytes, 0);
 }
 
+TEST_F(ResultCacheTest, EvictsTheEntriesOfOneSource) {
+  Get("a", folder_);
+  cache_.EvictSource("sourc");
+  EXPECT_EQ(cache_.stats().size.files, 1);
+  cache_.EvictSource("source");
+  EXPECT_EQ(cache_.stats().size.files, 0);
+}
+
 TEST_F(ResultCacheTest, DoesNotKeepErrors) {
   const auto fail = [](const Context&) {
     return Error(reason::kFileMalformed, "bad");
   };
-  EXPECT_THAT(cache_.Get("a", *folder_, {}, fail),
+  EXPECT_THAT(cache_.Get("a", Opener(folder_), {}, fail),
               FailsWith(reason::kFileMalformed, "bad"));
   EXPECT_EQ(Get("a", folder_), "old");
 }
@@ -85,14 +99,15 @@ TEST_F(ResultCacheTest, WorkGoesOnWhileAnyCallerWaits) {
     return Error(reason::kInternalError, "twice");
   };
   const auto work = [&](const Context& shared) -> absl::StatusOr<Entry> {
-    waiter = std::thread(
-        [&] { EXPECT_OK(cache_.Get("a", *folder_, second.context, never)); });
+    waiter = std::thread([&] {
+      EXPECT_OK(cache_.Get("a", Opener(folder_), second.context, never));
+    });
     while (second.checks == 0) absl::SleepFor(absl::Milliseconds(1));
     first.left = true;
     RETURN_IF_ERROR(shared.Check());
     return Entry{};
   };
-  EXPECT_OK(cache_.Get("a", *folder_, first.context, work));
+  EXPECT_OK(cache_.Get("a", Opener(folder_), first.context, work));
   waiter.join();
 }
 
@@ -104,13 +119,14 @@ TEST_F(ResultCacheTest, WorkStopsWithItsLastCallerAndALateOneStartsAfresh) {
   const auto work = [&](const Context& shared) -> absl::StatusOr<Entry> {
     first.left = true;
     absl::Status stopped = shared.Check();
-    waiter = std::thread(
-        [&] { EXPECT_OK(cache_.Get("a", *folder_, late.context, succeed)); });
+    waiter = std::thread([&] {
+      EXPECT_OK(cache_.Get("a", Opener(folder_), late.context, succeed));
+    });
     while (late.checks == 0) absl::SleepFor(absl::Milliseconds(1));
     RETURN_IF_ERROR(stopped);
     return Entry{};
   };
-  EXPECT_THAT(cache_.Get("a", *folder_, first.context, work),
+  EXPECT_THAT(cache_.Get("a", Opener(folder_), first.context, work),
               FailsWith(reason::kCallCancelled, "left"));
   waiter.join();
 }

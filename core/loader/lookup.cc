@@ -1,0 +1,228 @@
+#include "core/loader/lookup.h"
+
+#include "absl/functional/bind_front.h"
+#include "absl/time/clock.h"
+#include "core/base/text.h"
+#include "core/formats/onnx/read/reader.h"
+
+namespace loadstone {
+namespace {
+
+using Entry = ResultCache::Entry;
+
+uint64_t MemoryBytes(const Checkpoint& checkpoint) {
+  constexpr uint64_t kBytesPerTensor = sizeof(NamedTensor) + 384;
+  uint64_t bytes = sizeof(Checkpoint);
+  for (const NamedTensor& tensor : checkpoint.tensors)
+    bytes += kBytesPerTensor + 2 * tensor.name.size();
+  for (const auto& [key, value] : checkpoint.metadata)
+    bytes += 128 + key.size() + value.size();
+  return bytes;
+}
+
+template <typename T>
+Entry MakeEntry(T value, uint64_t bytes, OpenFiles files) {
+  return {std::make_shared<const T>(std::move(value)), bytes, std::move(files)};
+}
+
+// The file to read for each of the view's parts.
+absl::StatusOr<std::vector<std::string>> EntryPaths(const Source& source,
+                                                    const v1::View& view,
+                                                    const Context& context) {
+  RETURN_IF_ERROR(context.limits().files.Check(view.parts_size(),
+                                               "the view's count of parts"));
+  if (view.has_graph() && !view.top_level_key().empty()) {
+    return Error(reason::kInvalidRequest,
+                 "a graph has no top-level keys; set only one of "
+                 "top_level_key and graph");
+  }
+  std::vector<std::string> paths(std::max(view.parts_size(), 1));
+  for (int i = 0; i < paths.size(); ++i) {
+    ASSIGN_OR_RETURN(
+        paths[i],
+        Lookup::EntryPath(
+            source, view.parts().empty() ? "" : view.parts(i).file(), context));
+  }
+  return paths;
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const Entry>> Lookup::GetEntry(
+    const Source& source, const std::string& request, const Context& context,
+    ResultCache::Compute compute) {
+  const auto compute_of_one_version =
+      [&](const Context& shared) -> absl::StatusOr<Entry> {
+    ASSIGN_OR_RETURN(Entry made, compute(shared));
+    if (made.files.size() < 2) return made;
+    // A link to their folder may have been switched between two opens.
+    ASSIGN_OR_RETURN(
+        const bool current,
+        AreCurrent(made.files, absl::bind_front(&SourceSet::Reopen, &sources_),
+                   shared));
+    if (current) return made;
+    return Error(reason::kModelChanged, Quote(source.model.resolved_model),
+                 " changed while its files were being opened; try again");
+  };
+  return services_.cache.Get(request + source.model.folder_id,
+                             absl::bind_front(&SourceSet::Open, &sources_),
+                             context, compute_of_one_version);
+}
+
+template <typename T>
+absl::StatusOr<Loaded<T>> Lookup::Parse(const Source& source,
+                                        absl::string_view kind,
+                                        absl::string_view options,
+                                        const std::string& path,
+                                        const Context& context, Reader read) {
+  return Get<T>(
+      source, RequestDigest(kind, options, {path}), context,
+      [&](const Context& shared) -> absl::StatusOr<Entry> {
+        ASSIGN_OR_RETURN(const auto permit, services_.permits.Acquire(shared));
+        const RecordingFolder recorder(*source.folder, source.model.folder_id);
+        ASSIGN_OR_RETURN(FilePtr file, recorder.Open(path, shared));
+        ASSIGN_OR_RETURN(Entry entry,
+                         read(recorder, {path, std::move(file)}, shared));
+        entry.files = recorder.opened();
+        return entry;
+      });
+}
+
+absl::StatusOr<Loaded<ResolvedView>> Lookup::View(const Source& source,
+                                                  const v1::View& view,
+                                                  const Context& context) {
+  ASSIGN_OR_RETURN(const std::vector<std::string> paths,
+                   EntryPaths(source, view, context));
+  return Get<ResolvedView>(source,
+                           RequestDigest("view", CanonicalBytes(view), paths),
+                           context, [&](const Context& shared) {
+                             return ResolveView(source, paths, view, shared);
+                           });
+}
+
+absl::StatusOr<Loaded<Tree>> Lookup::TreeOf(const Source& source,
+                                            const v1::View& view,
+                                            const Context& context) {
+  ASSIGN_OR_RETURN(const Loaded<ResolvedView> resolved,
+                   View(source, view, context));
+  return Get<Tree>(
+      source, RequestDigest("tree", resolved.fingerprint, {}), context,
+      [&](const Context&) {
+        const std::shared_ptr<const Tree> tree(
+            new Tree(*resolved.value),
+            [keep = resolved.value](const Tree* tree) { delete tree; });
+        return Entry{tree, resolved.value->MemoryBytes(), resolved.files};
+      });
+}
+
+absl::StatusOr<Loaded<std::vector<v1::ConfigEntry>>> Lookup::Config(
+    const Source& source, const std::string& top_level_key,
+    const Context& context) {
+  ASSIGN_OR_RETURN(const std::string path, EntryPath(source, "", context));
+  return Parse<std::vector<v1::ConfigEntry>>(
+      source, "config", top_level_key, path, context,
+      [&](const Folder& folder, const ModelEntry& entry,
+          const Context& shared) -> absl::StatusOr<Entry> {
+        ASSIGN_OR_RETURN(
+            auto entries,
+            ReadConfig(folder, entry, {top_level_key, services_.spill_area},
+                       shared));
+        uint64_t bytes = 0;
+        for (const v1::ConfigEntry& value : entries)
+          bytes += 192 + value.ByteSizeLong();
+        return MakeEntry(std::move(entries), bytes, {});
+      });
+}
+
+absl::StatusOr<Loaded<graph::NormalizedModel>> Lookup::Graph(
+    const Source& source, const std::string& path,
+    const v1::GraphOptions& options, const Context& context) {
+  return Parse<graph::NormalizedModel>(
+      source, "graph", CanonicalBytes(options), path, context,
+      [&](const Folder& folder, const ModelEntry& entry,
+          const Context& shared) -> absl::StatusOr<Entry> {
+        const absl::Time start = absl::Now();
+        ASSIGN_OR_RETURN(
+            graph::SourceModel stored,
+            onnx::ReadModel(folder, entry.path, entry.file, shared));
+        services_.on_parsed("onnx", absl::Now() - start);
+        ASSIGN_OR_RETURN(graph::NormalizedModel model,
+                         graph::Normalize(std::move(stored), options, shared));
+        const uint64_t bytes = graph::ApproximateBytes(model);
+        return MakeEntry(std::move(model), bytes, {});
+      });
+}
+
+absl::StatusOr<std::string> Lookup::EntryPath(const Source& source,
+                                              absl::string_view part,
+                                              const Context& context) {
+  std::string path = source.model.path;
+  if (!part.empty()) {
+    ASSIGN_OR_RETURN(const std::string relative, NormalizePath(part));
+    // A bundle with an entry, like any file, stands for the folder that it is
+    // in.
+    const bool is_file =
+        !path.empty() && source.folder->Open(path, context).ok();
+    path = JoinPath(is_file ? ParentPath(path) : path, relative);
+  }
+  ASSIGN_OR_RETURN(ModelEntry entry,
+                   ChooseEntry(*source.folder, path, context));
+  return std::move(entry.path);
+}
+
+absl::StatusOr<Loaded<Checkpoint>> Lookup::Tensors(const Source& source,
+                                                   const std::string& path,
+                                                   const v1::View& view,
+                                                   const Context& context) {
+  if (view.has_graph()) {
+    ASSIGN_OR_RETURN(const auto model,
+                     Graph(source, path, view.graph(), context));
+    return Loaded<Checkpoint>{model, std::make_shared<const Checkpoint>(
+                                         graph::GraphWeights(*model.value))};
+  }
+  return Parse<Checkpoint>(
+      source, "checkpoint", view.top_level_key(), path, context,
+      [&](const Folder& folder, const ModelEntry& entry,
+          const Context& shared) -> absl::StatusOr<Entry> {
+        const absl::Time start = absl::Now();
+        const ReadOptions options = {view.top_level_key(),
+                                     services_.spill_area};
+        ASSIGN_OR_RETURN(Checkpoint checkpoint,
+                         ReadCheckpoint(folder, entry, options, shared));
+        services_.on_parsed(checkpoint.format, absl::Now() - start);
+        PutInViewOrder(checkpoint.tensors);
+        const uint64_t bytes = MemoryBytes(checkpoint);
+        return MakeEntry(std::move(checkpoint), bytes, {});
+      });
+}
+
+absl::StatusOr<Entry> Lookup::ResolveView(const Source& source,
+                                          const std::vector<std::string>& paths,
+                                          const v1::View& view,
+                                          const Context& context) {
+  std::vector<std::shared_ptr<const Checkpoint>> checkpoints;
+  std::vector<ViewPart> parts;
+  OpenFiles files;
+  uint64_t tensor_count = 0;
+  for (int i = 0; i < paths.size(); ++i) {
+    ASSIGN_OR_RETURN(Loaded<Checkpoint> loaded,
+                     Tensors(source, paths[i], view, context));
+    tensor_count += loaded.value->tensors.size();
+    RETURN_IF_ERROR(context.limits().tensors.Check(
+        tensor_count, "the parts' count of tensors"));
+    parts.push_back({view.parts().empty() ? "" : view.parts(i).prefix(),
+                     loaded.value.get()});
+    checkpoints.push_back(std::move(loaded.value));
+    files.merge(loaded.files);
+  }
+  ASSIGN_OR_RETURN(const auto permit, services_.permits.Acquire(context));
+  const bool as_stored =
+      view.steps().empty() && view.parts().empty() && !view.has_graph();
+  ASSIGN_OR_RETURN(ResolvedView resolved,
+                   as_stored ? ViewAsStored(checkpoints[0], context)
+                             : ApplyView(parts, view, context));
+  const uint64_t bytes = resolved.MemoryBytes();
+  return MakeEntry(std::move(resolved), bytes, std::move(files));
+}
+
+}  // namespace loadstone

@@ -1,0 +1,42 @@
+#include "core/loader/source_set.h"
+
+#include <memory>
+#include <utility>
+
+#include "core/base/status.h"
+#include "core/base/text.h"
+
+namespace loadstone {
+
+absl::StatusOr<const Source*> SourceSet::Add(absl::string_view model,
+                                             const Context& context) {
+  ASSIGN_OR_RETURN(ResolvedModel found, sources_.Resolve(model, context));
+  // Two models under one root share its folder, and so their open files.
+  const absl::StatusOr<const Source*> twin = Find({found.folder_id});
+  auto folder = twin.ok() ? (*twin)->folder
+                          : std::make_shared<const RecordingFolder>(
+                                *found.folder, found.folder_id);
+  resolved_.push_back({std::move(found), std::move(folder)});
+  return &resolved_.back();
+}
+
+absl::StatusOr<FilePtr> SourceSet::Open(const FileKey& key,
+                                        const Context& context) const {
+  ASSIGN_OR_RETURN(const Source* source, Find(key));
+  return source->folder->Open(key.path, context);
+}
+
+absl::StatusOr<FilePtr> SourceSet::Reopen(const FileKey& key,
+                                          const Context& context) const {
+  ASSIGN_OR_RETURN(const Source* source, Find(key));
+  return source->model.folder->Open(key.path, context);
+}
+
+absl::StatusOr<const Source*> SourceSet::Find(const FileKey& key) const {
+  for (const Source& source : resolved_) {
+    if (source.model.folder_id == key.source) return &source;
+  }
+  return Error(reason::kFileMissing, "there is no file ", Quote(key.path));
+}
+
+}  // namespace loadstone

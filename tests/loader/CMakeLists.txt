@@ -1,0 +1,1 @@
+loadstone_test(loader DEPS loadstone_loader)

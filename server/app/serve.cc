@@ -11,8 +11,8 @@
 #include "absl/time/clock.h"
 #include "core/base/status.h"
 #include "core/tensor/sequential_filler.h"
+#include "server/app/listener.h"
 #include "server/app/periodic_task.h"
-#include "server/grpc/listener.h"
 #include "server/grpc/service.h"
 
 namespace loadstone {

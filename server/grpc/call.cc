@@ -6,7 +6,7 @@
 #include "core/base/status.h"
 #include "grpcpp/support/proto_buffer_reader.h"
 #include "server/grpc/request_items.h"
-#include "server/request/rpc_status.h"
+#include "server/request/error_details.h"
 
 namespace loadstone {
 namespace {

@@ -20,7 +20,7 @@
 #include "core/base/digest.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "server/request/rpc_status.h"
+#include "server/request/error_details.h"
 #include "server/telemetry/log.h"
 
 namespace loadstone {

@@ -1,4 +1,4 @@
-#include "server/grpc/listener.h"
+#include "server/app/listener.h"
 
 #include <arpa/inet.h>
 #include <sys/socket.h>

@@ -1,4 +1,4 @@
-#include "server/request/rpc_status.h"
+#include "server/request/error_details.h"
 
 #include <string>
 

@@ -1,5 +1,5 @@
-#ifndef LOADSTONE_SERVER_REQUEST_RPC_STATUS_H_
-#define LOADSTONE_SERVER_REQUEST_RPC_STATUS_H_
+#ifndef LOADSTONE_SERVER_REQUEST_ERROR_DETAILS_H_
+#define LOADSTONE_SERVER_REQUEST_ERROR_DETAILS_H_
 
 #include "absl/status/status.h"
 #include "grpcpp/support/status.h"
@@ -13,4 +13,4 @@ grpc::Status ToRpcStatus(const absl::Status& status);
 
 }  // namespace loadstone
 
-#endif  // LOADSTONE_SERVER_REQUEST_RPC_STATUS_H_
+#endif  // LOADSTONE_SERVER_REQUEST_ERROR_DETAILS_H_

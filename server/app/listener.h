@@ -1,5 +1,5 @@
-#ifndef LOADSTONE_SERVER_GRPC_LISTENER_H_
-#define LOADSTONE_SERVER_GRPC_LISTENER_H_
+#ifndef LOADSTONE_SERVER_APP_LISTENER_H_
+#define LOADSTONE_SERVER_APP_LISTENER_H_
 
 #include <memory>
 #include <string>
@@ -27,4 +27,4 @@ absl::StatusOr<Listener> ListenForProbes(const std::string& address);
 
 }  // namespace loadstone
 
-#endif  // LOADSTONE_SERVER_GRPC_LISTENER_H_
+#endif  // LOADSTONE_SERVER_APP_LISTENER_H_

@@ -47,7 +47,8 @@ absl::Status Tokens::Reload() {
   return absl::OkStatus();
 }
 
-absl::Status Tokens::Authorize(absl::string_view header, Access needed) const {
+absl::StatusOr<Caller> Tokens::Authorize(absl::string_view header,
+                                         Access needed) const {
   constexpr absl::string_view kScheme = "Bearer ";
   if (!absl::StartsWithIgnoreCase(header, kScheme)) {
     return Error(reason::kBadCredentials,
@@ -68,7 +69,7 @@ absl::Status Tokens::Authorize(absl::string_view header, Access needed) const {
         reason::kReadOnlyToken,
         "the token is read-only, and this call needs a read-write one");
   }
-  return absl::OkStatus();
+  return Caller{.access = found->second};
 }
 
 }  // namespace loadstone

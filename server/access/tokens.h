@@ -5,13 +5,12 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/synchronization/mutex.h"
+#include "core/base/caller.h"
 
 namespace loadstone {
-
-enum class Access { kRead, kWrite };
 
 // The bearer tokens in a file, one "read-only TOKEN" or "read-write TOKEN" to a
 // line. Blank lines and those that start with "#" are skipped. Thread-safe.
@@ -23,8 +22,10 @@ class Tokens {
   // before stay in force.
   absl::Status Reload();
 
-  // Checks the value of a call's "authorization" header.
-  absl::Status Authorize(absl::string_view header, Access needed) const;
+  // Returns the caller whose token is in `header`, the value of a request's
+  // "authorization" header. BAD_CREDENTIALS, READ_ONLY_TOKEN.
+  absl::StatusOr<Caller> Authorize(absl::string_view header,
+                                   Access needed) const;
 
  private:
   const std::string path_;

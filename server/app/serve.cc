@@ -14,6 +14,7 @@
 #include "server/app/listener.h"
 #include "server/app/periodic_task.h"
 #include "server/grpc/service.h"
+#include "server/share/share_socket.h"
 
 namespace loadstone {
 namespace {
@@ -153,7 +154,10 @@ absl::Status Serve(const Options& options,
   const Backend backend = {*sources, loader, *buffers, bands,
                            share_socket.get()};
   AddSampledMetrics(backend, metrics);
-  Service service(options, backend, tokens.get(), metrics);
+  RequestGate gate({options.limits, options.max_streams, options.max_calls,
+                    absl::Seconds(options.stall_seconds)},
+                   tokens.get(), metrics);
+  Service service(gate, backend);
   Store& store = sources->store();
   const PeriodicTask sweep(
       "sweep_failed", store.sweep_interval(),

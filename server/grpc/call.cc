@@ -1,8 +1,5 @@
 #include "server/grpc/call.h"
 
-#include <chrono>
-
-#include "absl/time/clock.h"
 #include "core/base/status.h"
 #include "grpcpp/support/proto_buffer_reader.h"
 #include "server/grpc/request_items.h"
@@ -13,6 +10,15 @@ namespace {
 
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
+
+constexpr char kRequestIdHeader[] = "x-request-id";
+
+grpc::Status ToRpcStatus(const absl::Status& status) {
+  if (status.ok()) return grpc::Status::OK;
+  const google::rpc::Status details = ErrorDetails(status);
+  return {static_cast<grpc::StatusCode>(status.code()), details.message(),
+          details.SerializeAsString()};
+}
 
 // A newer client may ask for something that changes the tensors, and to ignore
 // it would be to send the wrong ones.
@@ -44,31 +50,34 @@ absl::Status RefuseUnknownFields(const Message& message) {
 
 }  // namespace
 
-Call::Call(grpc::CallbackServerContext* rpc, const Limits& limits,
-           absl::Duration stall_timeout)
+Call::Call(grpc::CallbackServerContext* rpc, const Operation& operation,
+           const RequestGate::Options& options)
     : rpc_(*rpc),
-      context_(limits, [this] { return CheckCaller(); }),
-      stall_timeout_(stall_timeout) {}
+      stall_timeout_(options.stall_timeout),
+      scope_(operation, options.limits,
+             {.request_id = Header(kRequestIdHeader),
+              .peer = rpc->peer(),
+              .deadline = absl::FromChrono(rpc->deadline()),
+              .wake = [this] {
+                const absl::MutexLock lock(&mutex_);
+                evicted_ = true;
+              }}) {
+  rpc->AddTrailingMetadata(kRequestIdHeader, scope_.request_id());
+}
 
-absl::Status Call::CheckCaller() const {
-  if (!cancelled_) return absl::OkStatus();
-  if (std::chrono::system_clock::now() >= rpc_.deadline()) {
-    return Error(reason::kDeadlinePassed, "the call's deadline passed");
-  }
-  return Error(reason::kCallCancelled, "the call was cancelled");
+absl::string_view Call::Header(const char* name) const {
+  const auto found = rpc_.client_metadata().find(name);
+  if (found == rpc_.client_metadata().end()) return {};
+  return {found->second.data(), found->second.size()};
 }
 
 absl::Status Call::AwaitClient(const bool& pending) {
   const absl::MutexLock lock(&mutex_);
   const auto settled = [&] { return !pending || evicted_; };
-  waiting_since_ = absl::Now();
+  scope_.BeginClientWait();
   mutex_.AwaitWithTimeout(absl::Condition(&settled), stall_timeout_);
-  waiting_since_ = absl::InfiniteFuture();
-  if (!pending && !evicted_) return CheckCaller();
-  return Error(reason::kClientStalled,
-               "the client stopped reading or sending (see the limit ",
-               evicted_ ? "max-streams" : "stall-seconds",
-               "); resume the call");
+  scope_.EndClientWait();
+  return pending || evicted_ ? scope_.StalledError() : context().Check();
 }
 
 absl::StatusOr<bool> Call::Read(Message& message) {
@@ -82,7 +91,7 @@ absl::StatusOr<bool> Call::Read(Message& message) {
     RETURN_IF_ERROR(ConfirmEnd());
     return false;
   }
-  bytes_received_ += incoming_.Length();
+  scope_.CountReceived(incoming_.Length());
   RETURN_IF_ERROR(CheckRequestItems(incoming_, *message.GetDescriptor()));
   bool parsed = false;
   {
@@ -119,7 +128,7 @@ absl::Status Call::ReadRequest(Message& request) {
 
 void Call::OnReadDone(bool ok) {
   // A broken stream ends just as a finished one does.
-  if (!ok && rpc_.IsCancelled()) cancelled_ = true;
+  if (!ok && rpc_.IsCancelled()) scope_.Cancel();
   const absl::MutexLock lock(&mutex_);
   read_ok_ = ok;
   reading_ = false;
@@ -127,7 +136,7 @@ void Call::OnReadDone(bool ok) {
 
 absl::Status Call::Write(grpc::ByteBuffer bytes) {
   RETURN_IF_ERROR(Flush());
-  bytes_sent_ += bytes.Length();
+  scope_.CountSent(bytes.Length());
   outgoing_.Swap(&bytes);
   {
     const absl::MutexLock lock(&mutex_);
@@ -144,7 +153,7 @@ absl::Status Call::Write(const Message& message) {
 }
 
 void Call::OnWriteDone(bool ok) {
-  if (!ok) cancelled_ = true;
+  if (!ok) scope_.Cancel();
   outgoing_.Clear();
   const absl::MutexLock lock(&mutex_);
   writing_ = false;
@@ -162,16 +171,6 @@ void Call::End(const absl::Status& status) {
   // A status cannot overtake a message that the client does not take.
   if (!AwaitWritable(absl::ZeroDuration())) rpc_.TryCancel();
   Finish(ToRpcStatus(status));
-}
-
-absl::Duration Call::StalledFor() const {
-  const absl::MutexLock lock(&mutex_);
-  return absl::Now() - waiting_since_;
-}
-
-void Call::Evict() {
-  const absl::MutexLock lock(&mutex_);
-  evicted_ = true;
 }
 
 }  // namespace loadstone

@@ -1,40 +1,29 @@
 #ifndef LOADSTONE_SERVER_GRPC_SERVICE_H_
 #define LOADSTONE_SERVER_GRPC_SERVICE_H_
 
-#include <string>
-
 #include "grpcpp/impl/service_type.h"
-#include "server/access/tokens.h"
-#include "server/app/options.h"
-#include "server/grpc/handlers/handlers.h"
-#include "server/request/admission.h"
-#include "server/telemetry/metrics.h"
+#include "server/grpc/call.h"
+#include "server/request/backend.h"
+#include "server/request/request_gate.h"
 
 namespace loadstone {
 
-// ModelService. Takes every call through the same steps: check its token, give
-// it a place and a thread, run its handler, then log and count it.
+// ModelService over gRPC. Passes each call through the gate, and runs its
+// handler on a thread of its own.
 class Service final : public grpc::Service {
  public:
-  // All of these must outlive it. Null `tokens` lets every call through.
-  Service(const Options& options, Backend backend, const Tokens* tokens,
-          Metrics& metrics);
+  // `gate` and the parts of `backend` must outlive this.
+  Service(RequestGate& gate, Backend backend);
 
  private:
   struct Method;
-  struct Arrival;
 
   Call* Begin(const Method& method, grpc::CallbackServerContext* rpc);
-  absl::Status Run(const Method& method, Call& call) const;
-  void End(const Arrival& arrival, Call& call, const absl::Status& status);
+  void Run(const Method& method, Call& call);
+  void End(Call& call, const absl::Status& status);
 
-  const Options& options_;
+  RequestGate& gate_;
   const Backend backend_;
-  const Tokens* const tokens_;
-  Metrics& metrics_;
-  // Apart, so that long streams cannot keep short calls out.
-  Admission streams_;
-  Admission calls_;
 };
 
 }  // namespace loadstone

@@ -4,12 +4,12 @@
 
 namespace loadstone {
 
-absl::Status Admission::Admit(Call& call) {
+absl::Status Admission::Admit(RequestScope& request) {
   const absl::MutexLock lock(&mutex_);
-  if (calls_.size() >= limit_.value) {
-    Call* stalled = nullptr;
+  if (admitted_.size() >= limit_.value) {
+    RequestScope* stalled = nullptr;
     absl::Duration longest = absl::Seconds(2);  // Less is an ordinary pause.
-    for (Call* other : calls_) {
+    for (RequestScope* other : admitted_) {
       if (const absl::Duration wait = other->StalledFor(); wait > longest) {
         stalled = other;
         longest = wait;
@@ -21,20 +21,20 @@ absl::Status Admission::Admit(Call& call) {
                    "; try again shortly, or use another replica");
     }
     stalled->Evict();
-    calls_.erase(stalled);
+    admitted_.erase(stalled);
   }
-  calls_.insert(&call);
+  admitted_.insert(&request);
   return absl::OkStatus();
 }
 
-void Admission::Release(Call& call) {
+void Admission::Release(RequestScope& request) {
   const absl::MutexLock lock(&mutex_);
-  calls_.erase(&call);
+  admitted_.erase(&request);
 }
 
 size_t Admission::size() const {
   const absl::MutexLock lock(&mutex_);
-  return calls_.size();
+  return admitted_.size();
 }
 
 }  // namespace loadstone

@@ -5,7 +5,7 @@
 #include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
 #include "core/base/limits.h"
-#include "server/grpc/call.h"
+#include "server/request/request_scope.h"
 
 namespace loadstone {
 
@@ -14,18 +14,18 @@ class Admission {
  public:
   explicit Admission(Limit limit) : limit_(limit) {}
 
-  // Gives `call` a place, if need be that of the call that has been stalled for
-  // longest. OVERLOADED if every call is making progress.
-  absl::Status Admit(Call& call);
+  // Gives `request` a place, if need be that of the call that has been stalled
+  // for longest. OVERLOADED if every call is making progress.
+  absl::Status Admit(RequestScope& request);
   // Must come before the call ends.
-  void Release(Call& call);
+  void Release(RequestScope& request);
 
   size_t size() const;
 
  private:
   const Limit limit_;
   mutable absl::Mutex mutex_;
-  absl::flat_hash_set<Call*> calls_;
+  absl::flat_hash_set<RequestScope*> admitted_;
 };
 
 }  // namespace loadstone

@@ -6,7 +6,6 @@
 #include "absl/strings/str_split.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "google/rpc/error.pb.h"
 
 namespace loadstone {
 namespace {
@@ -47,8 +46,7 @@ std::string FitMessage(absl::string_view raw) {
 
 }  // namespace
 
-grpc::Status ToRpcStatus(const absl::Status& status) {
-  if (status.ok()) return grpc::Status::OK;
+google::rpc::Status ErrorDetails(const absl::Status& status) {
   google::rpc::ErrorInfo info;
   info.set_domain("loadstone");
   info.set_reason(ReasonOf(status));
@@ -57,8 +55,7 @@ grpc::Status ToRpcStatus(const absl::Status& status) {
   details.set_code(status.raw_code());
   details.set_message(FitMessage(status.message()));
   details.add_details()->PackFrom(info);
-  return {static_cast<grpc::StatusCode>(status.code()), details.message(),
-          details.SerializeAsString()};
+  return details;
 }
 
 }  // namespace loadstone

@@ -182,7 +182,7 @@ absl::Status ShareSocket::HandOver(const Descriptor& connection) {
   const absl::StatusOr<Descriptor> file = files_.Open(view, context);
   if (file.ok()) return SendDescriptor(connection, *file);
   if (!absl::IsCancelled(file.status())) {
-    const std::string why = ToRpcStatus(file.status()).error_details();
+    const std::string why = ErrorDetails(file.status()).SerializeAsString();
     send(connection.get(), why.data(), why.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
   }
   return file.status();

@@ -24,7 +24,7 @@ auto Opener(const FolderPtr& folder) {
 }
 
 // A caller that can leave, and that shows when it is being asked.
-struct Caller {
+struct FakeCaller {
   std::atomic<bool> left = false;
   std::atomic<int> checks = 0;
   const Context context{Limits(), [this] {
@@ -92,8 +92,8 @@ TEST_F(ResultCacheTest, DoesNotKeepErrors) {
 }
 
 TEST_F(ResultCacheTest, WorkGoesOnWhileAnyCallerWaits) {
-  Caller first;
-  Caller second;
+  FakeCaller first;
+  FakeCaller second;
   std::thread waiter;
   const auto never = [](const Context&) {
     return Error(reason::kInternalError, "twice");
@@ -112,8 +112,8 @@ TEST_F(ResultCacheTest, WorkGoesOnWhileAnyCallerWaits) {
 }
 
 TEST_F(ResultCacheTest, WorkStopsWithItsLastCallerAndALateOneStartsAfresh) {
-  Caller first;
-  Caller late;
+  FakeCaller first;
+  FakeCaller late;
   std::thread waiter;
   const auto succeed = [](const Context&) { return Entry{}; };
   const auto work = [&](const Context& shared) -> absl::StatusOr<Entry> {

@@ -2,25 +2,11 @@
 #define LOADSTONE_SERVER_GRPC_HANDLERS_HANDLERS_H_
 
 #include "absl/status/status.h"
-#include "core/io/band_pool.h"
-#include "core/io/buffer_pool.h"
-#include "core/loader/model_loader.h"
-#include "core/sources/sources.h"
 #include "loadstone/v1/model_service.pb.h"
 #include "server/grpc/call.h"
-#include "server/share/share_socket.h"
+#include "server/request/backend.h"
 
 namespace loadstone {
-
-// What the handlers work with.
-struct Backend {
-  Sources& sources;
-  ModelLoader& loader;
-  BufferPool& buffers;
-  BandPool& bands;
-  // Null if the same-host route is off.
-  ShareSocket* share_socket;
-};
 
 // One for each method of ModelService. Each gets the call's first message, runs
 // on a thread of its own, and writes its responses to `call`.

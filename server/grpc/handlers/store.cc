@@ -37,7 +37,7 @@ absl::Status UploadFile(const Backend& backend, v1::UploadFileRequest& request,
     ASSIGN_OR_RETURN(more, call.Read(request));
   }
   ASSIGN_OR_RETURN(const ListedModel stored, upload->Finish(call.context()));
-  call.set_model(stored.model);
+  call.scope().set_model(stored.model);
   v1::UploadFileResponse response;
   response.set_model(stored.model);
   response.set_size_bytes(stored.size_bytes);
@@ -59,7 +59,7 @@ absl::Status CreateBundle(const Backend& backend,
                    backend.sources.store().CreateBundle(
                        {request.files().begin(), request.files().end()},
                        request.entry(), call.context()));
-  call.set_model(response.model());
+  call.scope().set_model(response.model());
   return call.Write(response);
 }
 

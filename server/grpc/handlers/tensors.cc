@@ -11,6 +11,7 @@
 #include "server/grpc/chunk_writer.h"
 #include "server/grpc/handlers/handlers.h"
 #include "server/request/read_plan.h"
+#include "server/share/share_socket.h"
 #include "server/share/shared_layout.h"
 
 namespace loadstone::handlers {

@@ -1,0 +1,25 @@
+#ifndef LOADSTONE_SERVER_REQUEST_BACKEND_H_
+#define LOADSTONE_SERVER_REQUEST_BACKEND_H_
+
+#include "core/io/band_pool.h"
+#include "core/io/buffer_pool.h"
+#include "core/loader/model_loader.h"
+#include "core/sources/sources.h"
+
+namespace loadstone {
+
+class ShareSocket;
+
+// What the handlers of every transport work with.
+struct Backend {
+  Sources& sources;
+  ModelLoader& loader;
+  BufferPool& buffers;
+  BandPool& bands;
+  // Null if the same-host route is off.
+  ShareSocket* share_socket;
+};
+
+}  // namespace loadstone
+
+#endif  // LOADSTONE_SERVER_REQUEST_BACKEND_H_

@@ -1,0 +1,92 @@
+#include "server/request/request_gate.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <exception>
+#include <new>
+#include <tuple>
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "core/base/status.h"
+#include "server/telemetry/log.h"
+
+namespace loadstone {
+namespace {
+
+// Lets short calls get a core ahead of streams. On Linux, nice() affects only
+// the thread that calls it.
+void LowerThreadPriority() {
+  constexpr int kStreamNiceness = 12;
+  thread_local bool lowered = false;
+  if (!std::exchange(lowered, true)) std::ignore = nice(kStreamNiceness);
+}
+
+}  // namespace
+
+RequestGate::RequestGate(const Options& options, const Tokens* tokens,
+                         Metrics& metrics)
+    : options_(options),
+      tokens_(tokens),
+      metrics_(metrics),
+      streams_(options.max_streams),
+      calls_(options.max_calls) {
+  metrics.AddGauge("loadstone_open_streams", "Streaming calls under way.",
+                   [this] { return streams_.size(); });
+  metrics.AddGauge("loadstone_open_calls", "Other calls under way.",
+                   [this] { return calls_.size(); });
+}
+
+Admission& RequestGate::AdmissionFor(const RequestScope& request) {
+  return request.operation().length == Operation::Length::kStream ? streams_
+                                                                  : calls_;
+}
+
+absl::Status RequestGate::Admit(RequestScope& request,
+                                absl::string_view authorization) {
+  if (tokens_ != nullptr) {
+    ASSIGN_OR_RETURN(
+        Caller caller,
+        tokens_->Authorize(authorization, request.operation().access));
+    request.set_caller(std::move(caller));
+  }
+  return AdmissionFor(request).Admit(request);
+}
+
+absl::Status RequestGate::Run(const RequestScope& request,
+                              absl::FunctionRef<absl::Status()> handler) {
+  if (request.operation().length == Operation::Length::kStream)
+    LowerThreadPriority();
+  try {
+    return handler();
+  } catch (const std::bad_alloc&) {
+    return SystemError(ENOMEM, "finish the call");
+  } catch (const std::exception& error) {
+    return Error(reason::kInternalError, "the call failed unexpectedly (",
+                 error.what(), "); please report this");
+  }
+}
+
+void RequestGate::Finish(RequestScope& request, const absl::Status& status) {
+  AdmissionFor(request).Release(request);
+  const absl::Duration time = absl::Now() - request.start();
+  const char* const method = request.operation().name;
+  metrics_.RecordCall(method, status.code(), time, request.bytes_received(),
+                      request.bytes_sent());
+  const bool our_fault = absl::IsInternal(status) || absl::IsDataLoss(status);
+  LogLine(our_fault ? LogLevel::kError : LogLevel::kInfo, "call")
+      .Add("request_id", request.request_id())
+      .Add("method", method)
+      .Add("peer", request.peer())
+      .Add("caller", request.caller().name)
+      .Add("model", request.model())
+      .Add("code", absl::StatusCodeToString(status.code()))
+      .Add("reason", ReasonOf(status))
+      .Add("error", status.message())
+      .Add("duration_us", absl::ToInt64Microseconds(time))
+      .Add("received_bytes", request.bytes_received())
+      .Add("sent_bytes", request.bytes_sent());
+}
+
+}  // namespace loadstone

@@ -46,6 +46,10 @@ class RecordingFolder final : public Folder {
       const std::string& path, const Context& context) const override {
     return inner_.List(path, context);
   }
+  absl::StatusOr<std::vector<std::string>> ListFolders(
+      const std::string& path, const Context& context) const override {
+    return inner_.ListFolders(path, context);
+  }
 
   OpenFiles opened() const;
 

@@ -1,6 +1,7 @@
 #include "core/io/folder.h"
 
 #include <map>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -32,6 +33,13 @@ class FixedFolder final : public Folder {
       if (ParentPath(candidate) == path) paths.push_back(candidate);
     }
     return paths;
+  }
+
+  absl::StatusOr<std::vector<std::string>> ListFolders(
+      const std::string& path, const Context&) const override {
+    std::vector<absl::string_view> paths;
+    for (const auto& file : files_) paths.push_back(file.first);
+    return FoldersAmong(paths, path);
   }
 
  private:
@@ -75,6 +83,18 @@ absl::string_view BaseName(absl::string_view path) {
 
 std::string JoinPath(absl::string_view folder, absl::string_view name) {
   return absl::StrCat(folder, folder.empty() || name.empty() ? "" : "/", name);
+}
+
+std::vector<std::string> FoldersAmong(
+    const std::vector<absl::string_view>& files, absl::string_view folder) {
+  const std::string prefix = folder.empty() ? "" : absl::StrCat(folder, "/");
+  std::set<absl::string_view> folders;
+  for (const absl::string_view file : files) {
+    if (!absl::StartsWith(file, prefix)) continue;
+    const size_t slash = file.find('/', prefix.size());
+    if (slash != absl::string_view::npos) folders.insert(file.substr(0, slash));
+  }
+  return {folders.begin(), folders.end()};
 }
 
 absl::StatusOr<FilePtr> OpenSibling(const Folder& folder,

@@ -29,6 +29,10 @@ class Folder {
   // top). Empty if there are none or there is no such folder.
   virtual absl::StatusOr<std::vector<std::string>> List(
       const std::string& path, const Context& context) const = 0;
+
+  // Like List(), but the folders directly in `path`.
+  virtual absl::StatusOr<std::vector<std::string>> ListFolders(
+      const std::string& path, const Context& context) const = 0;
 };
 
 using FolderPtr = std::shared_ptr<const Folder>;
@@ -46,6 +50,11 @@ absl::string_view ParentPath(absl::string_view path);
 absl::string_view BaseName(absl::string_view path);
 // `name` inside `folder`, which may be empty.
 std::string JoinPath(absl::string_view folder, absl::string_view name);
+
+// The sorted paths of the folders directly in `folder` that hold any of
+// `files`, at any depth: ListFolders() for a flat list of paths.
+std::vector<std::string> FoldersAmong(
+    const std::vector<absl::string_view>& files, absl::string_view folder);
 
 // Opens what the file at `referrer` calls `name`, such as a shard or external
 // data. `name` is untrusted, and cannot leave the folder that `referrer` is in.

@@ -38,10 +38,26 @@ class HubSource::CommitFolder final : public Folder {
   }
   absl::StatusOr<std::vector<std::string>> List(
       const std::string& path, const Context& context) const override {
-    return source_.List({top_.repo, top_.revision, path}, context);
+    ASSIGN_OR_RETURN(const std::string all, AllPaths(path, context));
+    std::vector<std::string> paths;
+    for (const absl::string_view file :
+         absl::StrSplit(all, '\0', absl::SkipEmpty())) {
+      if (ParentPath(file) == path) paths.emplace_back(file);
+    }
+    return paths;
+  }
+  absl::StatusOr<std::vector<std::string>> ListFolders(
+      const std::string& path, const Context& context) const override {
+    ASSIGN_OR_RETURN(const std::string all, AllPaths(path, context));
+    return FoldersAmong(absl::StrSplit(all, '\0'), path);
   }
 
  private:
+  absl::StatusOr<std::string> AllPaths(const std::string& folder,
+                                       const Context& context) const {
+    return source_.AllPaths({top_.repo, top_.revision, folder}, context);
+  }
+
   HubSource& source_;
   const HubPath top_;
 };
@@ -120,20 +136,15 @@ absl::StatusOr<FilePtr> HubSource::Open(const HubPath& file,
        .fetch = client_->MakeFetcher(file, size)});
 }
 
-absl::StatusOr<std::vector<std::string>> HubSource::List(
-    const HubPath& folder, const Context& context) {
+absl::StatusOr<std::string> HubSource::AllPaths(const HubPath& folder,
+                                                const Context& context) {
   RETURN_IF_ERROR(allowed_.Check(WithoutRevision(folder)));
   std::optional<std::string> note = Recall(NoteKey(kPathsNote, TopOf(folder)));
   if (!note) {
     ASSIGN_OR_RETURN(const Answer answer, AskForPaths(TopOf(folder), context));
     note = answer.second;
   }
-  std::vector<std::string> paths;
-  for (const absl::string_view path :
-       absl::StrSplit(*note, '\0', absl::SkipEmpty())) {
-    if (ParentPath(path) == folder.path) paths.emplace_back(path);
-  }
-  return paths;
+  return *std::move(note);
 }
 
 std::string HubSource::NoteKey(const char* kind, const HubPath& subject) const {

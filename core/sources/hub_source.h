@@ -42,8 +42,9 @@ class HubSource {
                                        const Context& context);
   // These two take pinned names.
   absl::StatusOr<FilePtr> Open(const HubPath& file, const Context& context);
-  absl::StatusOr<std::vector<std::string>> List(const HubPath& folder,
-                                                const Context& context);
+  // Every path of the commit, each ended by a NUL, if `folder` is allowed.
+  absl::StatusOr<std::string> AllPaths(const HubPath& folder,
+                                       const Context& context);
 
   // These ask the hub, note what it says of the commit, and return the commit
   // and that note.

@@ -90,6 +90,25 @@ class RootFolder final : public Folder {
     return files;
   }
 
+  absl::StatusOr<std::vector<std::string>> ListFolders(
+      const std::string& path, const Context& context) const override {
+    auto paths = ReadFolder(roots_, root_, path, context);
+    std::vector<std::string> folders;
+    if (HasReason(paths.status(), reason::kFileMissing)) return folders;
+    RETURN_IF_ERROR(paths.status());
+    for (std::string& candidate : *paths) {
+      RETURN_IF_ERROR(context.Check());
+      if (candidate.ends_with('/')) candidate.pop_back();
+      // A link counts if it leads to a folder within the roots.
+      const auto location = roots_.Locate(root_, candidate);
+      if (location.ok() && location->name.empty()) {
+        folders.push_back(std::move(candidate));
+      }
+    }
+    std::sort(folders.begin(), folders.end());
+    return folders;
+  }
+
  private:
   const RootSet& roots_;
   const size_t root_;

@@ -66,6 +66,26 @@ class BucketFolder final : public Folder {
     return keys;
   }
 
+  absl::StatusOr<std::vector<std::string>> ListFolders(
+      const std::string& folder, const Context& context) const override {
+    RETURN_IF_ERROR(allowed_.Check(S3Path{bucket_, folder}.url()));
+    const Limit& limit = context.limits().files;
+    std::vector<std::string> folders;
+    uint64_t entries = 0;
+    const auto count = [&](const S3Object&) {
+      return ++entries <= limit.value;
+    };
+    const auto collect = [&](const std::string& key) {
+      if (NormalizePath(key).value_or("") == key) folders.push_back(key);
+      return ++entries <= limit.value;
+    };
+    RETURN_IF_ERROR(client_->List({bucket_, folder.empty() ? "" : folder + "/"},
+                                  "", count, context, collect));
+    RETURN_IF_ERROR(limit.Check(entries, "the folder's count of entries"));
+    std::sort(folders.begin(), folders.end());
+    return folders;
+  }
+
  private:
   absl::StatusOr<std::vector<std::string>> ListSome(
       const std::string& folder, size_t most, const Context& context) const {

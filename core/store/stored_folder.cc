@@ -76,6 +76,13 @@ class StoredFolder final : public Folder {
     return paths;
   }
 
+  absl::StatusOr<std::vector<std::string>> ListFolders(
+      const std::string& path, const Context&) const override {
+    std::vector<absl::string_view> paths;
+    for (const auto& file : contents_->files) paths.push_back(file.first);
+    return FoldersAmong(paths, path);
+  }
+
  private:
   StoreBackend& backend_;
   const std::shared_ptr<const layout::Contents> contents_;

@@ -197,6 +197,18 @@ TEST_F(RootsTest, SeesALinkMovedBetweenTwins) {
   EXPECT_NE(Open("link").value()->identity(), before);
 }
 
+TEST_F(RootsTest, ListsFoldersAndLinksToThemWithinTheRoots) {
+  WriteFile(top_ / "one/d/e/x.pt", "x");
+  WriteFile(top_ / "one/d-1/x.pt", "x");
+  Link("one/current", "d");
+  Link("one/out", "../secret");
+  const FolderPtr folder = sources_->Resolve("d", context_).value().folder;
+  EXPECT_THAT(folder->ListFolders("", context_).value(),
+              ElementsAre("current", "d", "d-1"));
+  EXPECT_THAT(folder->ListFolders("d", context_).value(), ElementsAre("d/e"));
+  EXPECT_THAT(folder->ListFolders("none", context_).value(), ElementsAre());
+}
+
 TEST_F(RootsTest, ListsInByteOrderWithoutLoopsOrEscapes) {
   for (const char* path :
        {"one/d/x.pt", "one/d-1/x.pt", "one/d.pt", "one/d0.pt", "two/d/w.pt",

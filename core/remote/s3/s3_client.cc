@@ -50,6 +50,7 @@ absl::Status Unreadable(const S3Path& path) {
 
 struct ListPage {
   std::vector<S3Object> objects;
+  std::vector<std::string> folders;
   // Empty on the last page.
   std::string next_token;
 };
@@ -61,11 +62,13 @@ std::optional<ListPage> ParseListPage(absl::string_view body) {
   ListPage page;
   S3Object object;
   for (const auto& [name, text] : elements) {
-    if (name == "Key") {
+    if (name == "Key" || name == "Prefix") {
       object.key =
           encoded ? UrlDecode(absl::StrReplaceAll(text, {{"+", " "}})) : text;
     } else if (name == "ETag") {
       object.etag = BareEtag(text);
+    } else if (name == "CommonPrefixes") {
+      page.folders.push_back(std::exchange(object, {}).key);
     } else if (name == "Contents") {
       page.objects.push_back(std::exchange(object, {}));
     } else if ((name == "Size" && !absl::SimpleAtoi(text, &object.size)) ||
@@ -227,9 +230,10 @@ absl::Status S3Client::Delete(const S3Path& path, const Context& context) {
   return Refusal(request, response);
 }
 
-absl::Status S3Client::List(const S3Path& folder, const std::string& after,
-                            const std::function<bool(const S3Object&)>& visit,
-                            const Context& context) {
+absl::Status S3Client::List(
+    const S3Path& folder, const std::string& after,
+    const std::function<bool(const S3Object&)>& visit, const Context& context,
+    const std::function<bool(const std::string&)>& visit_folder) {
   Request request = {.path = {folder.bucket},
                      .query = {{"delimiter", "/"},
                                {"encoding-type", "url"},
@@ -246,6 +250,13 @@ absl::Status S3Client::List(const S3Path& folder, const std::string& after,
         continue;
       }
       if (!visit(object)) return absl::OkStatus();
+    }
+    for (const std::string& key : page->folders) {
+      if (visit_folder && key.size() > folder.key.size() + 1 &&
+          key.starts_with(folder.key) && key.ends_with('/') &&
+          !visit_folder(key.substr(0, key.size() - 1))) {
+        return absl::OkStatus();
+      }
     }
     if (page->next_token.empty()) return absl::OkStatus();
     std::string& token = request.query["continuation-token"];

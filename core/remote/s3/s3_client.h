@@ -66,9 +66,11 @@ class S3Client {
 
   // Visits, in order and while `visit` returns true, the objects directly in
   // `folder` (whose key is empty or ends in a slash) with keys past `after`.
-  absl::Status List(const S3Path& folder, const std::string& after,
-                    const std::function<bool(const S3Object&)>& visit,
-                    const Context& context);
+  // `visit_folder` likewise gets the subfolders' keys, without the last slash.
+  absl::Status List(
+      const S3Path& folder, const std::string& after,
+      const std::function<bool(const S3Object&)>& visit, const Context& context,
+      const std::function<bool(const std::string&)>& visit_folder = nullptr);
 
   // A Fetcher, for an object with `size` bytes and, unless it is empty, `etag`.
   absl::Status Fetch(const S3Path& path, uint64_t size, const std::string& etag,

@@ -16,6 +16,7 @@
 #include "grpcpp/health_check_service_interface.h"
 #include "grpcpp/resource_quota.h"
 #include "grpcpp/server_builder.h"
+#include "server/grpc/credentials.h"
 
 namespace loadstone {
 namespace {
@@ -40,8 +41,9 @@ absl::StatusOr<Listener> Start(
   // Otherwise a second server on the port would take half of the calls.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   int port = 0;
-  builder.AddListeningPort(address, std::move(credentials), &port);
-  Listener listener = {builder.BuildAndStart(), address};
+  builder.AddListeningPort(address, credentials, &port);
+  Listener listener = {std::move(credentials), builder.BuildAndStart(),
+                       address};
   if (listener.server == nullptr) {
     return Error(reason::kInvalidConfiguration, "cannot listen on ",
                  Quote(address),
@@ -63,6 +65,7 @@ void EnableStandardServices() {
 }  // namespace
 
 absl::StatusOr<Listener> ListenForCalls(const Options& options,
+                                        const TlsKeys* tls,
                                         grpc::Service& service) {
   const bool authenticated =
       !options.tokens_file.empty() || !options.tls.client_authorities.empty();
@@ -80,7 +83,6 @@ absl::StatusOr<Listener> ListenForCalls(const Options& options,
         .Add("message",
              "add --tls-cert, unless a service mesh encrypts this port");
   }
-  ASSIGN_OR_RETURN(auto credentials, MakeServerCredentials(options.tls));
   EnableStandardServices();
   grpc::ServerBuilder builder;
   builder.RegisterService(&service);
@@ -94,7 +96,7 @@ absl::StatusOr<Listener> ListenForCalls(const Options& options,
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
   builder.AddChannelArgument(
       GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5'000);
-  return Start(builder, options.listen, std::move(credentials));
+  return Start(builder, options.listen, MakeServerCredentials(tls));
 }
 
 absl::StatusOr<Listener> ListenForProbes(const std::string& address) {

@@ -12,14 +12,18 @@ namespace loadstone {
 
 // A running gRPC server, with health and reflection.
 struct Listener {
+  // Called by the server, so declared before it.
+  std::shared_ptr<grpc::ServerCredentials> credentials;
   std::unique_ptr<grpc::Server> server;
   // With the port that was chosen, if it was given as 0.
   std::string address;
 };
 
 // Serves `service` on --listen. Refuses an address beyond loopback that neither
-// authentication nor --allow-unauthenticated covers.
+// authentication nor --allow-unauthenticated covers. `tls` is null for
+// plaintext, and must outlive the result.
 absl::StatusOr<Listener> ListenForCalls(const Options& options,
+                                        const TlsKeys* tls,
                                         grpc::Service& service);
 
 // Serves nothing else, in plaintext.

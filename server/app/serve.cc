@@ -75,10 +75,10 @@ absl::Status ReleaseIdleMemory(const Backend& backend) {
   return absl::OkStatus();
 }
 
-absl::Status ListenAndDrain(const Options& options, Service& service,
-                            Metrics& metrics,
+absl::Status ListenAndDrain(const Options& options, const TlsKeys* tls,
+                            Service& service, Metrics& metrics,
                             const std::function<void()>& wait_for_stop) {
-  ASSIGN_OR_RETURN(const Listener calls, ListenForCalls(options, service));
+  ASSIGN_OR_RETURN(const Listener calls, ListenForCalls(options, tls, service));
   Listener probes;
   if (!options.health_listen.empty()) {
     ASSIGN_OR_RETURN(probes, ListenForProbes(options.health_listen));
@@ -127,6 +127,14 @@ absl::Status Serve(const Options& options,
     token_reload.emplace("tokens_not_reloaded", absl::Seconds(1),
                          [&](const Context&) { return tokens->Reload(); });
   }
+  std::unique_ptr<TlsKeys> tls;
+  std::optional<PeriodicTask> tls_reload;
+  if (!options.tls.certificate.empty()) {
+    tls = std::make_unique<TlsKeys>(options.tls);
+    RETURN_IF_ERROR(tls->Reload());
+    tls_reload.emplace("tls_not_reloaded", absl::Seconds(1),
+                       [&](const Context&) { return tls->Reload(); });
+  }
 
   Metrics metrics;
   ASSIGN_OR_RETURN(const std::unique_ptr<Sources> sources,
@@ -165,7 +173,7 @@ absl::Status Serve(const Options& options,
   const PeriodicTask release(
       "release_failed", absl::Seconds(30),
       [&](const Context&) { return ReleaseIdleMemory(backend); });
-  return ListenAndDrain(options, service, metrics, wait_for_stop);
+  return ListenAndDrain(options, tls.get(), service, metrics, wait_for_stop);
 }
 
 }  // namespace loadstone

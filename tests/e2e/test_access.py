@@ -1,12 +1,13 @@
 """TLS, tokens, and what stays open to probes."""
 
 import os
+import shutil
 import subprocess
 
 import grpc
 import numpy as np
 import pytest
-from certificates import issue, use_tls
+from certificates import Identity, issue, use_tls
 from harness import (
     BIN,
     SERVICE,
@@ -108,6 +109,33 @@ def test_a_rotated_certificate_is_served(start_server, tmp_path, tls_flags):
     assert not trusted()
     issue(tmp_path, "server", successor)
     wait_until(trusted)
+
+
+@pytest.mark.parametrize(
+    ("name", "fault"),
+    [
+        ("server.key", "empty"),
+        ("server.key", "another"),
+        ("server.crt", "empty"),
+        ("server.crt", "cut short"),
+        ("authority.crt", "empty"),
+    ],
+)
+def test_the_last_good_tls_files_are_kept(
+    start_server, tmp_path, authority, tls_flags, name, fault
+):
+    server = start_server(*tls_flags, "--tls-client-ca", authority.certificate)
+    client = issue(tmp_path, "client", authority)
+    trusted = Identity(shutil.copy(authority.certificate, tmp_path / "trusted.crt"), None)
+    good = (tmp_path / name).read_bytes()
+    bad = {"empty": b"", "another": client.key.read_bytes(), "cut short": good + good[:200]}
+    (tmp_path / name).write_bytes(bad[fault])
+    wait_until(lambda: server.events("tls_not_reloaded"))
+    assert name in server.events("tls_not_reloaded")[0]["error"]
+    use_tls(server, trusted, client)
+    assert code_of(server) == "OK"
+    use_tls(server, trusted)
+    assert code_of(server) == "UNAVAILABLE"
 
 
 def test_a_file_truncated_mid_stream_over_tls(start_server, root, authority, tls_flags):

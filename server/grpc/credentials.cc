@@ -44,9 +44,12 @@ class ReloadingCredentials final : public grpc::ServerCredentials {
     credentials.served_ = pem;
     const grpc_ssl_pem_key_cert_pair pair = {pem->key.c_str(),
                                              pem->certificate.c_str()};
-    const std::string& authorities = pem->client_authorities;
-    *config = grpc_ssl_server_certificate_config_create(
-        authorities.empty() ? nullptr : authorities.c_str(), &pair, 1);
+    // gRPC insists on authorities even where it asks for no client certificate.
+    const std::string& authorities = pem->client_authorities.empty()
+                                         ? pem->certificate
+                                         : pem->client_authorities;
+    *config = grpc_ssl_server_certificate_config_create(authorities.c_str(),
+                                                        &pair, 1);
     return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_NEW;
   }
 

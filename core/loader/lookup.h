@@ -39,8 +39,8 @@ class Lookup {
     const ParseObserver& on_parsed;
   };
 
-  explicit Lookup(const Services& services)
-      : services_(services), sources_(services.sources) {}
+  Lookup(const Services& services, const Caller& caller)
+      : services_(services), sources_(services.sources, caller) {}
 
   // As SourceSet::Add(). Resolve every model that a result needs before asking
   // for the result, or else the cache will not give it.

@@ -14,32 +14,34 @@ ModelLoader::ModelLoader(const Sources& sources, Options options)
                 options_.on_parsed} {}
 
 absl::StatusOr<Loaded<ResolvedView>> ModelLoader::LoadView(
-    absl::string_view model, const v1::View& view, const Context& context) {
-  Lookup lookup(services_);
+    const Caller& caller, absl::string_view model, const v1::View& view,
+    const Context& context) {
+  Lookup lookup(services_, caller);
   ASSIGN_OR_RETURN(const Source* source, lookup.Resolve(model, context));
   return lookup.View(*source, view, context);
 }
 
-absl::StatusOr<Loaded<Tree>> ModelLoader::LoadTree(absl::string_view model,
+absl::StatusOr<Loaded<Tree>> ModelLoader::LoadTree(const Caller& caller,
+                                                   absl::string_view model,
                                                    const v1::View& view,
                                                    const Context& context) {
-  Lookup lookup(services_);
+  Lookup lookup(services_, caller);
   ASSIGN_OR_RETURN(const Source* source, lookup.Resolve(model, context));
   return lookup.TreeOf(*source, view, context);
 }
 
 absl::StatusOr<Loaded<std::vector<v1::ConfigEntry>>> ModelLoader::LoadConfig(
-    absl::string_view model, const std::string& top_level_key,
-    const Context& context) {
-  Lookup lookup(services_);
+    const Caller& caller, absl::string_view model,
+    const std::string& top_level_key, const Context& context) {
+  Lookup lookup(services_, caller);
   ASSIGN_OR_RETURN(const Source* source, lookup.Resolve(model, context));
   return lookup.Config(*source, top_level_key, context);
 }
 
 absl::StatusOr<Loaded<graph::NormalizedModel>> ModelLoader::LoadGraph(
-    absl::string_view model, const v1::GraphOptions& options,
-    const Context& context) {
-  Lookup lookup(services_);
+    const Caller& caller, absl::string_view model,
+    const v1::GraphOptions& options, const Context& context) {
+  Lookup lookup(services_, caller);
   ASSIGN_OR_RETURN(const Source* source, lookup.Resolve(model, context));
   ASSIGN_OR_RETURN(const std::string path,
                    Lookup::EntryPath(*source, "", context));

@@ -26,18 +26,20 @@ class ModelLoader {
   // `sources` must outlive this.
   ModelLoader(const Sources& sources, Options options);
 
-  absl::StatusOr<Loaded<ResolvedView>> LoadView(absl::string_view model,
+  absl::StatusOr<Loaded<ResolvedView>> LoadView(const Caller& caller,
+                                                absl::string_view model,
                                                 const v1::View& view,
                                                 const Context& context);
-  absl::StatusOr<Loaded<Tree>> LoadTree(absl::string_view model,
+  absl::StatusOr<Loaded<Tree>> LoadTree(const Caller& caller,
+                                        absl::string_view model,
                                         const v1::View& view,
                                         const Context& context);
   absl::StatusOr<Loaded<std::vector<v1::ConfigEntry>>> LoadConfig(
-      absl::string_view model, const std::string& top_level_key,
-      const Context& context);
+      const Caller& caller, absl::string_view model,
+      const std::string& top_level_key, const Context& context);
   absl::StatusOr<Loaded<graph::NormalizedModel>> LoadGraph(
-      absl::string_view model, const v1::GraphOptions& options,
-      const Context& context);
+      const Caller& caller, absl::string_view model,
+      const v1::GraphOptions& options, const Context& context);
 
   // For further work on a loaded model whose memory grows with it.
   absl::StatusOr<ParsePermits::Permit> AcquireParsePermit(

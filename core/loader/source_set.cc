@@ -10,7 +10,8 @@ namespace loadstone {
 
 absl::StatusOr<const Source*> SourceSet::Add(absl::string_view model,
                                              const Context& context) {
-  ASSIGN_OR_RETURN(ResolvedModel found, sources_.Resolve(model, context));
+  ASSIGN_OR_RETURN(ResolvedModel found,
+                   sources_.Resolve(caller_, model, context));
   // Two models under one root share its folder, and so their open files.
   const absl::StatusOr<const Source*> twin = Find({found.folder_id});
   auto folder = twin.ok() ? (*twin)->folder

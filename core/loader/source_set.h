@@ -4,6 +4,7 @@
 #include <deque>
 #include <memory>
 #include <string>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -26,7 +27,8 @@ struct Source {
 class SourceSet {
  public:
   // `sources` must outlive this.
-  explicit SourceSet(const Sources& sources) : sources_(sources) {}
+  SourceSet(const Sources& sources, Caller caller)
+      : sources_(sources), caller_(std::move(caller)) {}
 
   // Resolves a model's name, with the errors of Sources::Resolve(). The result
   // lives as long as this set.
@@ -46,6 +48,7 @@ class SourceSet {
   absl::StatusOr<const Source*> Find(const FileKey& key) const;
 
   const Sources& sources_;
+  const Caller caller_;
   std::deque<Source> resolved_;
 };
 

@@ -44,8 +44,8 @@ std::string WithoutOuterSlashes(const std::filesystem::path& path) {
 // One lookup. Above the roots it moves by name alone, and only towards a root.
 class RootSet::Walk {
  public:
-  Walk(const std::vector<Root>& roots, const std::string& path)
-      : roots_(roots), path_(path) {}
+  Walk(const RootSet& set, const std::string& path)
+      : roots_(*set.roots_), prefixes_(set.prefixes_), path_(path) {}
 
   absl::StatusOr<Location> From(const Root& root) {
     Push(path_);
@@ -67,6 +67,11 @@ class RootSet::Walk {
       }
     }
     if (root_ == nullptr) return Outside();
+    // A folder above the prefixes is open only under its own name, by which
+    // those who list it can filter what it holds.
+    if (!prefixes_.Covers(at_.real_path) && (links_ > 0 || !at_.name.empty())) {
+      return NotCovered();
+    }
     if (at_.name.empty() && fstat(at_.folder.get(), &at_.status) != 0) {
       return PathError(errno, path_);
     }
@@ -74,7 +79,15 @@ class RootSet::Walk {
   }
 
  private:
+  // Says nothing of where a link points, or whether anything is there.
+  absl::Status NotCovered() const {
+    return Error(reason::kSourceNotAllowed, Quote(path_),
+                 " leads outside the models that the token may use; the "
+                 "server's operator can add the target to its models=");
+  }
+
   absl::Status Outside() const {
+    if (!prefixes_.Covers("")) return NotCovered();
     return Error(reason::kPathOutsideRoots, Quote(path_),
                  " leads through a link to outside the served roots; serve the "
                  "link's target too (for a hub cache, the folder that holds "
@@ -129,6 +142,7 @@ class RootSet::Walk {
   }
 
   absl::Status Descend(const std::string& name) {
+    if (!prefixes_.Reaches(JoinPath(at_.real_path, name))) return NotCovered();
     const int folder = at_.folder.get();
     if (fstatat(folder, name.c_str(), &at_.status, AT_SYMLINK_NOFOLLOW) != 0) {
       return PathError(errno, path_);
@@ -160,6 +174,7 @@ class RootSet::Walk {
   }
 
   const std::vector<Root>& roots_;
+  const Prefixes& prefixes_;
   const std::string& path_;
   // The next segment is last.
   std::vector<std::string> pending_;
@@ -171,7 +186,7 @@ class RootSet::Walk {
 };
 
 absl::StatusOr<RootSet> RootSet::Create(const std::vector<std::string>& paths) {
-  RootSet set;
+  std::vector<Root> roots;
   for (const std::string& path : paths) {
     std::error_code error;
     const std::filesystem::path real = std::filesystem::canonical(path, error);
@@ -182,25 +197,33 @@ absl::StatusOr<RootSet> RootSet::Create(const std::vector<std::string>& paths) {
           ": ", std::generic_category().message(error ? error.value() : errno),
           "; give --root a folder that exists");
     }
-    set.roots_.push_back(
+    roots.push_back(
         {std::move(folder), WithoutOuterSlashes(real),
          WithoutOuterSlashes(
              std::filesystem::absolute(path, error).lexically_normal())});
   }
+  RootSet set;
+  set.roots_ = std::make_shared<const std::vector<Root>>(std::move(roots));
+  return set;
+}
+
+RootSet RootSet::Within(Prefixes prefixes) const {
+  RootSet set = *this;
+  set.prefixes_ = std::move(prefixes);
   return set;
 }
 
 absl::StatusOr<Location> RootSet::Locate(size_t root,
                                          const std::string& path) const {
-  return Walk(roots_, path).From(roots_[root]);
+  return Walk(*this, path).From((*roots_)[root]);
 }
 
 std::optional<std::pair<size_t, std::string>> RootSet::Split(
     absl::string_view absolute) const {
   absolute = absl::StripPrefix(absolute, "/");
-  for (size_t i = 0; i < roots_.size(); ++i) {
-    auto rest = Below(roots_[i].given_path, absolute);
-    if (!rest) rest = Below(roots_[i].real_path, absolute);
+  for (size_t i = 0; i < size(); ++i) {
+    auto rest = Below((*roots_)[i].given_path, absolute);
+    if (!rest) rest = Below((*roots_)[i].real_path, absolute);
     if (rest) return std::pair(i, std::string(*rest));
   }
   return std::nullopt;

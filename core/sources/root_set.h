@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -11,6 +12,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "core/base/caller.h"
 #include "core/io/descriptor.h"
 
 namespace loadstone {
@@ -35,11 +37,15 @@ class RootSet {
  public:
   static absl::StatusOr<RootSet> Create(const std::vector<std::string>& paths);
 
-  size_t size() const { return roots_.size(); }
+  // The same roots, in which no walk looks at anything that `prefixes` do not
+  // reach, wherever links point. Cheap.
+  RootSet Within(Prefixes prefixes) const;
+
+  size_t size() const { return roots_->size(); }
 
   // Follows the normalized `path` from the root numbered `root`.
-  // FILE_MISSING, PATH_OUTSIDE_ROOTS, SOURCE_FORBIDDEN; INVALID_PATH for a
-  // loop.
+  // FILE_MISSING, PATH_OUTSIDE_ROOTS, SOURCE_FORBIDDEN, SOURCE_NOT_ALLOWED;
+  // INVALID_PATH for a loop.
   absl::StatusOr<Location> Locate(size_t root, const std::string& path) const;
 
   // The first root that the normalized absolute path starts with, and the rest.
@@ -56,7 +62,8 @@ class RootSet {
   };
   class Walk;
 
-  std::vector<Root> roots_;
+  std::shared_ptr<const std::vector<Root>> roots_;
+  Prefixes prefixes_;
 };
 
 // The error for a system call on the served `path` that left `error_number`.

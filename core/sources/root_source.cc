@@ -59,12 +59,14 @@ bool IsAboutPath(const absl::Status& status) {
   return HasReason(status, reason::kFileMissing) ||
          HasReason(status, reason::kPathOutsideRoots) ||
          HasReason(status, reason::kSourceForbidden) ||
+         HasReason(status, reason::kSourceNotAllowed) ||
          HasReason(status, reason::kInvalidPath);
 }
 
 class RootFolder final : public Folder {
  public:
-  RootFolder(const RootSet& roots, size_t root) : roots_(roots), root_(root) {}
+  RootFolder(RootSet roots, size_t root)
+      : roots_(std::move(roots)), root_(root) {}
 
   absl::StatusOr<FilePtr> Open(const std::string& path,
                                const Context& context) const override {
@@ -110,7 +112,7 @@ class RootFolder final : public Folder {
   }
 
  private:
-  const RootSet& roots_;
+  const RootSet roots_;
   const size_t root_;
 };
 

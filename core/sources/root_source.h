@@ -13,7 +13,7 @@
 namespace loadstone {
 
 // Finds a relative path in the first root that has it, or an absolute one in
-// the root that it starts with. The result must not outlive `roots`.
+// the root that it starts with.
 absl::StatusOr<ResolvedModel> ResolveInRoots(const RootSet& roots,
                                              absl::string_view model,
                                              const Context& context);

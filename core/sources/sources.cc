@@ -7,8 +7,10 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/sources/limited_folder.h"
 #include "core/sources/remote_sources.h"
 #include "core/sources/root_set.h"
 #include "core/sources/root_source.h"
@@ -26,7 +28,8 @@ class AllSources final : public Sources {
         remote_(std::move(remote)),
         store_(std::move(store)) {}
 
-  absl::StatusOr<ResolvedModel> Resolve(absl::string_view model,
+  absl::StatusOr<ResolvedModel> Resolve(const Caller& caller,
+                                        absl::string_view model,
                                         const Context& context) const override {
     if (model.empty()) {
       return Error(reason::kInvalidRequest,
@@ -35,18 +38,20 @@ class AllSources final : public Sources {
     }
     RETURN_IF_ERROR(context.limits().name_bytes.Check(
         model.size(), "the length of the model's name"));
-    if (layout::HasStoreScheme(model)) return store_->Resolve(model, context);
-    if (IsUrl(model)) return remote_->Resolve(model, context);
-    return ResolveInRoots(roots_, model, context);
+    if (layout::HasStoreScheme(model))
+      return store_->Resolve(caller, model, context);
+    if (IsUrl(model)) return ResolveUrl(caller.prefixes, model, context);
+    return ResolvePath(caller.prefixes, model, context);
   }
 
   absl::StatusOr<std::vector<ListedModel>> List(
-      const ListQuery& query, const NameFilter& is_model,
+      const Caller& caller, const ListQuery& query, const NameFilter& is_model,
       const Context& context) const override {
     ASSIGN_OR_RETURN(std::vector<ListedModel> models,
-                     store_->List(query, context));
-    ASSIGN_OR_RETURN(std::vector<ListedModel> files,
-                     ListRoots(roots_, query, is_model, context));
+                     store_->List(caller, query, context));
+    ASSIGN_OR_RETURN(
+        std::vector<ListedModel> files,
+        ListRoots(roots_.Within(caller.prefixes), query, is_model, context));
     std::move(files.begin(), files.end(), std::back_inserter(models));
     SortAndTrim(models, query.limit);
     return models;
@@ -60,6 +65,39 @@ class AllSources final : public Sources {
   uint64_t fetched_bytes() const override { return remote_->fetched_bytes(); }
 
  private:
+  // These two check the name before they look for it, so that a refusal is the
+  // same whether or not the model exists.
+  absl::StatusOr<ResolvedModel> ResolveUrl(const Prefixes& prefixes,
+                                           absl::string_view model,
+                                           const Context& context) const {
+    std::string top;
+    if (absl::StartsWith(model, kHubScheme)) {
+      ASSIGN_OR_RETURN(const HubPath name, HubPath::Parse(model));
+      RETURN_IF_ERROR(prefixes.Check(WithoutRevision(name)));
+      top = kHubScheme + name.repo;
+    } else if (absl::StartsWith(model, kS3Scheme)) {
+      ASSIGN_OR_RETURN(const S3Path name, S3Path::Parse(model));
+      RETURN_IF_ERROR(prefixes.Check(name.url()));
+      top = kS3Scheme + name.bucket;
+    }
+    ASSIGN_OR_RETURN(ResolvedModel found, remote_->Resolve(model, context));
+    return LimitTo(prefixes, std::move(top), std::move(found));
+  }
+
+  absl::StatusOr<ResolvedModel> ResolvePath(const Prefixes& prefixes,
+                                            absl::string_view model,
+                                            const Context& context) const {
+    // An absolute path is checked by the walk, once its root is known.
+    if (!absl::StartsWith(model, "/")) {
+      ASSIGN_OR_RETURN(const std::string path, NormalizePath(model));
+      RETURN_IF_ERROR(prefixes.Check(path));
+    }
+    ASSIGN_OR_RETURN(ResolvedModel found,
+                     ResolveInRoots(roots_.Within(prefixes), model, context));
+    RETURN_IF_ERROR(prefixes.Check(found.path));
+    return LimitTo(prefixes, "", std::move(found));
+  }
+
   const RootSet roots_;
   const std::unique_ptr<RemoteSources> remote_;
   const std::unique_ptr<Store> store_;

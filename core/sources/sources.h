@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "core/base/caller.h"
 #include "core/base/context.h"
 #include "core/base/limits.h"
 #include "core/store/model_names.h"
@@ -48,16 +49,19 @@ class Sources {
   virtual ~Sources() = default;
 
   // Finds the folder that holds `model`, which is any name that the API takes.
+  // The folder gives only what `caller` may read.
   //
-  // MODEL_NOT_FOUND, INVALID_PATH, PATH_OUTSIDE_ROOTS; for remote models also
-  // SOURCE_NOT_ALLOWED, SOURCE_FORBIDDEN, MODEL_GATED, SOURCE_UNAVAILABLE.
+  // MODEL_NOT_FOUND, INVALID_PATH, PATH_OUTSIDE_ROOTS, SOURCE_NOT_ALLOWED; for
+  // remote models also SOURCE_FORBIDDEN, MODEL_GATED, SOURCE_UNAVAILABLE.
   virtual absl::StatusOr<ResolvedModel> Resolve(
-      absl::string_view model, const Context& context) const = 0;
+      const Caller& caller, absl::string_view model,
+      const Context& context) const = 0;
 
-  // Uploads, bundles and the files under the roots that pass `is_model`. To
-  // page, ask for one more than you need and pass the last name as `after`.
+  // Uploads, bundles and the files under the roots that pass `is_model`, as
+  // far as `caller` may read them. To page, ask for one more than you need and
+  // pass the last name as `after`.
   virtual absl::StatusOr<std::vector<ListedModel>> List(
-      const ListQuery& query, const NameFilter& is_model,
+      const Caller& caller, const ListQuery& query, const NameFilter& is_model,
       const Context& context) const = 0;
 
   virtual Store& store() const = 0;

@@ -46,6 +46,12 @@ absl::Status EnsureFormat(StoreBackend& backend, const Context& context) {
   return backend.Put(layout::kFormatKey, layout::kFormat, context);
 }
 
+absl::Status CheckUnlimited(const Caller& caller) {
+  if (!caller.prefixes.limited()) return absl::OkStatus();
+  return Error(reason::kSourceNotAllowed,
+               "uploads belong to unlimited tokens; use one without models=");
+}
+
 class BackedStore final : public Store {
  public:
   BackedStore(std::unique_ptr<StoreBackend> backend,
@@ -67,22 +73,28 @@ class BackedStore final : public Store {
   }
 
   absl::StatusOr<std::unique_ptr<Upload>> BeginUpload(
-      const UploadSpec& spec, const Context& context) override {
+      const Caller& caller, const UploadSpec& spec,
+      const Context& context) override {
+    RETURN_IF_ERROR(CheckUnlimited(caller));
     return uploads_.Begin(spec, context);
   }
 
-  uint64_t QueryUpload(const std::string& upload_id) override {
-    return uploads_.Query(upload_id);
+  uint64_t QueryUpload(const Caller& caller,
+                       const std::string& upload_id) override {
+    return caller.prefixes.limited() ? 0 : uploads_.Query(upload_id);
   }
 
   absl::StatusOr<std::string> CreateBundle(
-      const std::map<std::string, std::string>& files, const std::string& entry,
-      const Context& context) override {
+      const Caller& caller, const std::map<std::string, std::string>& files,
+      const std::string& entry, const Context& context) override {
+    RETURN_IF_ERROR(CheckUnlimited(caller));
     return catalog_.AddBundle(files, entry, context);
   }
 
-  absl::StatusOr<ResolvedModel> Resolve(absl::string_view model,
+  absl::StatusOr<ResolvedModel> Resolve(const Caller& caller,
+                                        absl::string_view model,
                                         const Context& context) override {
+    RETURN_IF_ERROR(CheckUnlimited(caller));
     ASSIGN_OR_RETURN(const auto name, layout::Name::Parse(model));
     ASSIGN_OR_RETURN(const auto contents, catalog_.Read(name, context));
     return ResolvedModel{MakeStoredFolder(*backend_, contents, reads_),
@@ -90,12 +102,15 @@ class BackedStore final : public Store {
   }
 
   absl::StatusOr<std::vector<ListedModel>> List(
-      const ListQuery& query, const Context& context) override {
+      const Caller& caller, const ListQuery& query,
+      const Context& context) override {
+    if (caller.prefixes.limited()) return std::vector<ListedModel>();
     return catalog_.List(query, context);
   }
 
-  absl::Status Delete(absl::string_view model,
+  absl::Status Delete(const Caller& caller, absl::string_view model,
                       const Context& context) override {
+    RETURN_IF_ERROR(CheckUnlimited(caller));
     if (!layout::HasStoreScheme(model)) {
       return Error(reason::kInvalidRequest, "cannot delete ", Quote(model),
                    ": only uploads and bundles can be deleted; give "

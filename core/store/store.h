@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "core/base/caller.h"
 #include "core/base/context.h"
 #include "core/store/model_names.h"
 #include "core/store/store_options.h"
@@ -32,25 +33,27 @@ class Store {
   // Starts an upload, or takes over the one with the same id.
   // UPLOAD_OFFSET_MISMATCH: `spec.offset` is past what QueryUpload() gives.
   virtual absl::StatusOr<std::unique_ptr<Upload>> BeginUpload(
-      const UploadSpec& spec, const Context& context) = 0;
+      const Caller& caller, const UploadSpec& spec, const Context& context) = 0;
 
   // The offset at which the upload resumes; zero for an unknown id.
-  virtual uint64_t QueryUpload(const std::string& upload_id) = 0;
+  virtual uint64_t QueryUpload(const Caller& caller,
+                               const std::string& upload_id) = 0;
 
   // Returns the bundle's name. `files` maps relative paths to uploads.
   virtual absl::StatusOr<std::string> CreateBundle(
-      const std::map<std::string, std::string>& files, const std::string& entry,
-      const Context& context) = 0;
+      const Caller& caller, const std::map<std::string, std::string>& files,
+      const std::string& entry, const Context& context) = 0;
 
   // MODEL_NOT_FOUND. Files stay readable if the model is then deleted.
-  virtual absl::StatusOr<ResolvedModel> Resolve(absl::string_view model,
+  virtual absl::StatusOr<ResolvedModel> Resolve(const Caller& caller,
+                                                absl::string_view model,
                                                 const Context& context) = 0;
 
   virtual absl::StatusOr<std::vector<ListedModel>> List(
-      const ListQuery& query, const Context& context) = 0;
+      const Caller& caller, const ListQuery& query, const Context& context) = 0;
 
   // MODEL_NOT_FOUND; INVALID_REQUEST for what is no upload or bundle.
-  virtual absl::Status Delete(absl::string_view model,
+  virtual absl::Status Delete(const Caller& caller, absl::string_view model,
                               const Context& context) = 0;
 
   // Drops what has expired and the bytes that nothing names. Call it every

@@ -2,48 +2,35 @@
 
 #include <fstream>
 #include <string>
-#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "core/base/digest.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "server/telemetry/log.h"
 
 namespace loadstone {
 
 absl::Status Tokens::Reload() {
   std::ifstream file(path_);
-  absl::flat_hash_map<std::string, Access> access;
-  std::string line;
-  for (int number = 1; std::getline(file, line); ++number) {
-    const std::vector<absl::string_view> words =
-        absl::StrSplit(absl::StripPrefix(line, "\xEF\xBB\xBF"),
-                       absl::ByAnyChar(" \t\r"), absl::SkipEmpty());
-    if (words.empty() || words[0][0] == '#') continue;
-    const auto invalid = [&](absl::string_view remedy) {
-      return Error(reason::kInvalidConfiguration, "line ", number,
-                   " of the tokens file ", Quote(path_), remedy);
-    };
-    if (words.size() != 2 ||
-        (words[0] != "read-only" && words[0] != "read-write")) {
-      return invalid(" must be 'read-only TOKEN' or 'read-write TOKEN'");
-    }
-    const Access granted =
-        words[0] == "read-only" ? Access::kRead : Access::kWrite;
-    if (access.try_emplace(Sha256Hex(words[1]), granted).first->second !=
-        granted) {
-      return invalid(" repeats a token with other access; keep one of the two");
-    }
-  }
+  std::string text;
+  for (std::string line; std::getline(file, line);) text += line + "\n";
   if (!file.eof()) {
     return Error(reason::kInvalidConfiguration, "cannot read the tokens file ",
                  Quote(path_), "; check --tokens-file");
   }
+  absl::StatusOr<CallersByDigest> callers = ParseTokensFile(text);
+  RETURN_IF_ERROR(
+      Annotate(callers.status(), "the tokens file " + Quote(path_)));
   const absl::MutexLock lock(&mutex_);
-  access_ = std::move(access);
+  callers_ = *std::move(callers);
+  if (callers_.empty() && !warned_of_emptiness_) {
+    LogLine(LogLevel::kWarning, "no_tokens")
+        .Add("path", path_)
+        .Add("error", "the tokens file has no token, so every call is refused");
+  }
+  warned_of_emptiness_ = callers_.empty();
   return absl::OkStatus();
 }
 
@@ -58,18 +45,18 @@ absl::StatusOr<Caller> Tokens::Authorize(absl::string_view header,
   const std::string digest =
       Sha256Hex(absl::StripAsciiWhitespace(header.substr(kScheme.size())));
   const absl::MutexLock lock(&mutex_);
-  const auto found = access_.find(digest);
-  if (found == access_.end()) {
+  const auto found = callers_.find(digest);
+  if (found == callers_.end()) {
     return Error(
         reason::kBadCredentials,
         "the token is not one of this server's; ask its operator for one");
   }
-  if (found->second < needed) {
+  if (found->second.access < needed) {
     return Error(
         reason::kReadOnlyToken,
         "the token is read-only, and this call needs a read-write one");
   }
-  return Caller{.access = found->second};
+  return found->second;
 }
 
 }  // namespace loadstone

@@ -4,22 +4,21 @@
 #include <string>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/synchronization/mutex.h"
 #include "core/base/caller.h"
+#include "server/access/tokens_file.h"
 
 namespace loadstone {
 
-// The bearer tokens in a file, one "read-only TOKEN" or "read-write TOKEN" to a
-// line. Blank lines and those that start with "#" are skipped. Thread-safe.
+// The bearer tokens in a file, as ParseTokensFile() reads it. Thread-safe.
 class Tokens {
  public:
   explicit Tokens(std::string path) : path_(std::move(path)) {}
 
-  // Reads the file. On an error, which never shows a token, the tokens from
-  // before stay in force.
+  // Reads the file, and logs a warning if it has come to hold no token. On an
+  // error, which never shows a token, the tokens from before stay in force.
   absl::Status Reload();
 
   // Returns the caller whose token is in `header`, the value of a request's
@@ -30,8 +29,8 @@ class Tokens {
  private:
   const std::string path_;
   mutable absl::Mutex mutex_;
-  // By digest, so that the time of a lookup says nothing about a token.
-  absl::flat_hash_map<std::string, Access> access_;
+  CallersByDigest callers_;
+  bool warned_of_emptiness_ = false;
 };
 
 }  // namespace loadstone

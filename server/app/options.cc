@@ -123,8 +123,8 @@ void AddAccess(Flags& flags, Options& options) {
            "Require client certificates that these PEM authorities signed")
       ->needs(certificate);
   flags.Add("tokens-file", options.tokens_file,
-            "Require bearer tokens: lines of 'read-only TOKEN' or 'read-write "
-            "TOKEN'");
+            "Require bearer tokens: lines of 'read-only|read-write TOKEN "
+            "[name=NAME] [models=PREFIX,...] [quota=SIZE]'");
   flags.Switch(
       "allow-unauthenticated", options.allow_unauthenticated,
       "Listen beyond loopback with neither tokens nor client certificates");

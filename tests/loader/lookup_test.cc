@@ -27,7 +27,8 @@ class LookupTest : public testing::Test {
   // Joins the content of both files. The call resolves the second model either
   // before it asks the cache, or not at all.
   absl::StatusOr<Loaded<std::string>> Join(bool resolve_second = true) {
-    Lookup lookup({*sources_, cache_, permits_, spill_area_, on_parsed_});
+    Lookup lookup({*sources_, cache_, permits_, spill_area_, on_parsed_},
+                  Caller());
     std::vector<const Source*> models;
     for (const char* root : {"first", "second"}) {
       ASSIGN_OR_RETURN(

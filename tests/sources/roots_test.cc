@@ -42,7 +42,8 @@ class RootsTest : public testing::Test {
   }
 
   absl::StatusOr<FilePtr> Open(const std::string& model) {
-    ASSIGN_OR_RETURN(const auto found, sources_->Resolve(model, context_));
+    ASSIGN_OR_RETURN(const auto found,
+                     sources_->Resolve(Caller(), model, context_));
     return found.folder->Open(found.path, context_);
   }
 
@@ -56,7 +57,8 @@ class RootsTest : public testing::Test {
     const auto is_model = [](auto name) { return absl::EndsWith(name, ".pt"); };
     std::vector<std::string> names;
     for (ListQuery query = {prefix, "", 2};; query.after = names.back()) {
-      const auto page = sources_->List(query, is_model, context_).value();
+      const auto page =
+          sources_->List(Caller(), query, is_model, context_).value();
       if (page.empty()) return names;
       for (const ListedModel& model : page) names.push_back(model.model);
     }
@@ -91,7 +93,8 @@ TEST_F(RootsTest, FollowsPathsAndLinksThatStayInTheRoots) {
       {top_ / "two/a.pt", "shadowed"},
   };
   for (const auto& [model, bytes] : cases) {
-    ASSERT_OK_AND_ASSIGN(const auto found, sources_->Resolve(model, context_));
+    ASSERT_OK_AND_ASSIGN(const auto found,
+                         sources_->Resolve(Caller(), model, context_));
     EXPECT_EQ(Read(found.resolved_model).value_or(""), bytes) << model;
   }
 }
@@ -202,7 +205,8 @@ TEST_F(RootsTest, ListsFoldersAndLinksToThemWithinTheRoots) {
   WriteFile(top_ / "one/d-1/x.pt", "x");
   Link("one/current", "d");
   Link("one/out", "../secret");
-  const FolderPtr folder = sources_->Resolve("d", context_).value().folder;
+  const FolderPtr folder =
+      sources_->Resolve(Caller(), "d", context_).value().folder;
   EXPECT_THAT(folder->ListFolders("", context_).value(),
               ElementsAre("current", "d", "d-1"));
   EXPECT_THAT(folder->ListFolders("d", context_).value(), ElementsAre("d/e"));

@@ -19,7 +19,8 @@ TEST_F(StoreTest, WritesTheDocumentedFormat) {
   ASSERT_OK_AND_ASSIGN(const std::string file, Send(*store_, "abc"));
   ASSERT_OK_AND_ASSIGN(
       const std::string bundle,
-      store_->CreateBundle({{"./b c", file}, {"a//é", file}}, "b c", context_));
+      store_->CreateBundle(Caller(), {{"./b c", file}, {"a//é", file}}, "b c",
+                           context_));
   const std::string text =
       "entry b c\n" + kAbc + " 3 a/é\n" + kAbc + " 3 b c\n";
   EXPECT_EQ(bundle, "bundle:" + Sha256Hex(text));
@@ -61,7 +62,7 @@ TEST_F(StoreTest, RefusesBadBundles) {
       {{{"a", "sha256:" + Sha256Hex("")}}, "", reason::kModelNotFound, "'a'"},
   };
   for (const auto& c : cases) {
-    EXPECT_THAT(store_->CreateBundle(c.files, c.entry, context_),
+    EXPECT_THAT(store_->CreateBundle(Caller(), c.files, c.entry, context_),
                 FailsWith(c.reason, c.mentions));
   }
 }
@@ -71,7 +72,7 @@ TEST_F(StoreTest, ListsInPagesUnderAnyPrefix) {
   for (int size = 0; size < 20; ++size) {
     const std::string file = Send(*store_, std::string(size, 'x')).value();
     all[file] = size;
-    all[store_->CreateBundle({{"a", file}, {"b", file}}, "", context_)
+    all[store_->CreateBundle(Caller(), {{"a", file}, {"b", file}}, "", context_)
             .value()] = 2 * size;
   }
   const std::string last = all.rbegin()->first;
@@ -83,7 +84,8 @@ TEST_F(StoreTest, ListsInPagesUnderAnyPrefix) {
                   [&](auto& e) { return !e.first.starts_with(prefix); });
     std::map<std::string, uint64_t> listed;
     for (ListQuery query = {prefix, "", 3};;) {
-      ASSERT_OK_AND_ASSIGN(const auto page, store_->List(query, context_));
+      ASSERT_OK_AND_ASSIGN(const auto page,
+                           store_->List(Caller(), query, context_));
       ASSERT_LE(page.size(), 3);
       if (page.empty()) break;
       for (const ListedModel& model : page) {
@@ -97,17 +99,19 @@ TEST_F(StoreTest, ListsInPagesUnderAnyPrefix) {
 
 TEST_F(StoreTest, SweepsOnlyWhatNothingHasNamedForTheGrace) {
   ASSERT_OK_AND_ASSIGN(const std::string file, Send(*store_, "abc"));
-  ASSERT_OK_AND_ASSIGN(const std::string bundle,
-                       store_->CreateBundle({{"a", file}}, "a", context_));
-  ASSERT_OK(store_->Delete(file, context_));
-  EXPECT_THAT(store_->Delete(file, context_),
+  ASSERT_OK_AND_ASSIGN(
+      const std::string bundle,
+      store_->CreateBundle(Caller(), {{"a", file}}, "a", context_));
+  ASSERT_OK(store_->Delete(Caller(), file, context_));
+  EXPECT_THAT(store_->Delete(Caller(), file, context_),
               FailsWith(reason::kModelNotFound, kAbc));
   Age(folder_.path() / "blobs" / kAbc, 100);
   ASSERT_OK(store_->Sweep(context_));
-  ASSERT_OK_AND_ASSIGN(const auto found, store_->Resolve(bundle, context_));
+  ASSERT_OK_AND_ASSIGN(const auto found,
+                       store_->Resolve(Caller(), bundle, context_));
   ASSERT_OK_AND_ASSIGN(const FilePtr open, found.folder->Open("a", context_));
 
-  ASSERT_OK(store_->Delete(bundle, context_));
+  ASSERT_OK(store_->Delete(Caller(), bundle, context_));
   EXPECT_THAT(Fetch(*store_, bundle),
               FailsWith(reason::kModelNotFound, bundle));
   ASSERT_OK(store_->Sweep(context_));
@@ -123,15 +127,15 @@ TEST_F(StoreTest, SweepsOnlyWhatNothingHasNamedForTheGrace) {
 TEST_F(StoreTest, ADamagedBundleStopsTheSweepAndCanBeDeleted) {
   const std::string file = Send(*store_, "abc").value();
   const std::string bundle =
-      store_->CreateBundle({{"a", file}}, "a", context_).value();
-  ASSERT_OK(store_->Delete(file, context_));
+      store_->CreateBundle(Caller(), {{"a", file}}, "a", context_).value();
+  ASSERT_OK(store_->Delete(Caller(), file, context_));
   WriteFile(folder_.path() / "refs/bundle" / bundle.substr(7), "entry \n");
   ASSERT_OK(Reopen({.sweep_grace = absl::ZeroDuration()}));
   EXPECT_THAT(store_->Sweep(context_),
               FailsWith(reason::kDataCorrupted, bundle));
   EXPECT_EQ(FilesIn("blobs"), 1);
-  EXPECT_EQ(store_->List({}, context_).value().size(), 1);
-  ASSERT_OK(store_->Delete(bundle, context_));
+  EXPECT_EQ(store_->List(Caller(), {}, context_).value().size(), 1);
+  ASSERT_OK(store_->Delete(Caller(), bundle, context_));
   EXPECT_OK(store_->Sweep(context_));
 }
 

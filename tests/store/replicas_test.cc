@@ -133,11 +133,11 @@ TEST(ReplicasTest, ABundleIsWholeOrRefusedIfItsFileIsDeletedMeanwhile) {
     Replicas replicas;
     ASSERT_OK(Send(*replicas.second, "abc"));
     InterruptAt(replicas, step, reached, [&] {
-      EXPECT_OK(replicas.second->Delete(kModel, Context()));
+      EXPECT_OK(replicas.second->Delete(Caller(), kModel, Context()));
       EXPECT_OK(replicas.second->Sweep(Context()));
     });
     const auto bundle =
-        replicas.first->CreateBundle({{"a", kModel}}, "a", Context());
+        replicas.first->CreateBundle(Caller(), {{"a", kModel}}, "a", Context());
     if (bundle.ok()) {
       EXPECT_EQ(Fetch(*replicas.second, *bundle).value_or(""), "abc") << step;
     } else {
@@ -151,7 +151,7 @@ TEST(ReplicasTest, AnUploadAtAnyPointOfASweepOfItsOldBytesSurvives) {
   for (int step = 0; reached; ++step) {
     Replicas replicas;
     ASSERT_OK(Send(*replicas.second, "abc"));
-    ASSERT_OK(replicas.second->Delete(kModel, Context()));
+    ASSERT_OK(replicas.second->Delete(Caller(), kModel, Context()));
     // The sweep goes on once the upload is done or has begun to wait for it.
     absl::Notification go_on;
     int looks = 0;
@@ -181,7 +181,7 @@ TEST(ReplicasTest, AReplicaThatDiesAtAnyPointLeavesAllOrNothing) {
       return left-- > 0 ? absl::OkStatus() : absl::InternalError("dead");
     };
     const bool acknowledged = Send(*replicas.first, "abc").ok();
-    EXPECT_EQ(replicas.second->List({}, Context()).value().size(),
+    EXPECT_EQ(replicas.second->List(Caller(), {}, Context()).value().size(),
               acknowledged);
     if (!acknowledged) {
       ASSERT_OK(Send(*replicas.second, "abc", {.sha256 = kAbc}));
@@ -195,9 +195,9 @@ TEST(ReplicasTest, ReadingADeletedModelRestartsItsGrace) {
   Replicas replicas(absl::Nanoseconds(1));
   ASSERT_OK(Send(*replicas.first, "abc"));
   const ResolvedModel found =
-      replicas.first->Resolve(kModel, Context()).value();
+      replicas.first->Resolve(Caller(), kModel, Context()).value();
   const FilePtr file = found.folder->Open(found.path, Context()).value();
-  ASSERT_OK(replicas.second->Delete(kModel, Context()));
+  ASSERT_OK(replicas.second->Delete(Caller(), kModel, Context()));
   for (int round = 0; round < 3; ++round) {
     ASSERT_OK(replicas.second->Sweep(Context()));
     ASSERT_OK(file->ReadString(0, 1, Context()));

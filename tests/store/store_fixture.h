@@ -20,7 +20,8 @@ inline const std::string kAbc =
 
 inline absl::StatusOr<std::string> Send(Store& store, const std::string& bytes,
                                         const UploadSpec& spec = {}) {
-  ASSIGN_OR_RETURN(const auto upload, store.BeginUpload(spec, Context()));
+  ASSIGN_OR_RETURN(const auto upload,
+                   store.BeginUpload(Caller(), spec, Context()));
   RETURN_IF_ERROR(upload->Append(bytes, Context()));
   ASSIGN_OR_RETURN(const ListedModel stored, upload->Finish(Context()));
   return stored.model;
@@ -28,7 +29,8 @@ inline absl::StatusOr<std::string> Send(Store& store, const std::string& bytes,
 
 inline absl::StatusOr<std::string> Fetch(Store& store,
                                          const std::string& model) {
-  ASSIGN_OR_RETURN(const ResolvedModel found, store.Resolve(model, Context()));
+  ASSIGN_OR_RETURN(const ResolvedModel found,
+                   store.Resolve(Caller(), model, Context()));
   ASSIGN_OR_RETURN(const FilePtr file,
                    found.folder->Open(found.path, Context()));
   return file->ReadString(0, file->size(), Context());

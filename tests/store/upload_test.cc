@@ -10,7 +10,8 @@ TEST_F(StoreTest, NamesAnUploadByItsDigestAndMapsIt) {
   ASSERT_OK_AND_ASSIGN(const std::string model, Send(*store_, "abc"));
   EXPECT_EQ(model, "sha256:" + kAbc);
   ASSERT_OK(Reopen());
-  ASSERT_OK_AND_ASSIGN(const auto found, store_->Resolve(model, context_));
+  ASSERT_OK_AND_ASSIGN(const auto found,
+                       store_->Resolve(Caller(), model, context_));
   ASSERT_OK_AND_ASSIGN(const FilePtr file,
                        found.folder->Open(found.path, context_));
   EXPECT_EQ(file->InMemory(), "abc");
@@ -18,7 +19,8 @@ TEST_F(StoreTest, NamesAnUploadByItsDigestAndMapsIt) {
 }
 
 TEST_F(StoreTest, HashesLargeAndSmallPiecesInOrder) {
-  ASSERT_OK_AND_ASSIGN(const auto upload, store_->BeginUpload({}, context_));
+  ASSERT_OK_AND_ASSIGN(const auto upload,
+                       store_->BeginUpload(Caller(), {}, context_));
   for (const int size : {300'000, 1, 0, 299'999, 399'000, 1000}) {
     ASSERT_OK(upload->Append(std::string(size, 'a'), context_));
   }
@@ -63,13 +65,15 @@ TEST_F(StoreTest, RefusedUploadsLeaveNothing) {
 }
 
 TEST_F(StoreTest, ANewerStreamTakesOverEvenFromBehind) {
-  ASSERT_OK_AND_ASSIGN(const auto older,
-                       store_->BeginUpload({"u", 0, kAbc, 3}, context_));
+  ASSERT_OK_AND_ASSIGN(
+      const auto older,
+      store_->BeginUpload(Caller(), {"u", 0, kAbc, 3}, context_));
   ASSERT_OK(older->Append("a", context_));
-  EXPECT_EQ(store_->QueryUpload("u"), 1);
+  EXPECT_EQ(store_->QueryUpload(Caller(), "u"), 1);
   ASSERT_OK(older->Append("b", context_));
-  ASSERT_OK_AND_ASSIGN(const auto newer,
-                       store_->BeginUpload({"u", 1, "", 3}, context_));
+  ASSERT_OK_AND_ASSIGN(
+      const auto newer,
+      store_->BeginUpload(Caller(), {"u", 1, "", 3}, context_));
   EXPECT_THAT(older->Append("x", context_),
               FailsWith(reason::kUploadSuperseded, "'u'"));
   ASSERT_OK(newer->Append("bc", context_));
@@ -90,7 +94,7 @@ TEST_F(StoreTest, AReusedIdNeverMixesTwoFiles) {
 
 TEST_F(StoreTest, EndsAtOnceOnlyWhileTheFileIsStoredAndWhole) {
   const auto is_stored = [&] {
-    return store_->BeginUpload({.sha256 = kAbc}, context_)
+    return store_->BeginUpload(Caller(), {.sha256 = kAbc}, context_)
         .value()
         ->already_stored();
   };
@@ -106,20 +110,21 @@ TEST_F(StoreTest, EndsAtOnceOnlyWhileTheFileIsStoredAndWhole) {
   ASSERT_OK(Send(*store_, "abc", {.sha256 = kAbc}));
   EXPECT_EQ(Fetch(*store_, model).value(), "abc");
 
-  ASSERT_OK(store_->Delete(model, context_));
+  ASSERT_OK(store_->Delete(Caller(), model, context_));
   EXPECT_FALSE(is_stored());
 }
 
 TEST_F(StoreTest, ExpiresAbandonedUploadsButNotRunningOnes) {
   ASSERT_OK(Reopen({.upload_expiry = absl::ZeroDuration()}));
   ASSERT_FALSE(Send(*store_, "ab", {"left", 0, "", 3}).ok());
-  ASSERT_OK_AND_ASSIGN(const auto running,
-                       store_->BeginUpload({"running", 0, "", 3}, context_));
+  ASSERT_OK_AND_ASSIGN(
+      const auto running,
+      store_->BeginUpload(Caller(), {"running", 0, "", 3}, context_));
   ASSERT_OK(running->Append("a", context_));
   EXPECT_EQ(store_->size_bytes(), 3);
   ASSERT_OK(store_->Sweep(context_));
-  EXPECT_EQ(store_->QueryUpload("left"), 0);
-  EXPECT_EQ(store_->QueryUpload("running"), 1);
+  EXPECT_EQ(store_->QueryUpload(Caller(), "left"), 0);
+  EXPECT_EQ(store_->QueryUpload(Caller(), "running"), 1);
   EXPECT_EQ(store_->size_bytes(), 1);
 }
 
@@ -128,18 +133,19 @@ TEST_F(StoreTest, BoundsTheAbandonedUploads) {
     ASSERT_FALSE(Send(*store_, "a", {absl::StrCat(i), 0, "", 2}).ok());
   }
   EXPECT_EQ(FilesIn("staging"), 512);
-  EXPECT_EQ(store_->QueryUpload("0"), 0);
-  EXPECT_EQ(store_->QueryUpload("519"), 1);
+  EXPECT_EQ(store_->QueryUpload(Caller(), "0"), 0);
+  EXPECT_EQ(store_->QueryUpload(Caller(), "519"), 1);
 }
 
 TEST_F(StoreTest, KeepsToTheQuotaAndReusesDeletedSpace) {
   ASSERT_OK(Reopen({.quota_bytes = 5}));
   ASSERT_OK_AND_ASSIGN(const std::string model, Send(*store_, "abc"));
   const auto is_full = FailsWith(reason::kStoreFull, "store-quota-bytes");
-  EXPECT_THAT(store_->BeginUpload({.size_bytes = 3}, context_), is_full);
+  EXPECT_THAT(store_->BeginUpload(Caller(), {.size_bytes = 3}, context_),
+              is_full);
   EXPECT_THAT(Send(*store_, "xyz"), is_full);
   EXPECT_EQ(Fetch(*store_, model).value(), "abc");
-  ASSERT_OK(store_->Delete(model, context_));
+  ASSERT_OK(store_->Delete(Caller(), model, context_));
   EXPECT_OK(Send(*store_, "vwxyz"));
   EXPECT_EQ(store_->size_bytes(), 5);
 }

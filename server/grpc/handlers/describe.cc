@@ -102,9 +102,9 @@ absl::Status SendPage(const Page& page, const Provenance& model,
 
 absl::Status GetManifest(const Backend& backend,
                          const v1::GetManifestRequest& request, Call& call) {
-  ASSIGN_OR_RETURN(
-      const auto loaded,
-      backend.loader.LoadView(request.model(), request.view(), call.context()));
+  ASSIGN_OR_RETURN(const auto loaded,
+                   backend.loader.LoadView(call.caller(), request.model(),
+                                           request.view(), call.context()));
   ASSIGN_OR_RETURN(Page page,
                    Page::Open(request.page_token(), request.page_size(),
                               loaded.fingerprint));
@@ -133,9 +133,9 @@ absl::Status GetManifest(const Backend& backend,
 
 absl::Status GetTree(const Backend& backend, const v1::GetTreeRequest& request,
                      Call& call) {
-  ASSIGN_OR_RETURN(
-      const auto tree,
-      backend.loader.LoadTree(request.model(), request.view(), call.context()));
+  ASSIGN_OR_RETURN(const auto tree,
+                   backend.loader.LoadTree(call.caller(), request.model(),
+                                           request.view(), call.context()));
   ASSIGN_OR_RETURN(
       Page page,
       Page::Open(request.page_token(), request.page_size(), tree.fingerprint));
@@ -150,8 +150,8 @@ absl::Status GetConfig(const Backend& backend,
                        const v1::GetConfigRequest& request, Call& call) {
   ASSIGN_OR_RETURN(
       const auto config,
-      backend.loader.LoadConfig(request.model(), request.top_level_key(),
-                                call.context()));
+      backend.loader.LoadConfig(call.caller(), request.model(),
+                                request.top_level_key(), call.context()));
   ASSIGN_OR_RETURN(Page page,
                    Page::Open(request.page_token(), request.page_size(),
                               config.fingerprint));
@@ -165,7 +165,7 @@ absl::Status GetConfig(const Backend& backend,
 absl::Status GetGraph(const Backend& backend,
                       const v1::GetGraphRequest& request, Call& call) {
   const auto result = backend.loader.LoadGraph(
-      request.model(), request.options(), call.context());
+      call.caller(), request.model(), request.options(), call.context());
   if (!result.ok()) {
     v1::GetGraphResponse report;
     for (std::string& problem : graph::ProblemsOf(result.status())) {

@@ -29,9 +29,9 @@ absl::Status ExportTensors(const Backend& backend,
                            absl::string_view extension,
                            decltype(&WriteSafetensors) write, Call& call) {
   ASSIGN_OR_RETURN(std::string name, FileName(request, extension));
-  ASSIGN_OR_RETURN(
-      const auto loaded,
-      backend.loader.LoadView(request.model(), request.view(), call.context()));
+  ASSIGN_OR_RETURN(const auto loaded,
+                   backend.loader.LoadView(call.caller(), request.model(),
+                                           request.view(), call.context()));
   const ResolvedView& view = *loaded.value;
   RETURN_IF_ERROR(view.CheckFits());
   RETURN_IF_ERROR(view.CheckAllSupported());
@@ -54,9 +54,9 @@ absl::Status ExportGraph(const Backend& backend,
                  "export as safetensors");
   }
   ASSIGN_OR_RETURN(const std::string name, FileName(request, ".onnx"));
-  ASSIGN_OR_RETURN(
-      const auto loaded,
-      backend.loader.LoadGraph(request.model(), view.graph(), call.context()));
+  ASSIGN_OR_RETURN(const auto loaded,
+                   backend.loader.LoadGraph(call.caller(), request.model(),
+                                            view.graph(), call.context()));
   ASSIGN_OR_RETURN(auto permit,
                    backend.loader.AcquireParsePermit(call.context()));
   ASSIGN_OR_RETURN(const std::vector<OutputFile> files,

@@ -46,8 +46,8 @@ absl::Status GenerateCode(const Backend& backend,
                  "server has");
   }
   ASSIGN_OR_RETURN(const auto loaded,
-                   backend.loader.LoadGraph(request.model(), request.graph(),
-                                            call.context()));
+                   backend.loader.LoadGraph(call.caller(), request.model(),
+                                            request.graph(), call.context()));
   ASSIGN_OR_RETURN(auto permit,
                    backend.loader.AcquireParsePermit(call.context()));
   ASSIGN_OR_RETURN(

@@ -29,8 +29,8 @@ absl::Status UploadFile(const Backend& backend, v1::UploadFileRequest& request,
                         Call& call) {
   UploadSpec spec = {request.upload_id(), request.offset(), request.sha256()};
   if (request.has_size_bytes()) spec.size_bytes = request.size_bytes();
-  ASSIGN_OR_RETURN(const auto upload,
-                   backend.sources.store().BeginUpload(spec, call.context()));
+  ASSIGN_OR_RETURN(const auto upload, backend.sources.store().BeginUpload(
+                                          call.caller(), spec, call.context()));
   for (bool more = !upload->already_stored(); more;) {
     RETURN_IF_ERROR(
         upload->Append(std::move(*request.mutable_data()), call.context()));
@@ -48,17 +48,18 @@ absl::Status QueryUpload(const Backend& backend,
                          const v1::QueryUploadRequest& request, Call& call) {
   v1::QueryUploadResponse response;
   response.set_committed_bytes(
-      backend.sources.store().QueryUpload(request.upload_id()));
+      backend.sources.store().QueryUpload(call.caller(), request.upload_id()));
   return call.Write(response);
 }
 
 absl::Status CreateBundle(const Backend& backend,
                           const v1::CreateBundleRequest& request, Call& call) {
   v1::CreateBundleResponse response;
-  ASSIGN_OR_RETURN(*response.mutable_model(),
-                   backend.sources.store().CreateBundle(
-                       {request.files().begin(), request.files().end()},
-                       request.entry(), call.context()));
+  ASSIGN_OR_RETURN(
+      *response.mutable_model(),
+      backend.sources.store().CreateBundle(
+          call.caller(), {request.files().begin(), request.files().end()},
+          request.entry(), call.context()));
   call.scope().set_model(response.model());
   return call.Write(response);
 }
@@ -72,9 +73,9 @@ absl::Status ListModels(const Backend& backend,
   if (!request.page_token().empty()) {
     ASSIGN_OR_RETURN(query.after, DecodePageToken(request.page_token()));
   }
-  ASSIGN_OR_RETURN(
-      const auto models,
-      backend.sources.List(query, HasModelExtension, call.context()));
+  ASSIGN_OR_RETURN(const auto models,
+                   backend.sources.List(call.caller(), query, HasModelExtension,
+                                        call.context()));
 
   v1::ListModelsResponse response;
   uint64_t bytes = 0;
@@ -95,8 +96,8 @@ absl::Status ListModels(const Backend& backend,
 
 absl::Status DeleteModel(const Backend& backend,
                          const v1::DeleteModelRequest& request, Call& call) {
-  RETURN_IF_ERROR(
-      backend.sources.store().Delete(request.model(), call.context()));
+  RETURN_IF_ERROR(backend.sources.store().Delete(call.caller(), request.model(),
+                                                 call.context()));
   backend.loader.Forget(request.model());
   return call.Write(v1::DeleteModelResponse());
 }

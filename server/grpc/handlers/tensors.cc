@@ -18,9 +18,9 @@ namespace loadstone::handlers {
 
 absl::Status ReadTensors(const Backend& backend,
                          const v1::ReadTensorsRequest& request, Call& call) {
-  ASSIGN_OR_RETURN(
-      const auto loaded,
-      backend.loader.LoadView(request.model(), request.view(), call.context()));
+  ASSIGN_OR_RETURN(const auto loaded,
+                   backend.loader.LoadView(call.caller(), request.model(),
+                                           request.view(), call.context()));
   RETURN_IF_ERROR(loaded.CheckFingerprint(request.fingerprint()));
   const ResolvedView& view = *loaded.value;
   ASSIGN_OR_RETURN(const auto plan, PlanReads(view, request));
@@ -57,9 +57,9 @@ absl::Status ShareTensors(const Backend& backend,
         reason::kSharingUnavailable,
         "this server was started without --share-socket; use ReadTensors");
   }
-  ASSIGN_OR_RETURN(
-      auto loaded,
-      backend.loader.LoadView(request.model(), request.view(), call.context()));
+  ASSIGN_OR_RETURN(auto loaded,
+                   backend.loader.LoadView(call.caller(), request.model(),
+                                           request.view(), call.context()));
   RETURN_IF_ERROR(loaded.CheckFingerprint(request.fingerprint()));
   RETURN_IF_ERROR(loaded.value->CheckFits());
   RETURN_IF_ERROR(loaded.value->CheckAllSupported());
@@ -80,9 +80,9 @@ absl::Status ShareTensors(const Backend& backend,
 absl::Status PrefetchModel(const Backend& backend,
                            const v1::PrefetchModelRequest& request,
                            Call& call) {
-  ASSIGN_OR_RETURN(
-      const auto loaded,
-      backend.loader.LoadView(request.model(), request.view(), call.context()));
+  ASSIGN_OR_RETURN(const auto loaded,
+                   backend.loader.LoadView(call.caller(), request.model(),
+                                           request.view(), call.context()));
   const ResolvedView& view = *loaded.value;
   constexpr uint64_t kStepBytes = 4 * kMiB;
   const BufferPool::Buffer scratch = backend.buffers.Take(kStepBytes);

@@ -8,7 +8,7 @@
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/io/folder.h"
-#include "core/remote/hub/hub_client.h"
+#include "core/remote/hub/hub_path.h"
 #include "core/remote/s3/s3_client.h"
 
 namespace loadstone {
@@ -20,7 +20,8 @@ absl::StatusOr<AllowList> AllowList::Create(
     const bool is_hub = prefix.starts_with(kHubScheme);
     const std::string scheme = is_hub ? kHubScheme : kS3Scheme;
     const absl::StatusOr<std::string> rest = NormalizePath(
-        prefix.starts_with(scheme) ? prefix.substr(scheme.size()) : "/");
+        prefix.starts_with(scheme) ? ShortHubName(prefix).substr(scheme.size())
+                                   : "/");
     if (!rest.ok() || absl::StrContains(*rest, '*') ||
         (is_hub && absl::StrContains(*rest, '@'))) {
       return Error(reason::kInvalidConfiguration, "cannot allow ",

@@ -1,180 +1,193 @@
 #include "core/sources/hub_source.h"
 
-#include <algorithm>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_split.h"
-#include "core/base/digest.h"
-#include "core/base/limits.h"
+#include "absl/synchronization/mutex.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/remote/http/time_limit.h"
 
 namespace loadstone {
 namespace {
 
-// The kinds of note, and what they hold.
-constexpr char kCommitNote[] = "commit";  // A branch's last known commit.
-constexpr char kFileNote[] = "file";      // "SIZE ETAG", or empty if missing.
-constexpr char kPathsNote[] = "paths";    // Every path, each ended by a NUL.
-
-constexpr uint64_t kMaxNoteBytes = 8 * kMiB;
-
-HubPath TopOf(const HubPath& name) { return {name.repo, name.revision}; }
+// How long a call waits for the hub if it could go on with a known commit.
+constexpr absl::Duration kOutagePatience = absl::Milliseconds(1800);
 
 }  // namespace
 
+// It lives for one call, and keeps the commit's listing for that long.
 class HubSource::CommitFolder final : public Folder {
  public:
   CommitFolder(HubSource& source, HubPath top)
-      : source_(source), top_(std::move(top)) {}
+      : source_(source),
+        top_(std::move(top)),
+        files_(source.notes_.Files(top_)) {}
 
   absl::StatusOr<FilePtr> Open(const std::string& path,
                                const Context& context) const override {
-    return source_.Open({top_.repo, top_.revision, path}, context);
+    const HubPath name = {top_.repo, top_.revision, path};
+    RETURN_IF_ERROR(source_.allowed_.Check(WithoutRevision(name)));
+    ASSIGN_OR_RETURN(const std::optional<HubFile> file, Find(name, context));
+    if (!file) {
+      return Error(reason::kFileMissing, "there is no file ",
+                   Quote(name.url()));
+    }
+    return source_.Open(name, *file);
   }
+
   absl::StatusOr<std::vector<std::string>> List(
       const std::string& path, const Context& context) const override {
-    ASSIGN_OR_RETURN(const std::string all, AllPaths(path, context));
-    std::vector<std::string> paths;
-    for (const absl::string_view file :
-         absl::StrSplit(all, '\0', absl::SkipEmpty())) {
-      if (ParentPath(file) == path) paths.emplace_back(file);
-    }
+    ASSIGN_OR_RETURN(std::vector<std::string> paths, PathsUnder(path, context));
+    std::erase_if(paths, [&](const std::string& file) {
+      return ParentPath(file) != path;
+    });
     return paths;
   }
+
   absl::StatusOr<std::vector<std::string>> ListFolders(
       const std::string& path, const Context& context) const override {
-    ASSIGN_OR_RETURN(const std::string all, AllPaths(path, context));
-    return FoldersAmong(absl::StrSplit(all, '\0'), path);
+    ASSIGN_OR_RETURN(const std::vector<std::string> paths,
+                     PathsUnder(path, context));
+    return FoldersAmong({paths.begin(), paths.end()}, path);
   }
 
  private:
-  absl::StatusOr<std::string> AllPaths(const std::string& folder,
-                                       const Context& context) const {
-    return source_.AllPaths({top_.repo, top_.revision, folder}, context);
+  // Gives nothing if the commit has no such file.
+  absl::StatusOr<std::optional<HubFile>> Find(const HubPath& name,
+                                              const Context& context) const {
+    if (name.path.empty()) return std::nullopt;
+    if (auto noted = source_.notes_.File(name)) return *std::move(noted);
+    if (const absl::MutexLock lock(&mutex_); files_) {
+      const auto listed = files_->find(name.path);
+      if (listed == files_->end()) return std::nullopt;
+      if (listed->second) return listed->second;
+    }
+    ASSIGN_OR_RETURN(HubClient::Lookup found,
+                     source_.AskAboutFile(name, context));
+    return std::move(found.file);
+  }
+
+  // The sorted paths of the files at any depth in `folder`.
+  absl::StatusOr<std::vector<std::string>> PathsUnder(
+      const std::string& folder, const Context& context) const {
+    RETURN_IF_ERROR(source_.allowed_.Check(
+        WithoutRevision({top_.repo, top_.revision, folder})));
+    const absl::MutexLock lock(&mutex_);
+    if (!files_) {
+      ASSIGN_OR_RETURN(HubClient::Listing listing,
+                       source_.AskForFiles(top_, context));
+      files_ = std::move(listing.files);
+    }
+    const std::string prefix = folder.empty() ? "" : folder + "/";
+    std::vector<std::string> paths;
+    for (auto file = files_->lower_bound(prefix);
+         file != files_->end() && file->first.starts_with(prefix); ++file) {
+      paths.push_back(file->first);
+    }
+    return paths;
   }
 
   HubSource& source_;
   const HubPath top_;
+  mutable absl::Mutex mutex_;
+  mutable std::optional<HubFiles> files_;
 };
 
 absl::StatusOr<ResolvedModel> HubSource::Resolve(HubPath name,
                                                  const Context& context) {
   ASSIGN_OR_RETURN(name.revision, CommitOf(name, context));
-  return ResolvedModel{std::make_shared<CommitFolder>(*this, TopOf(name)),
-                       TopOf(name).url(), name.path, name.url()};
+  return ResolvedModel{std::make_shared<CommitFolder>(*this, name.top()),
+                       name.top().url(), name.path, name.url()};
 }
 
 absl::StatusOr<std::string> HubSource::CommitOf(const HubPath& name,
                                                 const Context& context) {
   if (name.is_pinned()) return name.revision;
-  const std::string key = NoteKey(kCommitNote, TopOf(name));
-  if (client_->offline()) {
-    if (std::optional<std::string> commit = Recall(key)) return *commit;
+  const std::optional<std::string> known = notes_.LastCommit(name);
+  if (known && client_->offline()) return *known;
+  absl::StatusOr<std::string> commit = AskForCommit(
+      name,
+      known ? EndingAfter(kOutagePatience, context, "no answer came in time")
+            : context);
+  if (commit.ok()) {
+    notes_.SetLastCommit(name, *commit);
+    notes_.SetRefused(name.repo, false);
+    return commit;
   }
-  Answer answer;
+  if (IsMissingRevision(commit.status())) {
+    notes_.SetLastCommit(name, "");
+    return commit;
+  }
+  RETURN_IF_ERROR(context.Check());
+  // Looked up again, because a refusal hides it.
+  const std::optional<std::string> last = notes_.LastCommit(name);
+  if (!last || IsAccessRefusal(commit.status())) return commit;
+  if (warn_) {
+    warn_("hub_unavailable", absl::StrCat("serving ", Quote(name.top().url()),
+                                          " at its last known commit ", *last,
+                                          ": ", commit.status().message()));
+  }
+  return *last;
+}
+
+absl::StatusOr<std::string> HubSource::AskForCommit(const HubPath& name,
+                                                    const Context& context) {
   if (!name.path.empty()) {
-    ASSIGN_OR_RETURN(answer, AskAboutFile(name, context));
+    ASSIGN_OR_RETURN(const HubClient::Lookup found,
+                     AskAboutFile(name, context));
+    if (!found.commit.empty()) return found.commit;
   }
-  if (answer.first.empty()) {
-    ASSIGN_OR_RETURN(answer, AskForPaths(TopOf(name), context));
-  }
-  Note(key, answer.first);
-  return answer.first;
+  ASSIGN_OR_RETURN(const HubClient::Listing listing,
+                   AskForFiles(name.top(), context));
+  return listing.commit;
 }
 
-absl::StatusOr<HubSource::Answer> HubSource::AskAboutFile(
-    HubPath file, const Context& context) {
-  ASSIGN_OR_RETURN(const HubClient::Lookup found, client_->Find(file, context));
-  const std::string note =
-      found.file ? absl::StrCat(found.file->size, " ", found.file->etag) : "";
+absl::StatusOr<HubClient::Lookup> HubSource::AskAboutFile(
+    const HubPath& file, const Context& context) {
+  absl::StatusOr<HubClient::Lookup> found = client_->Find(file, context);
+  RETURN_IF_ERROR(NoteRefusal(file, found.status()));
   // A bare 404 may be a proxy's, and must not be believed for ever.
-  if (!found.commit.empty()) {
-    file.revision = found.commit;
-    Note(NoteKey(kFileNote, file), note);
+  if (!found->commit.empty()) {
+    notes_.SetFile({file.repo, found->commit, file.path}, found->file);
   }
-  return Answer(found.commit, note);
+  return found;
 }
 
-absl::StatusOr<HubSource::Answer> HubSource::AskForPaths(
-    HubPath top, const Context& context) {
-  ASSIGN_OR_RETURN(HubClient::Listing listing, client_->List(top, context));
-  std::sort(listing.paths.begin(), listing.paths.end());
-  std::string note;
-  for (const std::string& path : listing.paths) {
-    if (NormalizePath(path).value_or("") == path) note.append(path) += '\0';
-  }
-  top.revision = listing.commit;
-  Note(NoteKey(kPathsNote, top), note);
-  return Answer(listing.commit, note);
+absl::StatusOr<HubClient::Listing> HubSource::AskForFiles(
+    const HubPath& top, const Context& context) {
+  absl::StatusOr<HubClient::Listing> listing = client_->List(top, context);
+  RETURN_IF_ERROR(NoteRefusal(top, listing.status()));
+  notes_.SetFiles({top.repo, listing->commit}, listing->files);
+  return listing;
 }
 
-absl::StatusOr<FilePtr> HubSource::Open(const HubPath& file,
-                                        const Context& context) {
-  RETURN_IF_ERROR(allowed_.Check(WithoutRevision(file)));
-  std::optional<std::string> note =
-      file.path.empty() ? "" : Recall(NoteKey(kFileNote, file));
-  if (!note) {
-    ASSIGN_OR_RETURN(const Answer answer, AskAboutFile(file, context));
-    note = answer.second;
-  }
-  uint64_t size = 0;
-  if (!absl::SimpleAtoi(note->substr(0, note->find(' ')), &size)) {
-    return Error(reason::kFileMissing, "there is no file ", Quote(file.url()));
-  }
-  // Without the commit, so that commits share the files that they do not
-  // change.
+absl::Status HubSource::NoteRefusal(const HubPath& subject,
+                                    absl::Status status) {
+  if (IsAccessRefusal(status)) notes_.SetRefused(subject.repo, true);
+  return status;
+}
+
+FilePtr HubSource::Open(const HubPath& name, const HubFile& file) {
   return files_.Open(
-      {.name = file.path,
-       .identity = absl::StrCat(WithoutRevision(file), "#", *note),
-       .size = size,
+      {.name = name.path,
+       // Without the commit, so that commits share the files that they do not
+       // change.
+       .identity =
+           absl::StrCat(WithoutRevision(name), "#", file.size, " ", file.etag),
+       .size = file.size,
        .origin = client_->endpoint(),
-       .fetch = client_->MakeFetcher(file, size)});
+       .fetch = [this, name, fetch = client_->MakeFetcher(name, file.size)](
+                    const RangeRequest& range, const Context& context) {
+         return NoteRefusal(name, fetch(range, context));
+       }});
 }
 
-absl::StatusOr<std::string> HubSource::AllPaths(const HubPath& folder,
-                                                const Context& context) {
-  RETURN_IF_ERROR(allowed_.Check(WithoutRevision(folder)));
-  std::optional<std::string> note = Recall(NoteKey(kPathsNote, TopOf(folder)));
-  if (!note) {
-    ASSIGN_OR_RETURN(const Answer answer, AskForPaths(TopOf(folder), context));
-    note = answer.second;
-  }
-  return *std::move(note);
-}
-
-std::string HubSource::NoteKey(const char* kind, const HubPath& subject) const {
-  return Sha256Hex(
-      absl::StrCat(kind, " ", client_->endpoint(), " ", subject.url()));
-}
-
-std::optional<std::string> HubSource::Recall(const std::string& key) {
-  std::string text;
-  // The disk first, so that notes in use are not the next to be evicted.
-  if (disk_->Get(key, 0, text)) return text;
-  const absl::MutexLock lock(&mutex_);
-  const auto found = notes_.find(key);
-  if (found == notes_.end()) return std::nullopt;
-  disk_->Put(key, 0, found->second);
-  return found->second;
-}
-
-void HubSource::Note(const std::string& key, const std::string& text) {
-  const absl::MutexLock lock(&mutex_);
-  if (std::string old; !disk_->Get(key, 0, old) || old != text) {
-    disk_->Put(key, 0, text);
-  }
-  if (note_bytes_ > kMaxNoteBytes) {
-    notes_.clear();
-    note_bytes_ = 0;
-  }
-  if (notes_.insert_or_assign(key, text).second) {
-    note_bytes_ += key.size() + text.size();
-  }
+std::string HubEtagOf(const ByteFile& file) {
+  return file.identity().substr(file.identity().rfind(' ') + 1);
 }
 
 std::string WithoutRevision(const HubPath& name) {

@@ -1,37 +1,38 @@
 #ifndef LOADSTONE_CORE_SOURCES_HUB_SOURCE_H_
 #define LOADSTONE_CORE_SOURCES_HUB_SOURCE_H_
 
-#include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
 #include <utility>
-#include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
-#include "absl/synchronization/mutex.h"
 #include "core/base/context.h"
 #include "core/remote/blocks/disk_cache.h"
 #include "core/remote/blocks/remote_files.h"
 #include "core/remote/hub/hub_client.h"
+#include "core/remote/hub/hub_errors.h"  // IWYU pragma: export
 #include "core/sources/allow_list.h"
+#include "core/sources/hub_notes.h"
+#include "core/sources/sources.h"
 #include "core/store/model_names.h"
 
 namespace loadstone {
 
 // The hub's commits as folders. A commit never changes, so what the hub says
-// about one is noted, in memory and in the disk cache, and not asked again. A
-// branch or tag costs one request a call. Thread-safe.
+// about one is noted and not asked again; one listing describes all its files.
+// A branch or tag costs one request a call, and means its last known commit
+// while the hub is down. Thread-safe.
 class HubSource {
  public:
-  // `files` and `allowed` must outlive this, and this its folders.
+  // `allowed` must outlive this, and this its folders. `files` must be
+  // destroyed just before this, since its downloads report here.
   HubSource(std::shared_ptr<HubClient> client, std::shared_ptr<DiskCache> disk,
-            RemoteFiles& files, const AllowList& allowed)
+            RemoteFiles& files, const AllowList& allowed, WarningSink warn)
       : client_(std::move(client)),
-        disk_(std::move(disk)),
+        notes_(client_->endpoint(), std::move(disk)),
         files_(files),
-        allowed_(allowed) {}
+        allowed_(allowed),
+        warn_(std::move(warn)) {}
 
   absl::StatusOr<ResolvedModel> Resolve(HubPath name, const Context& context);
 
@@ -40,31 +41,28 @@ class HubSource {
 
   absl::StatusOr<std::string> CommitOf(const HubPath& name,
                                        const Context& context);
-  // These two take pinned names.
-  absl::StatusOr<FilePtr> Open(const HubPath& file, const Context& context);
-  // Every path of the commit, each ended by a NUL, if `folder` is allowed.
-  absl::StatusOr<std::string> AllPaths(const HubPath& folder,
-                                       const Context& context);
+  // `name` has a commit.
+  FilePtr Open(const HubPath& name, const HubFile& file);
 
-  // These ask the hub, note what it says of the commit, and return the commit
-  // and that note.
-  using Answer = std::pair<std::string, std::string>;
-  absl::StatusOr<Answer> AskAboutFile(HubPath file, const Context& context);
-  absl::StatusOr<Answer> AskForPaths(HubPath top, const Context& context);
-
-  std::string NoteKey(const char* kind, const HubPath& subject) const;
-  std::optional<std::string> Recall(const std::string& key);
-  void Note(const std::string& key, const std::string& text);
+  // These ask the hub, and note what it says of the commit.
+  absl::StatusOr<std::string> AskForCommit(const HubPath& name,
+                                           const Context& context);
+  absl::StatusOr<HubClient::Lookup> AskAboutFile(const HubPath& file,
+                                                 const Context& context);
+  absl::StatusOr<HubClient::Listing> AskForFiles(const HubPath& top,
+                                                 const Context& context);
+  // Returns `status`, having noted whether it withdraws access.
+  absl::Status NoteRefusal(const HubPath& subject, absl::Status status);
 
   const std::shared_ptr<HubClient> client_;
-  const std::shared_ptr<DiskCache> disk_;
+  HubNotes notes_;
   RemoteFiles& files_;
   const AllowList& allowed_;
-
-  absl::Mutex mutex_;
-  absl::flat_hash_map<std::string, std::string> notes_;
-  uint64_t note_bytes_ = 0;
+  const WarningSink warn_;
 };
+
+// The hub's ETag, without quotes, for a file that a HubSource opened.
+std::string HubEtagOf(const ByteFile& file);
 
 // The name that an AllowList knows `name` by.
 std::string WithoutRevision(const HubPath& name);

@@ -35,7 +35,8 @@ absl::StatusOr<std::unique_ptr<RemoteSources>> RemoteSources::Create(
   if (self->allowed_.Covers(kHubScheme)) {
     ASSIGN_OR_RETURN(auto client, HubClient::FromEnvironment());
     self->hub_ = std::make_unique<HubSource>(std::move(client), self->disk_,
-                                             *self->files_, self->allowed_);
+                                             *self->files_, self->allowed_,
+                                             options.warn);
   }
   return self;
 }

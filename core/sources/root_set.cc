@@ -90,8 +90,9 @@ class RootSet::Walk {
     if (!prefixes_.Covers("")) return NotCovered();
     return Error(reason::kPathOutsideRoots, Quote(path_),
                  " leads through a link to outside the served roots; serve the "
-                 "link's target too (for a hub cache, the folder that holds "
-                 "both 'snapshots' and 'blobs')");
+                 "link's target too (for a hub cache, the whole cache: the "
+                 "folder that holds "
+                 "'blobs' and each 'models--ORG--REPO')");
   }
 
   // Puts the segments of `path` before those still to be walked.

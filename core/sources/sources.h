@@ -18,6 +18,10 @@
 
 namespace loadstone {
 
+// Takes a warning for the operator: an event's name, and a message. It must be
+// thread-safe.
+using WarningSink = std::function<void(absl::string_view, absl::string_view)>;
+
 // Endpoints and credentials come from the environment; see docs/sources.md.
 struct SourceOptions {
   // --root: folders to serve, searched in order.
@@ -32,6 +36,8 @@ struct SourceOptions {
   std::string cache_dir;
   // --disk-cache-bytes: bounds the remote bytes in `cache_dir`.
   uint64_t disk_cache_bytes = 10 * kGiB;
+  // May be null.
+  WarningSink warn;
 };
 
 // Says by its base name whether a file belongs in a listing.

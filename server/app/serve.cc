@@ -137,8 +137,12 @@ absl::Status Serve(const Options& options,
   }
 
   Metrics metrics;
+  SourceOptions source_options = options.sources;
+  source_options.warn = [](absl::string_view event, absl::string_view message) {
+    LogLine(LogLevel::kWarning, event).Add("message", message);
+  };
   ASSIGN_OR_RETURN(const std::unique_ptr<Sources> sources,
-                   Sources::Create(options.sources));
+                   Sources::Create(source_options));
   ModelLoader loader(
       *sources,
       {.cache_capacity = {options.cache_bytes,

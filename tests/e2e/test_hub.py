@@ -40,7 +40,11 @@ def test_the_official_client_can_download_from_the_stand_in(hub, tmp_path):
     hub.commit("org/gated", files)
     script = """
 import pytest
-from huggingface_hub import errors, hf_hub_download, snapshot_download
+from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
+from huggingface_hub import model_info, snapshot_download
+for file in model_info("org/small", revision="main", files_metadata=True).siblings:
+    head = get_hf_file_metadata(hf_hub_url("org/small", file.rfilename))
+    assert (head.size, head.etag) == (file.size, file.lfs.sha256 if file.lfs else file.blob_id)
 print(snapshot_download("org/shards"))
 for error, repo, name, revision in [
     (errors.GatedRepoError, "org/gated", "sub/config.json", "main"),
@@ -138,7 +142,7 @@ FAULTS = {
 @pytest.mark.parametrize("fault", FAULTS)
 def test_faults_are_retried(hub, start, fault):
     server = start()
-    hub.faults = [FAULTS[fault], lambda reply: reply] * 3
+    hub.faults = [FAULTS[fault], lambda reply: reply] * 2
     hub.storage.faults = [FAULTS[fault], FAULTS[fault], lambda reply: reply] * 3
     assert_same(server.read("hf://org/large"), LARGE)
     assert not hub.faults and not hub.storage.faults

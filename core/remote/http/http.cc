@@ -33,14 +33,18 @@ constexpr size_t kMaxHeaders = 256;
 constexpr Limit kBodyBytes = {"max-remote-answer-bytes", 64 * kMiB};
 
 // How long the server asks us to stay away, by Retry-After (seconds or a date)
-// or by the hub's `RateLimit: "api";r=0;t=55`.
+// or by the hub's `RateLimit: "api";r=0;t=55`. The hub sends that header with
+// every answer; `t` is a wait only if no requests remain (`r=0`).
 absl::Duration RequestedWait(const HttpResponse& response) {
   std::string wait = response.header("retry-after");
-  if (wait.empty() && response.status == 429) {
-    const std::string limit = response.header("ratelimit");
-    for (absl::string_view field : absl::StrSplit(limit, ';')) {
-      field = absl::StripAsciiWhitespace(field);
-      if (absl::ConsumePrefix(&field, "t=")) wait = std::string(field);
+  const std::string limit = response.header("ratelimit");
+  bool is_used_up = false;
+  for (absl::string_view field : absl::StrSplit(limit, absl::ByAnyChar(";,"))) {
+    field = absl::StripAsciiWhitespace(field);
+    if (absl::ConsumePrefix(&field, "r=")) is_used_up = field == "0";
+    if (response.status == 429 && is_used_up &&
+        absl::ConsumePrefix(&field, "t=")) {
+      wait = std::string(field);
     }
   }
   if (uint32_t seconds = 0; absl::SimpleAtoi(wait, &seconds)) {

@@ -8,13 +8,17 @@
 
 namespace loadstone {
 
-// A context that ends with `context`, or after `duration`.
-inline Context EndingAfter(absl::Duration duration, const Context& context) {
-  return Context(context.limits(), [context, end = absl::Now() + duration] {
-    if (absl::Now() < end) return context.Check();
-    return Error(reason::kSourceUnavailable,
-                 "the store was too slow to finish the work; try again");
-  });
+// A context that ends with `context`, or after `duration` with a
+// SOURCE_UNAVAILABLE that says `message`.
+inline Context EndingAfter(
+    absl::Duration duration, const Context& context,
+    const char* message =
+        "the store was too slow to finish the work; try again") {
+  return Context(context.limits(),
+                 [context, message, end = absl::Now() + duration] {
+                   if (absl::Now() < end) return context.Check();
+                   return Error(reason::kSourceUnavailable, message);
+                 });
 }
 
 // For a brief attempt at tidying up, even after the caller has left.

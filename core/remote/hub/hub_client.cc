@@ -1,52 +1,31 @@
 #include "core/remote/hub/hub_client.h"
 
-#include <algorithm>
-#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "absl/synchronization/mutex.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/io/folder.h"
 #include "core/remote/http/environment.h"
 #include "core/remote/http/retry.h"
+#include "core/remote/hub/hub_errors.h"
 #include "simdjson.h"
 
 namespace loadstone {
 namespace {
 
+constexpr char kPublicHub[] = "https://huggingface.co";
 constexpr int kMaxRedirects = 8;
+constexpr size_t kMaxKeptFetchers = 4096;
 constexpr char kCommitHeader[] = "x-repo-commit";
-
-bool IsCommit(absl::string_view text) {
-  return text.size() == 40 &&
-         text.find_first_not_of("0123456789abcdef") == text.npos;
-}
-
-bool IsRepoSegment(absl::string_view name) {
-  return !name.empty() && name[0] != '.' &&
-         std::all_of(name.begin(), name.end(), [](char c) {
-           return absl::ascii_isalnum(c) || c == '.' || c == '-' || c == '_';
-         });
-}
-
-// Git allows none of what this refuses, and a server might take dots for a
-// path.
-bool IsRevision(absl::string_view name) {
-  return !name.empty() && name[0] != '.' && !absl::StrContains(name, "..") &&
-         IsValidUtf8(name) &&
-         std::none_of(name.begin(), name.end(), absl::ascii_iscntrl);
-}
 
 // Looked for as huggingface_hub does, and each time, since files rotate.
 std::string Token() {
@@ -69,125 +48,107 @@ bool IsMissingFile(const HttpResponse& response) {
   return code == "EntryNotFound" || (code.empty() && response.status == 404);
 }
 
-absl::Status Refusal(const HubPath& subject, const HttpResponse& response) {
-  const std::string code = response.header("x-error-code");
-  const std::string message = response.header("x-error-message");
-  const std::string repo = Quote(subject.repo);
-  if (code == "GatedRepo") {
-    return Error(reason::kModelGated, "the repository ", repo,
-                 " is gated; accept its terms on the hub, and set the server's "
-                 "HF_TOKEN to a token of that account");
-  }
-  if (code == "RevisionNotFound") {
-    return Error(reason::kModelNotFound, "the repository ", repo,
-                 " has no revision ", Quote(subject.revision),
-                 "; name a branch, a tag or a commit");
-  }
-  // The hub answers 401 for what is missing, so as not to give private names
-  // away.
-  const bool bad_token = absl::StartsWith(message, "Invalid credentials");
-  if (code == "RepoNotFound" || response.status == 404 ||
-      (response.status == 401 && !bad_token)) {
-    return Error(reason::kModelNotFound, "the hub has no repository ", repo,
-                 " that the server can see; check the name or, if it is "
-                 "private, the server's HF_TOKEN");
-  }
-  const std::string answer =
-      absl::StrCat(" (HTTP ", response.status,
-                   message.empty() ? "" : " " + Quote(message), ")");
-  if (response.status == 401 || response.status == 403) {
-    return Error(reason::kSourceForbidden, "the hub forbids access to ", repo,
-                 answer, "; check the server's HF_TOKEN and its permissions");
-  }
-  return Error(reason::kIoError, "the hub refused the request for ",
-               Quote(subject.url()), answer,
-               "; check the name, and the server's HF_ENDPOINT");
+bool LeavesHttps(const std::string& from, const std::string& to) {
+  return absl::StartsWithIgnoreCase(from, "https://") &&
+         !absl::StartsWithIgnoreCase(to, "https://");
 }
 
-absl::Status Unreadable(const HubPath& subject) {
-  return Error(reason::kSourceUnavailable, "the answer about ",
+absl::Status BadRedirect(const HubPath& subject) {
+  return Error(reason::kSourceUnavailable, "the hub redirects ",
                Quote(subject.url()),
-               " is not one that a hub gives; check the server's HF_ENDPOINT");
+               " in a loop or away from HTTPS; check the server's HF_ENDPOINT");
+}
+
+// The size and ETag that a HEAD would give, from an entry of a listing. Mirrors
+// may leave them out, and a gated repository's hashes may be asterisks.
+std::optional<HubFile> DescribeSibling(simdjson::dom::element sibling) {
+  const bool is_large = sibling["lfs"].is_object();
+  const auto hash = is_large ? sibling["lfs"]["sha256"] : sibling["blobId"];
+  const auto size = is_large ? sibling["lfs"]["size"] : sibling["size"];
+  HubFile file;
+  std::string_view etag;
+  if (hash.get(etag) || size.get(file.size) || etag.empty() ||
+      !absl::c_all_of(etag, absl::ascii_isxdigit)) {
+    return std::nullopt;
+  }
+  file.etag = etag;
+  return file;
 }
 
 }  // namespace
 
-absl::StatusOr<HubPath> HubPath::Parse(absl::string_view url) {
-  const std::vector<std::string> segments =
-      absl::StrSplit(absl::StripPrefix(url, kHubScheme), '/');
-  const std::string second = segments.size() > 1 ? segments[1] : "";
-  const size_t at = second.find('@');
-  const std::string name = second.substr(0, at);
-  std::string revision =
-      at == second.npos ? "main" : UrlDecode(second.substr(at + 1));
-  size_t used = 2;
-  if (revision == "refs" && segments.size() >= 4 &&
-      (segments[2] == "pr" || segments[2] == "convert")) {
-    absl::StrAppend(&revision, "/", segments[2], "/", segments[3]);
-    used = 4;
-  }
-  if (!IsRepoSegment(segments[0]) || !IsRepoSegment(name) ||
-      !IsRevision(revision)) {
-    return Error(reason::kInvalidPath, Quote(url),
-                 " does not name a model on the hub; write "
-                 "hf://ORG/REPO[@REV][/FILE]");
-  }
-  ASSIGN_OR_RETURN(std::string path,
-                   NormalizePath(absl::StrJoin(segments.begin() + used,
-                                               segments.end(), "/")));
-  return HubPath{JoinPath(segments[0], name), std::move(revision),
-                 std::move(path)};
-}
-
-std::string HubPath::url() const {
-  return JoinPath(absl::StrCat(kHubScheme, repo, "@", UrlEncode(revision)),
-                  path);
-}
-
-bool HubPath::is_pinned() const { return IsCommit(revision); }
-
-// Keeps the signed address that the hub redirects to, until it stops working.
+// Fetches ranges of one file. Every request to the hub counts against a quota,
+// so this asks once for the file's address in storage, and keeps that until it
+// stops working.
 class HubClient::FileFetcher {
  public:
-  FileFetcher(std::shared_ptr<HubClient> hub, HubPath file, uint64_t size)
-      : hub_(std::move(hub)), file_(std::move(file)), size_(size) {}
+  FileFetcher(HubClient& hub, HubPath file, uint64_t size)
+      : hub_(hub), file_(std::move(file)), size_(size) {}
 
   absl::Status Fetch(const RangeRequest& range, const Context& context) {
-    const std::string hub_url = hub_->FileUrl(file_);
-    const std::string known = SwapAddress(std::nullopt);
-    HttpRequest request = {.url = known.empty() ? hub_url : known};
+    std::string address = hub_.FileUrl(file_);
+    // A file that takes one request is not worth a second.
+    if (range.end - range.begin < size_) {
+      ASSIGN_OR_RETURN(address, Address(context));
+    }
+    HttpRequest request = {.url = address};
     AskForRange(range, file_.url(), size_, /*etag=*/"", request);
     const absl::StatusOr<HttpResponse> response =
-        hub_->SendOnce(file_, request, context);
-    const bool worked = response.ok() && response->ok();
-    SwapAddress(worked && request.url != hub_url ? request.url : "");
-    if (worked || !response.ok()) return response.status();
-    if (request.url != hub_url && response->header("x-error-code").empty()) {
-      return TransientError(absl::StrCat("the hub's storage answered HTTP ",
-                                         response->status, " for ",
-                                         Quote(file_.url())));
+        hub_.SendOnce(file_, request, nullptr, context);
+    if (response.ok() && response->ok()) return absl::OkStatus();
+    if (context.Check().ok()) Forget(address);
+    RETURN_IF_ERROR(response.status());
+    if (request.url == hub_.FileUrl(file_) || response->status == 402 ||
+        response->headers.contains("x-error-code")) {
+      return HubRefusal(file_, *response);
     }
-    return Refusal(file_, *response);
+    return TransientError(absl::StrCat("the hub's storage answered HTTP ",
+                                       response->status, " for ",
+                                       Quote(file_.url())));
   }
 
  private:
-  // Returns the address, and replaces it if given another.
-  std::string SwapAddress(std::optional<std::string> address) {
+  // Concurrent callers wait for one request to the hub.
+  absl::StatusOr<std::string> Address(const Context& context) {
+    {
+      const auto is_idle = [this] { return !locating_; };
+      const absl::MutexLock lock(&mutex_);
+      while (
+          !mutex_.AwaitWithTimeout(absl::Condition(&is_idle), kPollInterval)) {
+        RETURN_IF_ERROR(context.Check());
+      }
+      if (!address_.empty()) return address_;
+      locating_ = true;
+    }
+    absl::StatusOr<std::string> address = hub_.Locate(file_, context);
     const absl::MutexLock lock(&mutex_);
-    return address ? std::exchange(address_, *std::move(address)) : address_;
+    locating_ = false;
+    address_ = address.value_or("");
+    return address;
   }
 
-  const std::shared_ptr<HubClient> hub_;
+  // Leaves alone an address that another download has renewed since.
+  void Forget(const std::string& address) {
+    const absl::MutexLock lock(&mutex_);
+    if (address_ == address) address_.clear();
+  }
+
+  HubClient& hub_;
   const HubPath file_;
   const uint64_t size_;
   absl::Mutex mutex_;
   std::string address_;
+  bool locating_ = false;
 };
+
+bool IsHubOrigin(const std::string& url, const std::string& endpoint) {
+  return SameOrigin(url, endpoint) || SameOrigin(url, kPublicHub) ||
+         SameOrigin(url, "https://hf.co");
+}
 
 absl::StatusOr<std::shared_ptr<HubClient>> HubClient::FromEnvironment() {
   std::shared_ptr<HubClient> client(new HubClient());
-  ASSIGN_OR_RETURN(client->endpoint_,
-                   UrlVariable({"HF_ENDPOINT"}, "https://huggingface.co"));
+  ASSIGN_OR_RETURN(client->endpoint_, UrlVariable({"HF_ENDPOINT"}, kPublicHub));
   const std::string offline =
       absl::AsciiStrToUpper(Variable({"HF_HUB_OFFLINE"}));
   client->offline_ = offline == "1" || offline == "ON" || offline == "YES" ||
@@ -202,6 +163,7 @@ std::string HubClient::FileUrl(const HubPath& file) const {
 
 absl::StatusOr<HttpResponse> HubClient::SendOnce(const HubPath& subject,
                                                  HttpRequest& request,
+                                                 const RedirectFilter& is_final,
                                                  const Context& context) {
   if (offline_) {
     return Error(reason::kSourceUnavailable, Quote(subject.url()),
@@ -214,7 +176,7 @@ absl::StatusOr<HttpResponse> HubClient::SendOnce(const HubPath& subject,
   for (int hop = 0; hop <= kMaxRedirects; ++hop) {
     request.headers.erase("authorization");
     if (const std::string token = Token();
-        !token.empty() && SameOrigin(request.url, endpoint_)) {
+        !token.empty() && IsHubOrigin(request.url, endpoint_)) {
       request.headers["authorization"] = "Bearer " + token;
     }
     ASSIGN_OR_RETURN(HttpResponse response,
@@ -222,78 +184,149 @@ absl::StatusOr<HttpResponse> HubClient::SendOnce(const HubPath& subject,
     // Only the hub knows the commit, and not the storage that it redirects to.
     if (commit.empty()) commit = response.header(kCommitHeader);
     response.headers[kCommitHeader] = commit;
-    if (response.location.empty() ||
-        (request.method == "HEAD" &&
-         response.headers.contains("x-linked-size"))) {
+    if (response.location.empty() || (is_final && is_final(response))) {
       return response;
     }
-    if (!absl::StartsWithIgnoreCase(response.location, "https://") &&
-        absl::StartsWithIgnoreCase(request.url, "https://")) {
-      break;
-    }
+    if (LeavesHttps(request.url, response.location)) break;
     request.url = response.location;
   }
-  return Error(reason::kSourceUnavailable, "the hub redirects ",
-               Quote(subject.url()),
-               " in a loop or away from HTTPS; check the server's HF_ENDPOINT");
+  return BadRedirect(subject);
+}
+
+absl::StatusOr<HttpResponse> HubClient::Send(const HubPath& subject,
+                                             const HttpRequest& request,
+                                             const RedirectFilter& is_final,
+                                             const Context& context) {
+  const auto attempt = [&] {
+    HttpRequest copy = request;
+    return SendOnce(subject, copy, is_final, context);
+  };
+  return RetryFor<HttpResponse>(attempt, context);
 }
 
 absl::StatusOr<HubClient::Listing> HubClient::List(const HubPath& revision,
                                                    const Context& context) {
-  const auto attempt = [&] {
-    HttpRequest request = {.url = absl::StrCat(endpoint_, "/api/models/",
-                                               revision.repo, "/revision/",
-                                               UrlEncode(revision.revision))};
-    return SendOnce(revision, request, context);
-  };
+  const HttpRequest request = {.url = absl::StrCat(endpoint_, "/api/models/",
+                                                   revision.repo, "/revision/",
+                                                   UrlEncode(revision.revision),
+                                                   "?blobs=true")};
   ASSIGN_OR_RETURN(const HttpResponse response,
-                   RetryFor<HttpResponse>(attempt, context));
-  if (!response.ok()) return Refusal(revision, response);
+                   Send(revision, request, nullptr, context));
+  if (!response.ok()) return HubRefusal(revision, response);
   simdjson::dom::parser parser;
   const auto answer = parser.parse(response.body);
   std::string_view text;
-  simdjson::dom::array files;
-  if (answer["sha"].get(text) || answer["siblings"].get(files) ||
+  simdjson::dom::array siblings;
+  if (answer["sha"].get(text) || answer["siblings"].get(siblings) ||
       !IsCommit(std::string(text))) {
-    return Unreadable(revision);
+    return UnreadableHubAnswer(revision);
   }
   Listing listing = {std::string(text)};
-  for (const simdjson::dom::element file : files) {
-    if (file["rfilename"].get(text)) return Unreadable(revision);
-    listing.paths.emplace_back(text);
+  HubPath largest = {revision.repo, listing.commit};
+  uint64_t largest_size = 0;
+  for (const simdjson::dom::element sibling : siblings) {
+    if (sibling["rfilename"].get(text)) return UnreadableHubAnswer(revision);
+    const std::string path(text);
+    if (path.empty() || NormalizePath(path).value_or("") != path) continue;
+    listing.files[path] = DescribeSibling(sibling);
+    if (uint64_t size = 0; !sibling["size"].get(size) && size >= largest_size) {
+      largest.path = path;
+      largest_size = size;
+    }
+  }
+  // Anyone may list a gated repository and read its model card. Only a request
+  // for the weights shows whether the server has access.
+  if (answer["gated"].is_string() && !largest.path.empty()) {
+    RETURN_IF_ERROR(Find(largest, context).status());
   }
   return listing;
 }
 
 absl::StatusOr<HubClient::Lookup> HubClient::Find(const HubPath& file,
                                                   const Context& context) {
-  const auto attempt = [&] {
-    HttpRequest request = {.method = "HEAD", .url = FileUrl(file)};
-    return SendOnce(file, request, context);
+  const auto describes_file = [](const HttpResponse& redirect) {
+    return redirect.headers.contains("x-linked-size");
   };
   ASSIGN_OR_RETURN(const HttpResponse response,
-                   RetryFor<HttpResponse>(attempt, context));
+                   Send(file, {.method = "HEAD", .url = FileUrl(file)},
+                        describes_file, context));
   const std::string commit = response.header(kCommitHeader);
   if (IsMissingFile(response)) return Lookup{IsCommit(commit) ? commit : ""};
-  if (response.status >= 400) return Refusal(file, response);
+  if (response.status >= 400) return HubRefusal(file, response);
+  if (!IsCommit(commit) || (file.is_pinned() && commit != file.revision)) {
+    return UnreadableHubAnswer(file);
+  }
   // The "linked" headers describe a large file, and the plain ones its pointer.
   const auto header = [&](const std::string& linked, const std::string& plain) {
     return response.header(response.headers.contains(linked) ? linked : plain);
   };
   HubFile found = {.etag = BareEtag(header("x-linked-etag", "etag"))};
-  if (!IsCommit(commit) || (file.is_pinned() && commit != file.revision) ||
-      !absl::SimpleAtoi(header("x-linked-size", "content-length"),
+  if (!absl::SimpleAtoi(header("x-linked-size", "content-length"),
                         &found.size)) {
-    return Unreadable(file);
+    ASSIGN_OR_RETURN(found.size,
+                     Measure({file.repo, commit, file.path}, context));
   }
   if (found.etag.empty()) found.etag = commit;
   return Lookup{commit, std::move(found)};
 }
 
+absl::StatusOr<uint64_t> HubClient::Measure(const HubPath& file,
+                                            const Context& context) {
+  const auto attempt = [&]() -> absl::StatusOr<uint64_t> {
+    uint64_t received = 0;
+    HttpRequest request = {.url = FileUrl(file),
+                           .headers = {{"range", "bytes=0-0"}}};
+    request.sink = [&](const HttpResponse& response, absl::string_view bytes) {
+      received += bytes.size();
+      return !response.headers.contains("content-length");
+    };
+    ASSIGN_OR_RETURN(const HttpResponse response,
+                     SendOnce(file, request, nullptr, context));
+    // Only an empty file has no first byte.
+    if (response.status == 416) return 0;
+    if (!response.ok()) return HubRefusal(file, response);
+    const std::string range = response.header("content-range");
+    uint64_t size = 0;
+    if (response.status == 200 && range.empty()) {  // The whole file.
+      return absl::SimpleAtoi(response.header("content-length"), &size)
+                 ? size
+                 : received;
+    }
+    if (absl::SimpleAtoi(BaseName(range), &size)) return size;
+    return UnreadableHubAnswer(file);
+  };
+  return RetryFor<uint64_t>(attempt, context);
+}
+
+absl::StatusOr<std::string> HubClient::Locate(const HubPath& file,
+                                              const Context& context) {
+  // A redirect without the commit is a mirror's, to another hub.
+  const auto leads_to_storage = [this](const HttpResponse& redirect) {
+    return redirect.headers.contains("x-linked-size") ||
+           (!redirect.header(kCommitHeader).empty() &&
+            !IsHubOrigin(redirect.location, endpoint_));
+  };
+  // The hub signs the address for the request's Range, if that has one.
+  HttpRequest request = {.method = "HEAD", .url = FileUrl(file)};
+  ASSIGN_OR_RETURN(const HttpResponse response,
+                   SendOnce(file, request, leads_to_storage, context));
+  if (response.status >= 400) return HubRefusal(file, response);
+  if (response.location.empty()) return request.url;
+  if (LeavesHttps(request.url, response.location)) return BadRedirect(file);
+  return response.location;
+}
+
 Fetcher HubClient::MakeFetcher(const HubPath& file, uint64_t size) {
-  return std::bind_front(
-      &FileFetcher::Fetch,
-      std::make_shared<FileFetcher>(shared_from_this(), file, size));
+  const absl::MutexLock lock(&mutex_);
+  if (fetchers_.size() >= kMaxKeptFetchers) fetchers_.clear();
+  std::shared_ptr<FileFetcher>& fetcher = fetchers_[{file.url(), size}];
+  if (fetcher == nullptr)
+    fetcher = std::make_shared<FileFetcher>(*this, file, size);
+  // `self` keeps alive the client that the fetcher refers to.
+  return [self = shared_from_this(), fetcher](const RangeRequest& range,
+                                              const Context& context) {
+    return fetcher->Fetch(range, context);
+  };
 }
 
 }  // namespace loadstone

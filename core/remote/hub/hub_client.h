@@ -2,35 +2,22 @@
 #define LOADSTONE_CORE_REMOTE_HUB_HUB_CLIENT_H_
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
-#include <vector>
+#include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/string_view.h"
+#include "absl/synchronization/mutex.h"
 #include "core/base/context.h"
 #include "core/remote/http/http.h"
 #include "core/remote/http/range_request.h"
+#include "core/remote/hub/hub_path.h"
 
 namespace loadstone {
-
-inline constexpr char kHubScheme[] = "hf://";
-
-struct HubPath {
-  // "ORG/REPO".
-  std::string repo;
-  std::string revision;
-  // Of a file or a folder; empty for the top.
-  std::string path;
-
-  // From "hf://ORG/REPO[@REV][/PATH]", with the path normalized. A slash in a
-  // revision is written %2F, but for refs/pr/N and refs/convert/NAME.
-  // INVALID_PATH.
-  static absl::StatusOr<HubPath> Parse(absl::string_view url);
-  std::string url() const;
-  bool is_pinned() const;
-};
 
 struct HubFile {
   uint64_t size = 0;
@@ -38,8 +25,15 @@ struct HubFile {
   std::string etag;
 };
 
-// Talks to the hub that the environment names. The token goes to that origin
-// alone. Calls retry. Thread-safe.
+// Every file of a commit, by path. A mirror may list a file without describing
+// it.
+using HubFiles = std::map<std::string, std::optional<HubFile>>;
+
+// Whether the token may be sent to `url`: the endpoint's own origin, or the
+// public hub, to which some mirrors redirect.
+bool IsHubOrigin(const std::string& url, const std::string& endpoint);
+
+// Talks to the hub that the environment names. Calls retry. Thread-safe.
 //
 // MODEL_NOT_FOUND (the repository or revision), MODEL_GATED, SOURCE_FORBIDDEN,
 // SOURCE_UNAVAILABLE (always, when offline).
@@ -47,8 +41,7 @@ class HubClient : public std::enable_shared_from_this<HubClient> {
  public:
   struct Listing {
     std::string commit;
-    // Of every file in the repository.
-    std::vector<std::string> paths;
+    HubFiles files;
   };
   struct Lookup {
     // May be empty if `file` is.
@@ -70,19 +63,37 @@ class HubClient : public std::enable_shared_from_this<HubClient> {
 
  private:
   class FileFetcher;
+  using RedirectFilter = std::function<bool(const HttpResponse&)>;
 
   HubClient() = default;
 
   std::string FileUrl(const HubPath& file) const;
-  // Follows redirects, leaving the last URL in `request`. For a HEAD it stops
-  // at one that describes the file.
+  // Follows redirects up to one that `is_final` (which may be null) accepts,
+  // and leaves the last URL in `request`.
   absl::StatusOr<HttpResponse> SendOnce(const HubPath& subject,
                                         HttpRequest& request,
+                                        const RedirectFilter& is_final,
                                         const Context& context);
+  // The same, with retries.
+  absl::StatusOr<HttpResponse> Send(const HubPath& subject,
+                                    const HttpRequest& request,
+                                    const RedirectFilter& is_final,
+                                    const Context& context);
+  // Finds a file's size with a GET, for mirrors whose HEAD gives none.
+  absl::StatusOr<uint64_t> Measure(const HubPath& file, const Context& context);
+  // Makes one attempt at an address that serves every range of the file.
+  absl::StatusOr<std::string> Locate(const HubPath& file,
+                                     const Context& context);
 
   HttpClient http_;
   std::string endpoint_;
   bool offline_ = false;
+
+  absl::Mutex mutex_;
+  // By the file's name and size, so that calls share the address that it has.
+  absl::flat_hash_map<std::pair<std::string, uint64_t>,
+                      std::shared_ptr<FileFetcher>>
+      fetchers_;
 };
 
 }  // namespace loadstone

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, quote, unquote, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 
 @dataclass
@@ -48,7 +48,8 @@ class _Handler(BaseHTTPRequestHandler):
         )
         self.send_response(reply.status)
         for name, value in {"Content-Length": len(reply.body), **reply.headers}.items():
-            self.send_header(name, str(value))
+            if value is not None:
+                self.send_header(name, str(value))
         self.end_headers()
         if self.command != "HEAD":
             self.wfile.write(reply.body[: reply.cut_at])
@@ -106,6 +107,8 @@ class Service:
         if not wanted or self.ignores_ranges:
             return Reply(200, headers, data)
         first, last = int(wanted[1]), min(int(wanted[2] or len(data)), len(data) - 1)
+        if first > last:
+            return Reply(416, {"Content-Range": f"bytes */{len(data)}"})
         extent = {"Content-Range": f"bytes {first}-{last}/{len(data)}"}
         return Reply(206, {**headers, **extent}, data[first : last + 1])
 
@@ -117,7 +120,10 @@ def loopback_environment(url):
 
 
 class HubStorage(Service):
-    """Serves large files by signed address. Changing `signature` expires the old addresses."""
+    """Serves large files by signed address. Changing `signature` expires the old addresses.
+
+    An address that was asked for with a Range is good for that range alone.
+    """
 
     def __init__(self):
         super().__init__()
@@ -126,7 +132,19 @@ class HubStorage(Service):
     def answer(self, request):
         if request.query.get("signature") != self.signature:
             return Reply(403)
+        if request.query.get("range") not in (None, request.headers.get("range")):
+            return Reply(403, body=b"Auth failed: invalid range")
         return self.file(request, self.blobs[request.path[1:]], {"ETag": '"of-the-storage"'})
+
+
+def is_lfs(data):
+    return len(data) > 10_000
+
+
+def hub_etag(data):
+    """The SHA-256 of an LFS file, and git's own hash of any other."""
+    git_blob = b"blob %d\0" % len(data)
+    return (hashlib.sha256(data) if is_lfs(data) else hashlib.sha1(git_blob + data)).hexdigest()
 
 
 class Hub(Service):
@@ -138,10 +156,13 @@ class Hub(Service):
         self.token = "hf_right"
         self.access = {}  # Repository to "private", "gated" or "forbidden".
         self.renamed = {}
+        self.is_down = False
+        self.lists_blobs = True  # Mirrors may ignore `blobs=true`.
+        self.head_has_length = True
         self._commits = {}  # Repository to revision to (commit, {path: (etag, data)}).
 
     def commit(self, repo, files, revision="main"):
-        hashed = {path: (hashlib.sha256(data).hexdigest(), data) for path, data in files.items()}
+        hashed = {path: (hub_etag(data), data) for path, data in files.items()}
         self.storage.blobs.update(hashed.values())
         commit = hashlib.sha1(repr([(p, e) for p, (e, _) in hashed.items()]).encode()).hexdigest()
         self._commits.setdefault(repo, {}).update(
@@ -153,8 +174,11 @@ class Hub(Service):
         api = re.fullmatch(r"/api/models/([^/]+/[^/]+)/(revision|tree)/(.+)", request.path)
         file = re.fullmatch(r"/([^/]+/[^/]+)/(resolve)/(refs/pr/\d+|[^/]+)/(.+)", request.path)
         repo, kind, revision = (api or file).groups()[:3]
+        if self.is_down:
+            return Reply(503)
         if repo in self.renamed:
-            return Reply(307, {"Location": quote(request.path.replace(repo, self.renamed[repo]))})
+            path = quote(request.path.replace(repo, self.renamed[repo]))
+            return Reply(307, {"Location": f"{path}?{urlencode(request.query)}"})
         if refusal := self._refusal(request, repo, revision):
             return refusal
         commit, files = self._commits[repo][revision]
@@ -163,11 +187,25 @@ class Hub(Service):
         tree = [
             {"type": "file", "path": p, "size": len(d), "oid": e} for p, (e, d) in files.items()
         ]
-        info = {"id": repo, "sha": commit, "siblings": [{"rfilename": path} for path in files]}
+        gated = self.access.get(repo) == "gated"
+        siblings = [self._sibling(request, gated, path, *file) for path, file in files.items()]
+        info = {"id": repo, "sha": commit, "gated": gated and "auto", "siblings": siblings}
         return Reply(body=json.dumps(tree if kind == "tree" else info).encode())
+
+    def _sibling(self, request, gated, path, etag, data):
+        if request.query.get("blobs", "").lower() != "true" or not self.lists_blobs:
+            return {"rfilename": path}
+        entry = {"rfilename": path, "size": len(data), "blobId": etag}
+        if is_lfs(data):  # Git holds only a pointer.
+            shown = "*" * 64 if gated and "authorization" not in request.headers else etag
+            entry["blobId"] = hub_etag(etag.encode())
+            entry["lfs"] = {"sha256": shown, "size": len(data), "pointerSize": 134}
+        return entry
 
     def _refusal(self, request, repo, revision):
         token, access = request.headers.get("authorization"), self.access.get(repo)
+        if token == "Bearer hf_oauth_expired":
+            return Reply(401, {"X-Error-Message": "OAuth token has expired"})
         if token not in (None, f"Bearer {self.token}"):
             return Reply(401, {"X-Error-Message": "Invalid credentials in Authorization header"})
         if repo not in self._commits or (access == "private" and not token):
@@ -175,7 +213,7 @@ class Hub(Service):
             return Reply(
                 404 if token else 401, {"X-Error-Code": "RepoNotFound"} if says_why else {}
             )
-        if access == "gated" and not token:
+        if access == "gated" and not token and "/resolve/" in request.path:
             return Reply(401, {"X-Error-Code": "GatedRepo"})
         if access == "forbidden":
             return Reply(403, {"X-Error-Message": "Access to this resource is disabled."})
@@ -188,10 +226,14 @@ class Hub(Service):
         if file is None:
             return Reply(404, {**headers, "X-Error-Code": "EntryNotFound"})
         etag, data = file
-        if len(data) <= 10_000:
+        if not is_lfs(data):
+            if request.method == "HEAD" and not self.head_has_length:
+                headers["Content-Length"] = None
             return self.file(request, data, {**headers, "ETag": f'W/"{etag}"'})
         headers |= {"X-Linked-Etag": f'"{etag}"', "X-Linked-Size": len(data), "ETag": '"pointer"'}
         headers["Location"] = f"{self.storage.url}/{etag}?signature={self.storage.signature}"
+        if "range" in request.headers:
+            headers["Location"] += f"&range={quote(request.headers['range'])}"
         return Reply(302, headers, b"Found")
 
 

@@ -10,9 +10,9 @@
 
 namespace loadstone {
 
-// The terms on which work is done for a caller: its limits, and whether it
-// still wants the result. Thread-safe. Do not keep one past the call that
-// passed it.
+// What a piece of work knows of its caller: the limits that apply, and whether
+// the caller still wants the result. Thread-safe. Do not keep one past the call
+// that passed it.
 class Context {
  public:
   // Default limits, never cancelled.
@@ -24,8 +24,8 @@ class Context {
 
   const Limits& limits() const { return limits_; }
 
-  // An error once the caller has left or its deadline has passed. Long work
-  // asks every millisecond or so.
+  // Returns an error once the caller has left or its deadline has passed. Long
+  // work should call this about every millisecond.
   absl::Status Check() const { return check_ ? check_() : absl::OkStatus(); }
 
   // Sleeps for `duration`, or until Check() fails.

@@ -28,7 +28,8 @@ class Sha256 {
 
 std::string Sha256Hex(absl::string_view bytes);
 
-// The CRC-32C of the bytes that gave `previous`, followed by `bytes`.
+// The CRC-32C of `bytes`. To checksum data in pieces, pass the result for the
+// earlier pieces as `previous`.
 uint32_t Crc32c(absl::string_view bytes, uint32_t previous = 0);
 
 // `count` bytes that cannot be guessed, in lower-case hex.

@@ -11,7 +11,8 @@ absl::StatusOr<bool> AreCurrent(const OpenFiles& files, OpenFile open,
                                 const Context& context) {
   for (const auto& [key, recorded] : files) {
     const absl::StatusOr<FilePtr> file = open(key, context);
-    // The model may no longer need that file. If it does, its reader says so.
+    // A missing file only makes the result stale. If the model still needs it,
+    // parsing again reports that.
     if (HasReason(file.status(), reason::kFileMissing)) return false;
     RETURN_IF_ERROR(file.status());
     if ((*file)->identity() != recorded->identity()) return false;

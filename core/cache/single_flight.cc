@@ -13,8 +13,8 @@ namespace loadstone {
 
 class SingleFlight::Flight {
  public:
-  // Returns false if the work has been told to stop, and so may fail for a
-  // reason that is not this caller's.
+  // Adds `caller` to those who wait. Returns false if the work has already been
+  // cancelled: its error would then be another caller's, not this one's.
   bool Join(const Context& caller) {
     const absl::MutexLock lock(&mutex_);
     callers_.push_back(&caller);
@@ -37,7 +37,7 @@ class SingleFlight::Flight {
   }
 
   absl::Notification done;
-  // Stands if the work ends in std::bad_alloc.
+  // The waiters get this result if the work throws std::bad_alloc.
   Result result = Error(reason::kOverloaded,
                         "the server ran out of memory; try again later");
 

@@ -11,7 +11,7 @@
 namespace loadstone {
 namespace {
 
-// Sharing stops here, however many cores there are.
+// Competition between streams never shrinks a band below this.
 constexpr uint64_t kSmallestShareBytes = BandPool::kLargestBytes / 8;
 
 }  // namespace
@@ -33,7 +33,7 @@ absl::StatusOr<BandPool::Band> BandPool::Take(uint64_t most_bytes,
   std::move(release).Cancel();
   char* const bytes = buffer.get();
   auto give_back = [this, size, buffer = std::move(buffer)](char*) mutable {
-    // The next in line should find this very memory idle.
+    // Free the buffer first, so that the next waiter can reuse its memory.
     buffer = nullptr;
     Release(size);
   };
@@ -45,16 +45,17 @@ absl::StatusOr<uint64_t> BandPool::Reserve(uint64_t most_bytes,
   const absl::MutexLock lock(&mutex_);
   const auto place = waiters_.emplace(waiters_.end());
   const absl::Cleanup leave = [&] { waiters_.erase(place); };
-  const auto has_turn = [&] {
+  const auto can_take = [&] {
     return place == waiters_.begin() &&
            used_bytes_ + FairSize(most_bytes) <= budget_bytes_;
   };
   if (FairSize(most_bytes) == 0) return 0;
-  while (!has_turn()) {
-    // With no holder, those ahead in line are about to take theirs.
+  while (!can_take()) {
+    // Give up only on slow holders. With no holder, the waiters ahead are about
+    // to be served.
     if (holders_ > 0 && absl::Now() - last_change_ >= patience_) return 0;
     RETURN_IF_ERROR(context.Check());
-    mutex_.AwaitWithTimeout(absl::Condition(&has_turn), kPollInterval);
+    mutex_.AwaitWithTimeout(absl::Condition(&can_take), kPollInterval);
   }
   const uint64_t size = FairSize(most_bytes);
   used_bytes_ += size;
@@ -63,7 +64,8 @@ absl::StatusOr<uint64_t> BandPool::Reserve(uint64_t most_bytes,
   return size;
 }
 
-// Halving gives few sizes, so that an idle band mostly suits the next taker.
+// Sizes are kLargestBytes halved some number of times. With so few sizes, an
+// idle buffer usually fits the next request.
 uint64_t BandPool::FairSize(uint64_t most_bytes) const {
   const uint64_t shares = std::min(holders_ + waiters_.size(), most_shares_);
   const uint64_t share = std::max(budget_bytes_ / shares, kSmallestShareBytes);

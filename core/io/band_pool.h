@@ -15,14 +15,18 @@
 
 namespace loadstone {
 
-// Shares a budget between streams that run many times faster with a large
-// buffer than without. A few bands keep every core busy, so further streams
-// take turns, which serves them all sooner than slivers would. Thread-safe.
+// Shares a memory budget between streams of transposed tensors. A band is a
+// large buffer that such a stream fills in one pass over the file and then
+// sends in many messages, which is many times faster than a pass for each
+// message.
+//
+// A few bands keep every core busy. Further streams queue for one, which
+// finishes them all sooner than giving each a tiny band would. Thread-safe.
 class BandPool {
  public:
   // Larger bands gain little, and two of these fit the default budget.
   static constexpr uint64_t kLargestBytes = 48 * kMiB;
-  // A smaller band would hold no more than a message does.
+  // A smaller band would hold no more than one message, and so save nothing.
   static constexpr uint64_t kSmallestBytes = kLargestBytes / 32;
 
   struct Band {
@@ -31,12 +35,14 @@ class BandPool {
     uint64_t size = 0;
   };
 
-  // Must outlive its bands. While `patience` has passed with no band changing
-  // hands, as when their holders wait for a slow source, nobody waits for one.
+  // The pool must outlive its bands. If no band is taken or released for
+  // `patience`, as when the holders wait for a slow source, Take() stops
+  // waiting and returns an empty band.
   BandPool(uint64_t budget_bytes, int cores, absl::Duration patience);
 
-  // Waits its turn for a band of at most `most_bytes`, which is the smaller the
-  // more streams want one. Gives an empty band if none can be had.
+  // Waits, in order of arrival, for a band of at most `most_bytes`. The more
+  // streams want one, the smaller it is. Returns an empty band if none can be
+  // had; the stream then goes on without.
   absl::StatusOr<Band> Take(uint64_t most_bytes, const Context& context);
 
   bool has_waiters() const;
@@ -56,7 +62,7 @@ class BandPool {
   const std::shared_ptr<BufferPool> buffers_;
 
   mutable absl::Mutex mutex_;
-  // Places in line, in order of arrival.
+  // One entry for each waiting call, in order of arrival.
   std::list<std::monostate> waiters_;
   uint64_t holders_ = 0;
   uint64_t used_bytes_ = 0;

@@ -12,8 +12,8 @@
 namespace loadstone {
 namespace {
 
-// Four sizes to each doubling: few enough to match, and at most a quarter
-// spare.
+// Rounds up to one of four sizes between each two powers of two. That makes it
+// likely that an idle buffer fits, and wastes at most a quarter.
 uint64_t SizeClass(uint64_t size) {
   return RoundUp(std::max<uint64_t>(size, 1),
                  std::max(std::bit_floor(size) / 4, 4 * kKiB));

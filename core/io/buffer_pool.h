@@ -9,7 +9,7 @@
 
 namespace loadstone {
 
-// Page-aligned buffers that are used again, since fresh pages cost more than
+// Reuses page-aligned buffers, because faulting in fresh pages costs more than
 // filling them. Never blocks, so no holder can starve another. Thread-safe.
 // Buffers may outlive the caller's reference to the pool.
 class BufferPool : public std::enable_shared_from_this<BufferPool> {
@@ -17,12 +17,13 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   // Returns to the pool with its last copy.
   using Buffer = std::shared_ptr<char>;
 
-  // Must be owned by a shared_ptr. Keeps no buffer idle past the budget.
+  // Must be owned by a shared_ptr. While more than `budget_bytes` are held, a
+  // returned buffer is freed and not kept.
   explicit BufferPool(uint64_t budget_bytes) : budget_bytes_(budget_bytes) {}
   ~BufferPool() { Trim(); }
 
-  // May pass the budget, so the caller bounds the number of buffers. Null only
-  // if the system has no memory.
+  // May exceed the budget, so the caller must bound how many it takes. Returns
+  // null only if the system has no memory.
   Buffer Take(uint64_t size);
 
   // Gives the idle buffers back to the system.

@@ -9,10 +9,11 @@
 namespace loadstone {
 namespace {
 
-// A second copy of this many bytes costs about as much as the system calls.
+// Reads of this size bypass the buffer: copying them a second time would cost
+// about as much as the system calls that it saves.
 constexpr uint64_t kLeastUnbufferedBytes = 16 * kKiB;
 constexpr uint64_t kLargestBufferedBytes = 128 * kKiB;
-// A read that starts this soon after the buffered bytes still follows them.
+// A read still counts as sequential after skipping this many bytes.
 constexpr uint64_t kLargestSkippedBytes = 1 * kKiB;
 
 }  // namespace

@@ -19,7 +19,8 @@ struct Provenance {
   // MODEL_CHANGED if a file has changed since it was opened.
   absl::Status CheckUnchanged(const Context& context) const;
 
-  // Covers the files, the request and the meaning that we give to both.
+  // A digest of the files' identities, the request, and the version of the
+  // rules by which this server turns them into bytes.
   std::string fingerprint;
   std::string resolved_model;
   OpenFiles files;

@@ -41,7 +41,9 @@ std::string WithoutOuterSlashes(const std::filesystem::path& path) {
 
 }  // namespace
 
-// One lookup. Above the roots it moves by name alone, and only towards a root.
+// The state of one Locate(). When a link leads out of the roots, the walk
+// follows the path as text, without touching the file system, and fails unless
+// the path enters a root again.
 class RootSet::Walk {
  public:
   Walk(const RootSet& set, const std::string& path)

@@ -54,9 +54,9 @@ absl::StatusOr<Version> VersionOf(const Descriptor& file,
                  absl::TimeFromTimespec(status.st_ctim)};
 }
 
-// How much longer a write could get the timestamp that `version` has. Linux
-// stamps files by a clock that ticks at least every 10 ms; a whole second
-// suggests a file system that keeps no more, or only every other one.
+// How long to wait before a new write is sure to change the file's timestamp.
+// Linux stamps files by a clock that ticks at least every 10 ms. A timestamp of
+// whole seconds suggests a file system that ticks every one or two seconds.
 absl::Duration TimeToSettle(const Version& version) {
   const absl::Duration tick = absl::ToTimespec(version.changed).tv_nsec == 0
                                   ? absl::Seconds(2)

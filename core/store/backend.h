@@ -37,8 +37,8 @@ class StoreBackend {
 
   virtual ~StoreBackend() = default;
 
-  // Whether other servers may be using it. If not, a file that is open also
-  // outlives its object.
+  // Whether other servers may be using this backend. If not, it also promises
+  // that an open file stays readable after its object is deleted.
   virtual bool shared() const = 0;
   // A local folder for this server's unfinished uploads, empty at the start.
   virtual const std::string& staging_folder() const = 0;

@@ -18,8 +18,8 @@ namespace {
 // An intent is named KIND.NONCE, where KIND is this or what is being written.
 constexpr char kSweep[] = "sweep";
 
-// How long others respect an intent. Its owner relies on it for a quarter of
-// that, which leaves the rest for requests that are still on their way.
+// How long other servers respect an intent. Its owner relies on it for only a
+// quarter of that, which leaves time for its last requests to arrive.
 absl::Duration Lease(absl::string_view name) {
   return absl::StartsWith(name, kSweep) ? absl::Minutes(2) : absl::Hours(48);
 }
@@ -44,12 +44,14 @@ Intent::Intent(StoreBackend& backend, const std::string& kind,
       context_(EndingAfter(Lease(kind) / 4, caller)) {}
 
 Intent::~Intent() {
-  // Also for a caller that has left. If it fails, the intent lapses.
+  // Runs even if the caller has left. If it fails, the intent expires by
+  // itself.
   backend_.Delete(layout::kIntents + name_, TidyingContext()).IgnoreError();
 }
 
 absl::StatusOr<absl::flat_hash_set<std::string>> Intent::Others() const {
-  // Dating this intent anew gives the time by the backend's own clock.
+  // Touch this intent, so that its timestamp gives the backend's present time.
+  // This server's clock may differ.
   RETURN_IF_ERROR(backend_.Touch(layout::kIntents + name_, context_));
   ASSIGN_OR_RETURN(const auto intents, ListIntents(backend_, context_));
   const auto own =

@@ -12,10 +12,14 @@
 
 namespace loadstone {
 
-// An empty object by which a writer or a sweep announces itself, removed with
-// this. Each side announces itself and then looks for the other, so at least
-// one sees the other: a sweep spares what is being written, and a writer waits
-// for a sweep that may have missed it. A dead server's intents lapse.
+// Keeps a sweep from deleting a blob that is just being given a name, on a
+// backend that has no locks. An intent is an empty object that lives as long as
+// this does.
+//
+// Writers and sweeps each create their intent first and then list the others',
+// so of any two at least one sees the other. A sweep that sees a writer spares
+// its blob; a writer that sees a sweep waits for it to end. The intents of a
+// dead server expire.
 class Intent {
  public:
   // In place of a digest: any blob may be about to get a name.

@@ -15,7 +15,7 @@
 namespace loadstone {
 namespace {
 
-// Less than this is hashed sooner than a thread starts.
+// Hashing fewer bytes takes less time than starting a thread.
 constexpr uint64_t kMinBackgroundHashBytes = 64 * kKiB;
 constexpr uint64_t kFlushBytes = 8 * kMiB;
 
@@ -56,8 +56,8 @@ absl::Status PartialUpload::Append(std::string& data) {
   if (data.size() < kMinBackgroundHashBytes) {
     hash_.Update(data);
   } else {
-    // Shared, not moved in: with no thread to be had, std::async() defers a
-    // task that it has moved from already.
+    // The task shares the bytes and is copied. If no thread can be started,
+    // std::async() runs the task later, after it has already moved from it.
     const auto task = [this, bytes = std::make_shared<const std::string>(
                                  std::move(data))] { hash_.Update(*bytes); };
     hashing_ = std::async(task);

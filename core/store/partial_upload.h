@@ -38,15 +38,17 @@ class PartialUpload {
 
   std::string Digest();
 
-  // Waits for the flush that Append() may have started. Ask before storing the
-  // file: the kernel reports a lost write only once, so not to a later fsync().
+  // Waits for the flush that Append() may have started. Call it before storing
+  // the file: the kernel reports a failed write only once, so a later fsync()
+  // would succeed.
   absl::Status AwaitFlush();
 
   // From now on the bytes count as the blob with their digest.
   void MarkStored();
 
  private:
-  // Gives the final fsync() a head start, the device's own cache included.
+  // Starts writing to the disk in the background, so that the final fsync() has
+  // little left to do.
   void StartFlush();
   void AwaitHash();
 

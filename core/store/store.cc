@@ -145,7 +145,8 @@ class BackedStore final : public Store {
   uint64_t size_bytes() const override { return usage_.total(); }
 
  private:
-  // The grace protects other replicas' readers; with none it can be cut short.
+  // Frees space at once. The grace period protects other replicas' readers, so
+  // it is skipped if there are no other replicas.
   void Reclaim(const Context& context) {
     if (backend_->shared()) return;
     sweeper_.DeleteUnnamed(absl::ZeroDuration(), {}, context).IgnoreError();

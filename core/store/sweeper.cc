@@ -113,7 +113,8 @@ absl::Status Sweeper::DeleteUnnamed(absl::Duration grace, const Digests& in_use,
 
 absl::Status Sweeper::DeleteIfStillUnnamed(
     const std::vector<std::string>& digests, const Context& context) {
-  // In this order: a writer whose intent is gone has written its ref.
+  // Take the intent before listing the refs: a writer that this sweep does not
+  // see has then finished, and its ref is in the listing.
   ASSIGN_OR_RETURN(const auto intent, Intent::ToSweep(backend_, context));
   ASSIGN_OR_RETURN(const Digests named, NamedBlobs(intent->context()));
   for (const std::string& digest : digests) {

@@ -19,10 +19,10 @@ struct UploadSpec {
   std::optional<uint64_t> size_bytes;
 };
 
-// One stream's turn at an upload. Its calls block, may come from any thread but
-// not at once, and end at the first error. Dropping it unfinished keeps the
-// bytes for a later stream if there is an upload id, and otherwise discards
-// them. It must not outlive its store.
+// One stream's lease on an upload; a newer stream with the same upload id takes
+// the lease over. Calls block, must not overlap, and must stop at the first
+// error. Dropping it unfinished keeps the bytes for a later stream if there is
+// an upload id, and otherwise discards them. It must not outlive its store.
 class Upload {
  public:
   virtual ~Upload() = default;

@@ -21,7 +21,7 @@ namespace loadstone {
 namespace {
 
 constexpr Limit kUploadIdBytes = {"max-upload-id-bytes", 256};
-// Each holds a descriptor. Past this many, the one left longest ago goes.
+// Each holds a descriptor. Past this many, the longest idle is dropped.
 constexpr size_t kMaxSessions = 512;
 
 ListedModel Stored(const std::string& digest, uint64_t size) {
@@ -77,8 +77,8 @@ absl::Status OffsetMismatch(const UploadSpec& spec, uint64_t committed) {
                committed, " bytes of it; continue from there");
 }
 
-// Whether the same bytes could be stored if the client only asked again.
-bool IsWorthRetrying(const absl::Status& status) {
+// Whether the client may succeed by asking again, so that the bytes are kept.
+bool IsTransient(const absl::Status& status) {
   return absl::IsUnavailable(status) || absl::IsCancelled(status) ||
          absl::IsDeadlineExceeded(status);
 }
@@ -90,8 +90,9 @@ struct Uploads::Session {
   explicit Session(UploadSpec first_spec) : first(std::move(first_spec)) {}
 
   const UploadSpec first;
-  // Counts the streams that have had it; only the last may write.
-  std::atomic<uint64_t> turn = 0;
+  // The number of the current lease. Each new stream takes the next number, and
+  // only the stream that holds this one may write.
+  std::atomic<uint64_t> lease = 0;
   std::atomic<uint64_t> committed = 0;
   // When a stream last left it, in Unix nanoseconds.
   std::atomic<int64_t> left_at = 0;
@@ -108,7 +109,7 @@ class Uploads::Stream final : public Upload {
       : uploads_(uploads),
         spec_(std::move(spec)),
         session_(std::move(session)),
-        turn_(++session_->turn),
+        lease_(++session_->lease),
         position_(spec_.offset) {
     if (spec_.sha256.empty()) spec_.sha256 = session_->first.sha256;
   }
@@ -119,7 +120,7 @@ class Uploads::Stream final : public Upload {
   absl::Status Append(std::string data, const Context& context) override {
     ASSIGN_OR_RETURN(const auto lock, Lock(context));
     absl::Status status = Write(std::move(data), context);
-    // Above all, an upload that filled the disk must not keep it full.
+    // Drop the bytes: an upload that filled the disk must not keep it full.
     if (!status.ok()) End();
     return status;
   }
@@ -132,7 +133,7 @@ class Uploads::Stream final : public Upload {
                    "; send the whole file");
     }
     absl::StatusOr<ListedModel> stored = Commit(context);
-    if (!IsWorthRetrying(stored.status())) End();
+    if (!IsTransient(stored.status())) End();
     return stored;
   }
 
@@ -141,7 +142,7 @@ class Uploads::Stream final : public Upload {
   absl::StatusOr<std::unique_lock<std::mutex>> Lock(const Context& context) {
     std::unique_lock lock(session_->mutex, std::defer_lock);
     while (!lock.try_lock()) RETURN_IF_ERROR(context.Sleep(kPollInterval));
-    if (session_->turn != turn_) {
+    if (session_->lease != lease_) {
       return Error(reason::kUploadSuperseded, "upload ", Quote(spec_.upload_id),
                    " was taken over by a newer stream; give each file an id of "
                    "its own");
@@ -160,8 +161,8 @@ class Uploads::Stream final : public Upload {
     }
     RETURN_IF_ERROR(
         context.limits().upload_bytes.Check(end, "the upload's size"));
-    // An older stream may have got further after the client asked for the
-    // offset.
+    // An older stream may have written more after the client asked where to
+    // resume. Compare those bytes, and do not write them again.
     const uint64_t repeated = std::min(end, bytes.file().size) - position_;
     if (repeated > 0) {
       ASSIGN_OR_RETURN(
@@ -204,7 +205,7 @@ class Uploads::Stream final : public Upload {
   Uploads& uploads_;
   UploadSpec spec_;
   const SessionPtr session_;
-  const uint64_t turn_;
+  const uint64_t lease_;
   uint64_t position_;
 };
 
@@ -298,8 +299,8 @@ void Uploads::Replace(const std::string& upload_id, SessionPtr session) {
     if (session != nullptr) sessions_[upload_id] = std::move(session);
   }
   if (older != nullptr) {
-    ++older->turn;
-    // Its stream may linger on a dead connection; its bytes need not.
+    ++older->lease;
+    // The older stream may linger on a dead connection, so free its bytes now.
     const std::unique_lock lock(older->mutex, std::try_to_lock);
     if (lock.owns_lock()) older->bytes.reset();
   }

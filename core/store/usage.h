@@ -28,8 +28,9 @@ class Usage {
   // Counts staged bytes as a blob instead.
   void MoveToBlob(const std::string& digest, uint64_t size);
   void RemoveBlob(const std::string& digest);
-  // Takes the blobs from a listing that started after the last Recount() ended,
-  // keeping those added since.
+  // Replaces the known blobs with `listed`, but keeps those added since the
+  // last Recount(), which the listing may have missed. The listing must have
+  // started after that call.
   void Recount(Sizes listed);
 
  private:

@@ -14,7 +14,8 @@ namespace {
 constexpr size_t kComparisonBudget = 2'000'000;
 constexpr size_t kLeastComparisons = 64;
 
-// Likeness is the share of character pairs in common, plus these.
+// Two names' score is the share of character pairs that they have in common,
+// plus these bonuses.
 constexpr double kForSameEnding = 0.4;
 constexpr double kForSameNumbers = 0.15;
 constexpr double kForSameExtents = 0.1;
@@ -37,7 +38,8 @@ bool Extends(absl::string_view name, absl::string_view ending) {
 
 SimilarNames::Profile::Profile(const Candidate& candidate)
     : name(candidate.name) {
-  // A norm's gamma is as close to its weight as a name can be.
+  // Normalise the spelling first, so that a norm's "gamma" matches its
+  // "weight".
   const std::string text = absl::AsciiStrToLower(Respell(
       name, v1::MODULE_KIND_NORM, v1::CONVENTION_BURN, v1::CONVENTION_PYTORCH));
   uint8_t previous = '.';

@@ -17,7 +17,7 @@ class SimilarNames {
  public:
   struct Candidate {
     absl::string_view name;
-    // Tips the balance where it agrees, axis order aside.
+    // A candidate of the same shape, in any order of axes, scores higher.
     std::optional<absl::Span<const int64_t>> shape;
   };
 

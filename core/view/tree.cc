@@ -29,8 +29,10 @@ v1::TreeNode::Kind BranchKind(absl::string_view last_name, size_t depth) {
 
 }  // namespace
 
-// Each leaf owns the nodes for the segments that it does not share with the
-// leaf before it. It owns at least one, as no name follows one that extends it.
+// Numbers the nodes without storing them. In depth-first order, each leaf adds
+// one node for each segment that it does not share with the leaf before: after
+// "a.b.c", the leaf "a.d.e" adds "a.d" and "a.d.e". It adds at least one,
+// because a name sorts before those that extend it.
 Tree::Tree(const ResolvedView& view) : view_(view) {
   for (const auto& list : {view.tensors(), view.unsupported()}) {
     for (const NamedTensor& tensor : list) leaves_.push_back(&tensor);

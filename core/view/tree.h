@@ -32,7 +32,8 @@ class Tree {
   const ResolvedView& view_;
   // Depth first.
   std::vector<const NamedTensor*> leaves_;
-  // Of all that comes before each leaf's own nodes, and lastly of everything.
+  // Running totals before each leaf's own nodes; the last entry covers the
+  // tree.
   std::vector<Totals> totals_;
 };
 

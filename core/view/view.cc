@@ -26,7 +26,7 @@ constexpr size_t kMaxListBytes = 360;
 // Stored tensors' recipes count too, since a view may outlive its checkpoint.
 constexpr uint64_t kRecipeBytes = 256;
 
-// With a name that is not found, in search of a similar one.
+// The most names to search for one that is similar to a missing name.
 constexpr size_t kMostCompared = 10'000;
 
 // Where `name` is, or would be.

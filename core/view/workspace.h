@@ -56,7 +56,8 @@ absl::Status CheckNames(absl::string_view name, const NamedTensor& stored,
 // The failure of an operation on `entry`'s tensor, as a step reports it.
 absl::Status StepFailure(const absl::Status& cause, const Entry& entry);
 
-// What a view's steps work on. It holds every change to the limits.
+// The tensors that a view's steps work on. It checks every change against the
+// limits.
 class Workspace {
  public:
   explicit Workspace(const Context& context) : context_(context) {}

@@ -168,7 +168,8 @@ bool Call::AwaitWritable(absl::Duration patience) {
 absl::Status Call::Flush() { return AwaitClient(writing_); }
 
 void Call::End(const absl::Status& status) {
-  // A status cannot overtake a message that the client does not take.
+  // The status is sent after the last message, so it would never reach a client
+  // that has stopped reading. Reset the stream instead.
   if (!AwaitWritable(absl::ZeroDuration())) rpc_.TryCancel();
   Finish(ToRpcStatus(status));
 }

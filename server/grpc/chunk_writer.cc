@@ -26,7 +26,8 @@ constexpr char kDataTag = 15 << 3 | 2;
 // The most that tags, lengths, offset and checksum add to a chunk.
 constexpr uint64_t kFramingBytes = 5 + 5 + 11 + 5 + 5;
 
-// Data of this size gets a slice of its own, lent or on a cache line's start.
+// Data of this size or more gets a gRPC slice of its own, which points either
+// into the mapped file or at the start of a cache line in a buffer.
 constexpr uint64_t kLargeDataBytes = 16 * kKiB;
 constexpr uint64_t kCacheLineBytes = 64;
 

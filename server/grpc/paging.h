@@ -10,8 +10,11 @@
 
 namespace loadstone {
 
-// Chooses one page from a run of lists, which the handler offers in the same
-// order for every page.
+// Chooses one page of a response that has several lists, such as warnings and
+// then tensors. The lists are paged as if they were joined, and a token holds a
+// position in that whole. For every page, the handler calls BeginList() for
+// each list in the same order, and then Take() for its items until one is
+// refused.
 class Page {
  public:
   // Whether an item counts against the request's page size.

@@ -14,10 +14,10 @@ class Admission {
  public:
   explicit Admission(Limit limit) : limit_(limit) {}
 
-  // Gives `request` a place, if need be that of the call that has been stalled
-  // for longest. OVERLOADED if every call is making progress.
+  // Admits `request`. At the limit, it evicts the call whose client has been
+  // stalled for longest. OVERLOADED if every call is making progress.
   absl::Status Admit(RequestScope& request);
-  // Must come before the call ends.
+  // Must be called before `request` is destroyed.
   void Release(RequestScope& request);
 
   size_t size() const;

@@ -10,7 +10,8 @@
 namespace loadstone {
 namespace {
 
-// What the message may add to the trailers, in thirds of a byte.
+// How much the message may add to the trailers. The unit is a third of a byte,
+// because base64 makes four thirds of a byte of each byte.
 constexpr size_t kMessageBudget = 3 * 3500;
 
 // A message travels twice: percent-encoded, and in base64 within the details.

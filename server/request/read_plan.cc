@@ -46,7 +46,8 @@ absl::StatusOr<Plan> RequestedReads(const ResolvedView& view,
   return plan;
 }
 
-// An alias keeps its data unless the stream has all of its original's.
+// Drops the data of each alias whose original the stream sends whole. Other
+// aliases keep their data.
 void EmptyAliases(const ResolvedView& view, Plan& plan) {
   std::vector<bool> sent_whole(view.tensors().size());
   for (const PlannedRead& read : plan) {

@@ -28,8 +28,9 @@ namespace {
 
 constexpr int kTicketBytes = 32;
 constexpr absl::Duration kTicketLifetime = absl::Seconds(30);
-// A ticket holds its view in memory. Past this many, the oldest lapses, and its
-// caller falls back to the stream, as one does past the count of handovers.
+// A ticket keeps its view in memory, so past this many the oldest is dropped.
+// Its caller then falls back to the stream, as do callers past the limit on
+// handovers that run at once.
 constexpr size_t kMaxTickets = 256;
 constexpr size_t kMaxHandovers = 256;
 

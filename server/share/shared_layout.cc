@@ -24,7 +24,8 @@ namespace loadstone {
 namespace {
 
 constexpr uint64_t kAlignment = 64;
-// A thread writes about this much at a time, which counts as the server's.
+// A thread writes about this much at a time. Those pages count towards the
+// server's resident memory while it does.
 constexpr uint64_t kWindowBytes = 16 * kMiB;
 static_assert(kWindowBytes % SharedPages::kHugePageBytes == 0);
 constexpr uint64_t kMaxThreads = 8;
@@ -53,7 +54,8 @@ absl::Status InParallel(uint64_t count,
 }  // namespace
 
 SharedLayout::SharedLayout(const ResolvedView& view) {
-  // Messages merge when their bytes are joined, so one entry serves for all.
+  // Joining serialized messages merges them, so one message is reused to
+  // serialize each entry.
   v1::SharedTensorIndex one;
   v1::SharedTensorIndex::Entry& entry = *one.add_tensors();
   std::vector<uint64_t> offsets;

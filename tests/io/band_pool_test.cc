@@ -60,13 +60,13 @@ TEST(BandPoolTest, AWaiterThatLeavesGivesUpItsPlace) {
   EXPECT_EQ(pool.Take(kTiB, {})->size, kLargest);
 }
 
-TEST(BandPoolTest, ACrowdTakesTurnsWithinTheBudget) {
+TEST(BandPoolTest, ACrowdQueuesWithinTheBudget) {
   BandPool pool(2 * kLargest, /*cores=*/2, kForever);
   std::atomic<uint64_t> held = 0;
   std::vector<std::jthread> crowd(16);
   for (std::jthread& taker : crowd) {
     taker = std::jthread([&] {
-      for (int turn = 0; turn < 20; ++turn) {
+      for (int round = 0; round < 20; ++round) {
         const BandPool::Band band = pool.Take(kTiB, {}).value();
         EXPECT_GE(band.size, kLargest / 2);
         EXPECT_LE(held += band.size, 2 * kLargest);

@@ -117,7 +117,8 @@ absl::StatusOr<ZipEntry> TakeEntry(absl::string_view& rest) {
   return entry;
 }
 
-// Sorts the entries and gives each the room up to the next.
+// Sorts the entries by offset, and limits each to the bytes before the next, so
+// that none can overlap.
 absl::Status ProveExtents(std::vector<ZipEntry>& entries, uint64_t data_end,
                           const Limits& limits) {
   const auto lies_before = [](const ZipEntry& a, const ZipEntry& b) {

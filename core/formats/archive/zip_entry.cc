@@ -186,7 +186,8 @@ class StoredEntry final : public EntryFile {
     return archive().Read(shifted, context);
   }
 
-  // Zero until found. Threads that race find the same.
+  // Where the data starts; zero until found. Threads that race store the same
+  // value.
   mutable std::atomic<uint64_t> start_ = 0;
 };
 
@@ -206,7 +207,8 @@ class DeflatedEntry final : public EntryFile {
     return archive().Read({}, context);
   }
 
-  // One reader inflates while the others wait; if it leaves, the next starts.
+  // One reader inflates while the others wait. If it is cancelled, the next one
+  // starts again.
   absl::StatusOr<SpillArea::Allocation> Inflated(const Context& context) const {
     {
       const absl::MutexLock lock(&mutex_);

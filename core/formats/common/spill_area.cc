@@ -35,11 +35,11 @@ struct SpillArea::Segment {
   uint64_t size = 0;
 
   absl::Mutex mutex;
-  // Null once taken back. Every other reference is a pin.
+  // Null once the area has reclaimed the file. Every other reference is a pin.
   std::shared_ptr<const Descriptor> file ABSL_GUARDED_BY(mutex);
   absl::Time last_use ABSL_GUARDED_BY(mutex);
 
-  // Infinitely far ahead while pinned.
+  // Returns a time in the infinite future while the file is pinned.
   absl::Time IdleSince() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
     if (file.use_count() == 1) return last_use;
     last_use = absl::Now();

@@ -18,7 +18,7 @@ namespace loadstone {
 // Disk space, under one budget, for bytes that can be made again, such as
 // inflated zip entries. Extents share a few dozen unlinked files, so nothing is
 // left after a crash. When space runs short, the file that has been idle for
-// longest is taken back. Thread-safe.
+// longest is reclaimed. Thread-safe.
 class SpillArea {
   struct Segment;
 
@@ -26,8 +26,9 @@ class SpillArea {
   // A place in the area. The space returns once a file's extents are all gone.
   class Extent {
    public:
-    // The file that holds the extent, which is not taken back while the result
-    // lives. Null if it has been already: allocate and fill the extent again.
+    // Returns the file that holds the extent, and keeps it from being reclaimed
+    // while the result lives. Null if it has been reclaimed already: allocate
+    // and fill the extent again.
     std::shared_ptr<const Descriptor> Pin() const;
 
    private:
@@ -45,9 +46,9 @@ class SpillArea {
     absl::Status Write(uint64_t offset, absl::string_view bytes) const;
   };
 
-  // `folder` must exist by the time of the first allocation. A file is taken
-  // back only after `grace` without use, so that two readers cannot keep
-  // undoing each other's work.
+  // `folder` must exist by the time of the first allocation. A file is
+  // reclaimed only after `grace` without use, so that two readers cannot keep
+  // evicting each other's bytes.
   SpillArea(std::string folder, uint64_t budget_bytes,
             absl::Duration grace = absl::Seconds(2));
 
@@ -59,7 +60,7 @@ class SpillArea {
 
  private:
   uint64_t UsedBytes() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  // Takes back idle files until `size` more bytes fit, if that can be done.
+  // Reclaims idle files until `size` more bytes fit, if that can be done.
   bool MakeRoom(uint64_t size) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::StatusOr<Allocation> Append(uint64_t size)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);

@@ -115,7 +115,7 @@ struct Object {
   Value arguments;
   // What __setstate__ would be given.
   Value state;
-  // For a dict, keys and values by turns.
+  // For a dict, keys and values alternate.
   std::pmr::vector<Value> items;
 
   // Such as "argparse.Namespace". Empty unless `callable` is a global.

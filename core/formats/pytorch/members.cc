@@ -176,7 +176,7 @@ absl::StatusOr<std::string> MemberTree::NameOf(const Member& member) {
              (IsTensor(*object, container_) ||
               (!key.is_sequence() &&
                key.object()->arguments.elements().empty()))) {
-    // Nothing but its place tells such a key from its like.
+    // Such a key has no text that tells it from others, so use its position.
     name = absl::StrCat("#", member.position);
   } else {
     name = pickle::Repr(key);

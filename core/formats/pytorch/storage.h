@@ -36,7 +36,7 @@ struct ElementType {
 const ElementType* FindDtype(pickle::Value global);
 const ElementType* FindStorageType(absl::string_view class_name);
 
-// The bytes that tensors are windows on.
+// A torch storage: the bytes of which tensors are strided views.
 struct Storage {
   FileRange bytes;
   const ElementType* type;

@@ -76,8 +76,9 @@ std::vector<Marks> MarkData(const MemberTree& tree) {
   return marks;
 }
 
-// Walks first and makes tensors after, so that a file that multiplies its names
-// by sharing meets a limit while each name is still cheap.
+// Finds all the names first and makes the tensors afterwards. Shared objects
+// can give a small file exponentially many names, and this way it reaches a
+// limit before the costly part.
 class TensorLister {
  public:
   TensorLister(MemberTree& tree, absl::string_view top_level_key)

@@ -19,8 +19,9 @@ namespace loadstone::graph {
 namespace ops {
 namespace {
 
-// Loop bodies are tried a few times each, which nesting multiplies. All trials
-// together may cost this many sweeps of the model.
+// A loop's body is inferred a few times on trial (see Generalize() in
+// rules/control_flow.cc), and nested loops multiply that. All trials together
+// may cost as much as this many sweeps of the model.
 constexpr int64_t kTrialSweeps = 16;
 constexpr int64_t kSpareTrialWork = 100'000;
 constexpr int kNodesBetweenChecks = 16;
@@ -226,7 +227,8 @@ class Propagator final : public Sweep {
     return true;
   }
 
-  // Only the file can say what such a node gives.
+  // For a node without a rule, or one that failed: takes the outputs' types
+  // from the file's declarations.
   void VisitOpaque(const Node& node) {
     SweepOtherBodies(node);
     for (const ValueId id : node.outputs) {
@@ -235,7 +237,8 @@ class Propagator final : public Sweep {
     }
   }
 
-  // Those that no rule has supplied with inputs.
+  // Sweeps the node's bodies that its rule did not, knowing nothing of their
+  // inputs.
   void SweepOtherBodies(const Node& node) {
     if (trying()) return;
     for (const GraphId body : node.Subgraphs()) {
@@ -295,7 +298,8 @@ class Propagator final : public Sweep {
     }
   }
 
-  // Gives each unknown extent an identity, so that it can cancel later on.
+  // Replaces each unknown extent with a new anonymous symbol. Later nodes can
+  // then tell that two extents are the same, or divide one by the other.
   void NameExtents(Fact& fact) {
     if (!fact.dims) return;
     for (Expr& extent : *fact.dims) {
@@ -336,8 +340,9 @@ class Propagator final : public Sweep {
     stale_ |= agreement != Agreement::kConsistent;
     // A body's declarations often describe just the run that was traced.
     if (stale_ || body_depth_ > 0 || !fact.dims || !declared.dims) return;
-    // The file may state an extent that first arises here, and may name one of
-    // the model's outputs.
+    // Fill in an unknown extent from the declaration in two cases: this node is
+    // the first to have it, or the declaration gives a symbol to an output of
+    // the model.
     for (size_t axis = 0; axis < fact.dims->size(); ++axis) {
       Dim& dim = (*value.type.dims)[axis];
       const Dim& claim = (*declared.dims)[axis];
@@ -385,7 +390,8 @@ class Propagator final : public Sweep {
   absl::flat_hash_map<ValueId, ValueId> replacements_;
   absl::flat_hash_set<ValueId> main_outputs_;
   absl::flat_hash_set<std::string> input_symbols_;
-  // Whether a declaration has proved wrong, which discredits declared extents.
+  // Set once a declared type has proved wrong or too specific. The file's
+  // declared extents are not trusted after that.
   bool stale_ = false;
   int body_depth_ = 0;
   int trial_depth_ = 0;

@@ -11,10 +11,23 @@ namespace loadstone::graph {
 // Infers the type of every value in one sweep over the sorted graph and its
 // bodies. Constants and the main graph's inputs have their `type` already; all
 // other values get theirs here, with `declared_type` filling in only what
-// inference leaves unknown. Nodes that are not `current` are opaque.
+// inference leaves unknown. Nothing is inferred of a node that is not
+// `current`.
+//
+// The sweep keeps a Fact for each value. For each node, the operator's Rule
+// (rules/) gets the inputs' facts through a Site, and sets the outputs'. A
+// fact's extents are formulas (Expr), and it also tracks the elements of short
+// tensors, because exporters compute shapes with ordinary nodes:
+//
+//   x                           F32[batch, 8, 4]
+//   s = Shape(x)                I64[3], elements (batch, 8, 4)
+//   n = Gather(s, [0])          I64[1], elements (batch)
+//   t = Concat(n, [-1])         I64[2], elements (batch, -1)
+//   y = Reshape(x, t)           F32[batch, 32], as 32*batch / batch = 32
 //
 // If `folded` is not null, a node whose outputs can all be computed, within
 // bounds on size, is removed and noted there, and its outputs become constants.
+// Above, that would be the first three nodes if `batch` were a number.
 //
 // A node that cannot run is an error in `findings`. The status reports only
 // limits, cancellation and failed reads.

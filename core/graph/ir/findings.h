@@ -10,7 +10,7 @@
 
 namespace loadstone::graph {
 
-// A list of sentences that counts them all but keeps only the first thousand.
+// A list of messages. It keeps the first thousand, and only counts the rest.
 class Notes {
  public:
   void Add(std::string text);

@@ -121,10 +121,11 @@ struct Node {
   int spatial_rank = 0;
   // The version of `domain` that it was written for.
   int opset = kTargetOpset;
-  // Whether it is a known operator, spelled as in the newest opset of its
-  // domain, and checked: counts of inputs and outputs are in range, required
-  // slots and attributes are present, and attributes are of the right kind.
-  // Their values, and the types of inputs, may still be anything.
+  // Whether the node is "current": a known operator, written as in the newest
+  // opset of its domain, and checked against its schema. Counts of inputs and
+  // outputs are in range, required slots and attributes are present, and
+  // attributes are of the right kind. Their values, and the types of inputs,
+  // may still be anything.
   bool current = false;
   // Null for an unknown operator and for Linear.
   const Schema* schema = nullptr;

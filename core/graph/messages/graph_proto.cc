@@ -193,8 +193,8 @@ class GraphEmitter {
   const std::vector<NamedConstant> constants_;
   References references_;
   std::map<std::pair<std::string, std::string>, uint64_t> unknown_;
-  // On the heap that a large graph leaves behind, the parts of a message would
-  // lie far apart, and time would grow faster than the graph.
+  // Parsing a large graph fragments the heap. Without an arena, the parts of a
+  // message would lie far apart, and time would grow faster than the graph.
   google::protobuf::Arena arena_{ArenaWithLargeBlocks()};
   v1::GetGraphResponse* pending_ = nullptr;
   uint64_t pending_bytes_ = 0;

@@ -9,7 +9,8 @@
 namespace loadstone::graph {
 namespace {
 
-// The written graph has longer names than the file, and a type at each value.
+// How much larger than the header limit the written graph may be. It has longer
+// names than the file, and a type at each value.
 constexpr uint64_t kBytesPerHeaderByte = 4;
 // The tags and lengths around a name or a dimension.
 constexpr uint64_t kItemBytes = 8;

@@ -79,7 +79,8 @@ class Inliner {
     // Of its nodes once expanded, calls included.
     std::optional<uint64_t> count;
   };
-  // What the names in one copy of a body stand for. Other ids stay as they are.
+  // Maps the values of a function's body to those of one inlined copy. Ids that
+  // it lacks stay as they are.
   struct Binding {
     absl::flat_hash_map<ValueId, ValueId> values;
     Attributes arguments;

@@ -11,7 +11,8 @@
 
 namespace loadstone::graph {
 
-// One node that is being respelled, with the nodes to put around it.
+// One node that is being rewritten for a newer opset, with the nodes to put
+// before and after it.
 class Rewrite {
  public:
   // `uses` is CountUses(model).

@@ -21,14 +21,15 @@ struct UpgradeRule {
 // The rules of a standard operator, oldest first.
 absl::Span<const UpgradeRule> UpgradeRules(absl::string_view op_type);
 
-// Whether a known operator is spelled otherwise in the target opset.
+// Whether a known operator must be rewritten for the target opset.
 bool IsOutdated(const Node& node);
 
-// Whether an outdated node means at `opset` what it does at its own.
+// Whether an outdated node, left as it is, would mean the same at `opset` as at
+// its own.
 bool KeepsMeaningAt(const Node& node, int opset);
 
-// The first opset from which on a current node that fits the operator's schema
-// has its present meaning.
+// The oldest opset at which a current node means what it does now, provided
+// that it fits that opset's schema.
 int FirstOpsetOfMeaning(absl::string_view op_type);
 
 }  // namespace loadstone::graph

@@ -13,10 +13,11 @@ namespace {
 
 constexpr uint64_t kBlocksPerRequest = 4 * kMiB / kBlockBytes;
 constexpr uint64_t kMaxBlocksAhead = 64 * kMiB / kBlockBytes;
-// Shorter reads, unless each follows on from the last, are taken for a reader's
-// hops from header to header.
+// A read of fewer blocks triggers no read-ahead, unless it continues the last
+// read. It is probably a parser jumping from one header to the next.
 constexpr uint64_t kMinStreamBlocks = 4;
-// Blocks fetched ahead and still unread are at most this fraction of the used.
+// One unread block may be fetched ahead for this many that readers have used,
+// which bounds the bytes fetched for nothing.
 constexpr uint64_t kUsedPerUnused = 4;
 constexpr absl::Duration kPatience = absl::Seconds(5);
 
@@ -59,7 +60,8 @@ absl::Status BlockExchange::Read(absl::Span<const ReadRange> ranges,
   if (plan.empty()) return absl::OkStatus();
   while (true) {
     absl::Status status = ReadOnce(plan, start, context);
-    // A download may have been giving up just as this read joined it.
+    // Cancelled without this caller having left: the read joined a download
+    // just as that was giving up for lack of readers. Try again.
     if (!absl::IsCancelled(status) || !context.Check().ok()) return status;
   }
 }
@@ -90,7 +92,7 @@ bool BlockExchange::CopyOrAwait(uint64_t block, const Pieces& pieces,
       return false;
     }
     const absl::MutexLock lock(&mutex_);
-    // It may have arrived since the look at the disk.
+    // The block may have arrived between Get() and taking the lock.
     if (first && !on_the_way_.contains(block) && disk_->Has(key_, block)) {
       continue;
     }
@@ -107,7 +109,8 @@ std::vector<uint64_t> BlockExchange::ClaimAhead(const Plan& plan,
   for (const auto& [block, pieces] : plan) fetched += unused_.erase(block);
   used_ += fetched;
   const uint64_t next = plan.rbegin()->first + 1;
-  // Gaps suggest a slice, whose gaps would be fetched for nothing.
+  // Read ahead only for contiguous reads. Gaps suggest a slice of a tensor, and
+  // reading ahead would fetch the bytes that it skips.
   const uint64_t first = plan.begin()->first;
   const bool is_stream =
       plan.size() == next - first && (plan.size() >= kMinStreamBlocks ||
@@ -128,7 +131,8 @@ std::vector<uint64_t> BlockExchange::ClaimAhead(const Plan& plan,
       blocks.push_back(block);
     }
   }
-  // Let the window empty a little, for fewer and larger requests.
+  // Wait until a good part of the window is free, so that the requests are
+  // fewer and larger.
   if (end < file_end &&
       blocks.size() < std::min(window / 4, kBlocksPerRequest)) {
     return {};

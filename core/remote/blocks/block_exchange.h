@@ -34,26 +34,29 @@ struct BlockRun {
   uint64_t end = 0;
 };
 
-// Where the readers and the downloads of one remote file meet. A block is on
-// its way at most once, and goes straight into every waiting reader's buffers,
-// so reads work whether or not the disk cache can keep it. Thread-safe.
+// Connects the readers of one remote file with its downloads. A block is
+// downloaded by one request at a time, however many readers want it, and is
+// copied straight into each waiting reader's buffers. So reads work whether or
+// not the disk cache can keep the block. Thread-safe.
 class BlockExchange {
  public:
-  // Must see to it that each block of `run` is delivered or failed.
+  // Starts a download, which must call Deliver() or Fail() for each block of
+  // `run`.
   using Starter = std::function<void(BlockRun run, bool urgent)>;
 
   BlockExchange(std::shared_ptr<DiskCache> disk, std::string key, uint64_t size)
       : disk_(std::move(disk)), key_(std::move(key)), size_(size) {}
 
   uint64_t size() const { return size_; }
-  // How far past the bytes that are wanted it makes sense to fetch.
+  // The furthest to read ahead: more could be evicted before it is read.
   uint64_t max_bytes_ahead() const { return disk_->capacity() / 4; }
 
   absl::Status Read(absl::Span<const ReadRange> ranges, const Starter& start,
                     const Context& context);
 
-  // The rest is for downloads.
-  // Takes any whole block, wanted or not.
+  // The methods below are called by downloads.
+  //
+  // Accepts any whole block, whether or not a reader asked for it.
   void Deliver(uint64_t block, absl::string_view bytes);
   void Fail(BlockRun run, const absl::Status& status);
   // Drops the blocks at the start of `run` that are no longer awaited.
@@ -62,9 +65,10 @@ class BlockExchange {
   absl::Status CheckWanted();
 
   // Set once the server has answered a range with the whole file. From then on
-  // there is no reading ahead, and downloads take turns.
+  // there is no reading ahead, and a download holds `whole_file_mutex`, so that
+  // only one runs at a time.
   std::atomic<bool> ignores_ranges = false;
-  std::mutex turn;
+  std::mutex whole_file_mutex;
 
  private:
   // One call of Read().
@@ -87,8 +91,8 @@ class BlockExchange {
   bool CopyOrAwait(uint64_t block, const Pieces& pieces, Reader& reader,
                    std::string& scratch);
   absl::Status Await(Reader& reader, const Plan& plan, const Context& context);
-  // Chooses blocks to fetch after those of `plan`, of which `fetched` are not
-  // on the disk.
+  // Chooses the blocks to read ahead after `plan`, and marks them as on their
+  // way. `fetched` is how many of the plan's blocks this read must download.
   std::vector<uint64_t> ClaimAhead(const Plan& plan, uint64_t fetched);
 
   const std::shared_ptr<DiskCache> disk_;
@@ -98,7 +102,8 @@ class BlockExchange {
   absl::Mutex mutex_;
   absl::flat_hash_map<uint64_t, std::vector<Waiter>> on_the_way_;
   int readers_ = 0;
-  // With no reader, downloads go on until then.
+  // Downloads go on until this time even with no reader, since a stream has
+  // none between two of its reads.
   absl::Time wanted_until_;
   // Counts the blocks that were fetched and then read.
   uint64_t used_ = 0;

@@ -50,7 +50,8 @@ absl::Span<char> BytesOf(Slot& slot) {
   return {reinterpret_cast<char*>(&slot), sizeof(slot)};
 }
 
-// It covers the block's place too, so that no other block can pass for it.
+// The checksum covers the key and block number too, so that a block in the
+// wrong place fails the check.
 uint32_t Checksum(const std::string& key, uint64_t block,
                   absl::string_view bytes) {
   return Crc32c(bytes, Crc32c(absl::StrCat(key, block)));

@@ -34,7 +34,7 @@ class DiskCache {
   // Each `key` is a SHA-256 in hex.
   // Whether the block was there and sound; if so, `bytes` holds it.
   bool Get(const std::string& key, uint64_t block, std::string& bytes);
-  // A quick guess at what Get() would say.
+  // Whether the block seems to be there. Unlike Get(), does not check its CRC.
   bool Has(const std::string& key, uint64_t block) const;
   // Does nothing if there is no room, or the disk fails.
   void Put(const std::string& key, uint64_t block, absl::string_view bytes);

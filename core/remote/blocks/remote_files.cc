@@ -45,7 +45,8 @@ class Download {
         }) {}
 
   void Run() {
-    // Each round that delivers a block earns a fresh set of attempts.
+    // An attempt that delivers a block counts as a success, so a download fails
+    // only after several attempts in a row that made no progress.
     while (!IsDone()) {
       const absl::Status status = Retry([this] { return Attempt(); }, context_);
       if (!status.ok()) return exchange_.Fail(run_, status);
@@ -61,8 +62,8 @@ class Download {
   // OK if it made progress.
   absl::Status Attempt() {
     RETURN_IF_ERROR(context_.Check());
-    std::unique_lock turn(exchange_.turn, std::defer_lock);
-    while (!IsDone() && exchange_.ignores_ranges && !turn.try_lock()) {
+    std::unique_lock lock(exchange_.whole_file_mutex, std::defer_lock);
+    while (!IsDone() && exchange_.ignores_ranges && !lock.try_lock()) {
       RETURN_IF_ERROR(context_.Sleep(kPollInterval));
     }
     if (IsDone()) return absl::OkStatus();
@@ -98,8 +99,9 @@ class Download {
         if (block == run_.begin && run_.begin < run_.end) ++run_.begin;
       }
     }
-    // A server that ignores ranges starts from zero each time. Going on to
-    // twice the offset keeps the total linear.
+    // A server that ignores ranges sends the file from its start each time.
+    // Reading on to twice the wanted offset keeps the total transferred linear
+    // in the file's size.
     return offset <= end_ + std::min(end_, exchange_.max_bytes_ahead());
   }
 

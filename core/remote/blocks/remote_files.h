@@ -21,7 +21,8 @@ struct RemoteObject {
   std::string name;
   std::string identity;
   uint64_t size = 0;
-  // Who vouches for `identity`, such as an endpoint. Part of the cache's key.
+  // The service that issued `identity`, such as an endpoint. It is part of the
+  // cache's key, so that two services' identities cannot collide.
   std::string origin;
   Fetcher fetch;
 };

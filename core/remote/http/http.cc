@@ -155,7 +155,8 @@ class Transfer {
     }
   }
 
-  // curl_easy_perform() would look up only once a second.
+  // Runs the transfer, checking `context` often. curl_easy_perform() would call
+  // back only once a second while nothing arrives.
   absl::StatusOr<CURLcode> Perform(CURLM* multi, const Context& context) {
     CURLMcode code = curl_multi_add_handle(multi, curl_);
     const absl::Cleanup remove = [&] {

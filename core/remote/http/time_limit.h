@@ -21,7 +21,7 @@ inline Context EndingAfter(
                  });
 }
 
-// For a brief attempt at tidying up, even after the caller has left.
+// For a brief attempt at cleaning up, which runs even if the caller has left.
 inline Context TidyingContext() {
   return EndingAfter(absl::Seconds(3), Context());
 }

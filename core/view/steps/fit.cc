@@ -130,7 +130,8 @@ class Fitter {
 
   // Stages the tensors that fit.
   absl::StatusOr<v1::FitReport> Run() && {
-    // A target of the very name comes before any that finds it by another.
+    // Match exact names first, so that a looser match cannot take a tensor that
+    // another target names exactly.
     for (const Target& target : step_.targets()) {
       if (Slot* slot = SlotNamed(target.name())) slot->owner = &target;
     }

@@ -62,8 +62,9 @@ absl::Status ApplySteps(const v1::View& view, Workspace& workspace) {
     const std::string label = Label(i, view.steps(i));
     workspace.set_label(label);
     const absl::Status status = ApplyStep(view.steps(i), workspace);
-    // A misfit is the likely cause, and its report is what the caller needs.
-    // Nothing can be read from such a view.
+    // If an earlier Fit step found a mismatch, that probably caused this
+    // failure, and the caller needs its report more than this error. Nothing
+    // can be read from such a view.
     if (HasReason(status, reason::kStepNotApplicable) &&
         workspace.fit_report.has_value() && !workspace.fit_report->fits()) {
       workspace.Warn(

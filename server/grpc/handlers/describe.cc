@@ -66,8 +66,8 @@ void AddFitReport(Page& page, const v1::FitReport& report, v1::FitReport& out) {
   AddNotes(page, report.applied(), out.mutable_applied());
 }
 
-// This page's tensors as a serialized response. Messages merge when their bytes
-// are joined, so a message of one tensor serves for all.
+// This page's tensors as a serialized response. Joining serialized messages
+// merges them, so one message is reused to serialize each tensor.
 std::string SerializeTensors(Page& page, const ResolvedView& view) {
   v1::GetManifestResponse one;
   v1::TensorInfo& info = *one.add_tensors();

@@ -32,11 +32,11 @@ struct Field {
   Extent extent;
 };
 
-// Reads protobuf's wire format from a file through a small window, so that
-// what is skipped, such as weights, is never loaded.
+// Reads protobuf's wire format from a file through a small buffer, so that what
+// is skipped, such as weights, is never loaded.
 //
-// The first failure sticks: from then on there are no more fields, values are
-// empty, and status() says why.
+// The first failure is kept: from then on there are no more fields, values are
+// empty, and status() says why. So callers check once, at the end.
 class WireReader {
  public:
   WireReader(FilePtr file, const Context& context);

@@ -22,8 +22,8 @@ absl::StatusOr<std::map<std::string, int>> ChooseOpsets(
 // The first IR version that has `opset` and the model's other features.
 int64_t ChooseIrVersion(const graph::Model& model, int opset);
 
-// Whether an attribute of a current node only restates what its absence means
-// and is not to be written under `schema`.
+// Whether to omit an attribute of a current node when writing it under
+// `schema`, because its absence means the same.
 bool IsLeftOut(const graph::Node& node, const graph::Attribute& attribute,
                const graph::Schema& schema);
 

@@ -14,7 +14,8 @@ inline constexpr int64_t kMaxTrackedElements = 128;
 // The longest tensor that folding reads, computes or makes by repetition.
 inline constexpr int64_t kMaxComputedElements = 16384;
 
-// Bounds the folding of a whole model. What does not fit is left to run.
+// Bounds the work and the output of constant folding for a whole model. A node
+// that does not fit stays in the graph, and is computed at run time.
 class Budget {
  public:
   // `constant_bytes` is the size of the constants that the model came with.
@@ -42,7 +43,8 @@ class Budget {
  private:
   static constexpr uint64_t kSpareBytes = 64 * kMiB;
   static constexpr uint64_t kCopies = 8;
-  // Kept for short tensors, so that arithmetic cannot starve shape inference.
+  // Elements that only short tensors may spend. Those hold shapes, so folding
+  // large tensors cannot use up what shape inference needs.
   static constexpr int64_t kShapeReserve = 4'000'000;
 
   int64_t elements_ = 2 * kShapeReserve;

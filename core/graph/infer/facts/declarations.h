@@ -1,8 +1,9 @@
 #ifndef LOADSTONE_CORE_GRAPH_INFER_FACTS_DECLARATIONS_H_
 #define LOADSTONE_CORE_GRAPH_INFER_FACTS_DECLARATIONS_H_
 
-// How the types that a file declares meet those that are inferred. Files keep
-// stale declarations after their inputs are edited, so inference always wins.
+// Compares the types that a file declares with those that are inferred. Files
+// keep stale declarations after their inputs are edited, so inference always
+// wins.
 
 #include "core/graph/infer/facts/fact.h"
 #include "core/graph/ir/type.h"

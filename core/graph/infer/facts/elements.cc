@@ -66,7 +66,8 @@ Element Narrow(Element element, DataType dtype) {
   if (const auto number = element.integer.number()) {
     return Fits(*number, dtype) ? Element{*number} : Element{};
   }
-  // A model that keeps extents in I32 relies on their fitting.
+  // A symbolic extent is assumed to fit I32: a model that casts extents to I32
+  // already relies on that.
   const bool holds_extents = dtype == DATA_TYPE_I64 || dtype == DATA_TYPE_I32;
   if (!holds_extents || !element.integer.known()) return {};
   return {std::move(element.integer)};

@@ -15,7 +15,8 @@
 namespace loadstone::graph::ops {
 namespace {
 
-// Of an atom's text. It also bounds how deeply atoms nest.
+// The longest text that an atom may have. This also bounds how deeply atoms
+// nest.
 constexpr size_t kMaxAtomBytes = 160;
 constexpr Interval kExtentBounds{0, int64_t{1} << 55};
 constexpr Interval kUnbounded;
@@ -117,7 +118,8 @@ std::optional<Expr> MergeQuotients(const Polynomial& dividend,
   return FloorDivide(Expr::Of(inner.left) + rest * m, m * divisor);
 }
 
-// Takes out of the quotient all that `divisor`, which is positive, divides.
+// Divides by a positive number, moving whole multiples of it out of the floor:
+// floor((4*a + b) / 4) is a + floor(b/4).
 Expr DivideByNumber(const Expr& a, int64_t divisor) {
   std::vector<Polynomial::Term> whole;
   std::vector<Polynomial::Term> rest;
@@ -275,7 +277,8 @@ Expr FloorDivide(const Expr& a, const Expr& b) {
     if (a.number()) return RoundDown(*a.number(), *divisor);
     return DivideByNumber(a, *divisor);
   }
-  // A run that goes on has not divided by zero, so common factors cancel.
+  // Only runs that succeed matter, and those did not divide by zero. So common
+  // factors cancel.
   const bool natural = a.low() >= 0 && b.low() >= 0;
   const Interval bounds = natural ? Interval{0, a.high()} : kUnbounded;
   const int64_t content = b.polynomial().Content();
@@ -326,8 +329,8 @@ Expr BroadcastExtent(const Expr& a, const Expr& b) {
   if (b.Is(1) || a.number() || a.SameAs(b)) return a;
   if (b.number()) return b;
   const auto prevails = [](const Expr& x, const Expr& y) {
-    // A table of positions cut to a length, min(length, size), must either be
-    // that length or stretch to it.
+    // Models cut a table of positions to a length, giving min(length, size),
+    // and broadcast that against the length. The result is the length.
     const std::optional<Expr> size = OtherOperand(y, Atom::Kind::kMin, x);
     return x.low() > 1 || (size && size->low() >= 1) ||
            OtherOperand(x, Atom::Kind::kBroadcast, y);

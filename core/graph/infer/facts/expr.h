@@ -14,7 +14,13 @@ namespace loadstone::graph::ops {
 
 // An integer as far as it is known before the model runs: a number, a formula
 // in symbolic extents, or unknown. Immutable and cheap to copy. Arithmetic
-// never fails: what overflows, divides by zero or grows unwieldy is unknown.
+// never fails: a result that overflows, divides by zero or grows too long is
+// unknown.
+//
+// A formula is a Polynomial in canonical form, so (n + 1) * 2 and 2*n + 2 are
+// SameAs() each other. What is no polynomial, such as floor(n/2), becomes a new
+// variable, an Atom. Each formula also has bounds, which settle comparisons: an
+// extent n is not negative, so IsLess(0, n + 1) is true and Max(n, 0) is n.
 class Expr {
  public:
   Expr() = default;

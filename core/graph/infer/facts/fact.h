@@ -23,8 +23,8 @@ std::string ExtentsText(const Extents& extents);
 struct Fact;
 using FactPtr = std::shared_ptr<const Fact>;
 
-// What holds of a value in every run: a Type whose extents can be computed
-// with, and what is known of the contents.
+// What is true of a value in every run of the model. It is like a Type, but its
+// extents are formulas, and it may also know the value's contents.
 struct Fact {
   static Fact Tensor(DataType dtype,
                      std::optional<Extents> dims = std::nullopt);
@@ -34,7 +34,7 @@ struct Fact {
   static Fact Of(const Type& type);
 
   bool is_container() const { return element != nullptr; }
-  // The same, less what it says of a tensor's contents.
+  // A copy that says nothing of a tensor's contents.
   Fact WithoutContents() const;
   // Only the kinds and the element type.
   Fact WithoutShapes() const;
@@ -43,21 +43,22 @@ struct Fact {
   DataType dtype = DATA_TYPE_UNSPECIFIED;
   std::optional<Extents> dims;
 
-  // What holds of everything in a sequence, optional or map.
+  // What is true of every item of a sequence, optional or map.
   FactPtr element;
   // How many things a sequence or optional holds.
   Expr count;
-  // Those of a short sequence one by one; otherwise empty.
+  // A fact for each item of a short sequence; otherwise empty.
   std::vector<FactPtr> items;
 
   std::optional<Constant> constant;
   // How many lazy steps folding has stacked up in `constant`.
   int lazy_depth = 0;
-  // Of a tensor of few elements, some of which may be symbolic or unknown.
+  // The elements of a short tensor. Some may be symbolic or unknown.
   ElementsPtr elements;
 };
 
-// What holds of a value that is either `a` or `b`, contents aside.
+// What is true of a value that may be either `a` or `b`, contents aside. F32[2,
+// 3] and F32[2, 5] join to F32[2, ?].
 Fact Join(const Fact& a, const Fact& b);
 
 // Whether both say the same, contents aside.

@@ -30,12 +30,13 @@ class Sweep {
   // Ends the sweep with `status` once the rule returns.
   virtual void Abort(absl::Status status) = 0;
 
-  // What `body` gives for `inputs`, which hold of its every run. At most once
-  // for each body of a node.
+  // Infers `body` and records its values' types in the model. Returns the facts
+  // of its outputs. `inputs` must be true of every run of the body. Call it at
+  // most once for each body of a node.
   virtual std::vector<Fact> InferBody(GraphId body,
                                       const std::vector<Fact>& inputs) = 0;
-  // The same for inputs that are only supposed: the model is left as it is.
-  // Nothing once too much has been tried.
+  // Like InferBody(), but for a guess at the inputs, so it leaves the model as
+  // it is. Returns nothing once the budget for such trials is spent.
   virtual std::optional<std::vector<Fact>> TryBody(
       GraphId body, const std::vector<Fact>& inputs) = 0;
 };
@@ -88,10 +89,12 @@ class Site {
   // An attribute that must be positive. Fails and gives 1 if it is not.
   int64_t Positive(absl::string_view name, int64_t fallback = 0);
 
-  // The better known of two extents that must be equal. `what` is plural.
+  // Returns the better known of two extents that must be equal, and fails if
+  // they cannot be. `what` is a plural noun for the message.
   Expr Agree(const Expr& a, const Expr& b, absl::string_view what);
   Extents Broadcast(const Extents& a, const Extents& b);
-  // Of all inputs up to `last`; nothing if a rank is unknown.
+  // The broadcast shape of the inputs up to `last`; nothing if a rank is
+  // unknown.
   std::optional<Extents> BroadcastInputs(size_t last);
   // `whole` / `parts`, which must leave no remainder. `what` names `whole`.
   Expr Share(const Expr& whole, const Expr& parts, absl::string_view what);

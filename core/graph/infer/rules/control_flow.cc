@@ -12,7 +12,7 @@ namespace {
 using Facts = std::vector<Fact>;
 using Kind = Type::Kind;
 
-// Each round forgets something of the carried values; most loops need two.
+// The most rounds of Generalize(). Most loops need two.
 constexpr int kMaxRounds = 6;
 
 // The body in the attribute `name`, if it has so many inputs and outputs.
@@ -50,16 +50,23 @@ void If(Site& site) {
   }
 }
 
-// Where a body takes and gives the values that it carries from turn to turn.
+// Where the loop-carried values are among a body's inputs and outputs.
 struct Carried {
   size_t first_input;
   size_t first_output;
   size_t count;
 };
 
-// Weakens the carried `inputs`, which hold of the first turn, until they hold
-// of every turn. Gives the body's outputs then, unless it had to give up and
-// forget their shapes.
+// Finds facts for the loop-carried `inputs` that are true in every iteration,
+// starting from those of the first. Each round infers the body and joins its
+// outputs into its inputs, until nothing changes. For a body that appends a row
+// to a carried F32[1, 4]:
+//
+//   round 1: in [1, 4], out [2, 4], joined [?, 4]
+//   round 2: in [?, 4], out [?, 4], unchanged
+//
+// Returns the body's outputs for the final inputs. If the rounds or the budget
+// run out, it drops the carried values' shapes and returns nothing.
 std::optional<Facts> Generalize(Site& site, GraphId body, Carried carried,
                                 Facts& inputs) {
   const auto state =
@@ -85,18 +92,19 @@ std::optional<Facts> Generalize(Site& site, GraphId body, Carried carried,
   return std::nullopt;
 }
 
-// What the turns' `slice`s make when stacked along a new axis.
-Fact Stacked(Site& site, const Fact& slice, int64_t axis, const Expr& turns) {
+// The result of stacking each iteration's `slice` along a new axis.
+Fact Stacked(Site& site, const Fact& slice, int64_t axis,
+             const Expr& iterations) {
   Fact stack = Fact::Tensor(slice.dtype, slice.dims);
   if (!stack.dims) return stack;
   if (const auto place = site.Axis(axis, stack.dims->size() + 1)) {
-    stack.dims->insert(stack.dims->begin() + *place, turns);
+    stack.dims->insert(stack.dims->begin() + *place, iterations);
   }
   return stack;
 }
 
-// The turn's number or the condition: a scalar, unless the body declares it as
-// a vector of one.
+// The iteration number or the condition: a scalar, unless the body declares it
+// as a vector of one.
 Fact Counter(Site& site, GraphId body, size_t input, DataType dtype) {
   const Model& model = site.sweep().model();
   const ValueId id = model.graph(body).inputs[input];
@@ -129,22 +137,22 @@ void Loop(Site& site) {
                   Counter(site, *body, 1, DATA_TYPE_BOOL)};
   for (size_t i = 0; i < count; ++i) inputs.push_back(site.input(i + 2));
 
-  // A turn that runs has a true condition. If it always hands on a true one,
-  // the limit alone ends the loop.
+  // The condition is true in any iteration that runs. If the body then always
+  // returns true, the loop runs for exactly its trip count.
   inputs[1].elements = std::make_shared<const Elements>(1, Element{1});
   const std::optional<Facts> tried =
       Generalize(site, *body, {2, 1, count}, inputs);
   inputs[1].elements = nullptr;
   const bool runs_to_limit = tried && IsTrue(site, tried->front()) &&
                              (!site.Has(1) || IsTrue(site, site.input(1)));
-  const Expr turns = runs_to_limit ? Max(site.Integer(0), 0) : Expr();
+  const Expr iterations = runs_to_limit ? Max(site.Integer(0), 0) : Expr();
 
   const Facts outputs = site.sweep().InferBody(*body, inputs);
   for (size_t i = 0; i < site.output_count(); ++i) {
     const Fact& last = outputs[i + 1];
     if (i >= count) {
-      site.output(i) = Stacked(site, last, 0, turns);
-    } else if (turns.low() > 0) {
+      site.output(i) = Stacked(site, last, 0, iterations);
+    } else if (iterations.low() > 0) {
       site.output(i) = last.WithoutContents();
     } else {
       const Fact& any = inputs[i + 2];
@@ -175,24 +183,25 @@ void Scan(Site& site) {
   const auto body = Body(site, "body", site.input_count(), site.output_count());
   if (!body) return;
   Facts inputs;
-  Expr turns;
+  Expr iterations;
   for (size_t i = 0; i < site.input_count(); ++i) {
     Fact& fact = inputs.emplace_back(site.input(i).WithoutContents());
     if (i < count || !fact.dims) continue;
     const auto axis = site.Axis(ListedAxis(site, "scan_input_axes", i - count),
                                 fact.dims->size());
     if (!axis) return;
-    turns = site.Agree(turns, (*fact.dims)[*axis], "the scanned extents");
+    iterations =
+        site.Agree(iterations, (*fact.dims)[*axis], "the scanned extents");
     fact.dims->erase(fact.dims->begin() + *axis);
   }
   Generalize(site, *body, {0, 0, count}, inputs);
   const Facts outputs = site.sweep().InferBody(*body, inputs);
   for (size_t i = 0; i < site.output_count(); ++i) {
     site.output(i) =
-        i < count
-            ? inputs[i]
-            : Stacked(site, outputs[i],
-                      ListedAxis(site, "scan_output_axes", i - count), turns);
+        i < count ? inputs[i]
+                  : Stacked(site, outputs[i],
+                            ListedAxis(site, "scan_output_axes", i - count),
+                            iterations);
   }
 }
 

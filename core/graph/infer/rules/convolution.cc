@@ -50,7 +50,8 @@ class Sliding {
 
   size_t rank() const { return kernel_.size(); }
 
-  // The number of places along spatial axis `i`.
+  // The output's extent along spatial axis `i`: how many positions the kernel
+  // takes.
   Expr Convolved(size_t i, const Expr& extent) const {
     if (same_) return CeilDivide(extent, strides_[i]);
     const Expr slack = Slack(i, extent);
@@ -77,7 +78,8 @@ class Sliding {
                CeilDivide(extent + pads_[i], strides_[i]));
   }
 
-  // The extent that slides to `extent` places, plus `extra`.
+  // The output's extent for a transposed convolution: the extent that convolves
+  // to `extent`, plus `extra`.
   Expr Spread(size_t i, const Expr& extent, const Expr& extra) const {
     const Expr full = (extent - 1) * strides_[i] + Span(i) + extra;
     if (!same_) return full - Padding(i);

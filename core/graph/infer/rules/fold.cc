@@ -54,7 +54,8 @@ int64_t Locate(const Selection& selection, int64_t index) {
   return place;
 }
 
-// Short integer tensors are shapes and axes, whose elements will be asked for.
+// The tensor to fold lazily, or null. Short integer tensors are not folded
+// lazily: they are shapes and axes, whose elements later rules need.
 const LazyTensor* WeightOf(const Fact& fact) {
   if (!fact.constant || fact.constant->is_strings()) return nullptr;
   const LazyTensor& tensor = fact.constant->tensor();

@@ -31,8 +31,9 @@ Expr Quotient(Site& site, Extents whole, const Extents& parts) {
   return site.Share(Product(whole), divisor, "the number of elements");
 }
 
-// Exporters compute some extents by a roundabout formula. If `target` has just
-// one that `from` lacks, the count of elements may pin it to a number.
+// Exporters compute some extents by formulas that do not simplify. If `target`
+// has just one formula that `from` lacks, its value may follow as a number from
+// the two having equally many elements.
 void PinFormula(Site& site, const Extents& from, Extents& target) {
   Expr* formula = nullptr;
   Extents others;
@@ -49,8 +50,8 @@ void PinFormula(Site& site, const Extents& from, Extents& target) {
   if (pinned.number()) *formula = pinned;
 }
 
-// A symbolic target extent is taken at its word. Were it 0 in some run, that
-// run would copy the input's extent instead, but only on an empty tensor.
+// A symbolic target extent is assumed not to be 0. In a run where it is, ONNX
+// copies the input's extent instead, but then the tensor is empty anyway.
 void Reshape(Site& site) {
   std::optional<Extents> target = site.Integers(1);
   if (!target) return;

@@ -10,7 +10,9 @@
 
 namespace loadstone {
 
-// One loop of a strided copy. Strides count elements and are not negative.
+// One loop of a strided copy: it runs `extent` times, and each time moves on by
+// `in_stride` in the input and `out_stride` in the output. Strides count
+// elements and are not negative.
 struct BoxAxis {
   int64_t extent;
   int64_t in_stride;
@@ -24,29 +26,44 @@ struct BoxAxis {
   }
 };
 
-// A strided copy between two runs of elements: for every index along `axes`,
-// the element at in_offset + index . in_strides goes to out_offset + index .
-// out_strides. Never empty; with no axes it is one element.
+// A strided copy between two flat arrays, described as nested loops, outermost
+// first. With two axes it means:
+//
+//   for (i = 0; i < axes[0].extent; ++i)
+//     for (j = 0; j < axes[1].extent; ++j)
+//       out[out_offset + i * axes[0].out_stride + j * axes[1].out_stride] =
+//           in[in_offset + i * axes[0].in_stride + j * axes[1].in_stride];
+//
+// Slices, transposes and broadcasts are all boxes. For a 2x3 input, with axes
+// written as {extent, in_stride, out_stride}:
+//
+//   its transpose     {3, 1, 2}, {2, 3, 1}
+//   its last column   {2, 3, 1}, and in_offset 2
+//   row 0, 4 times    {4, 0, 3}, {3, 1, 1}
+//
+// A box is never empty; with no axes it copies one element.
 struct Box {
   int64_t in_offset = 0;
   int64_t out_offset = 0;
   absl::InlinedVector<BoxAxis, 4> axes;
 
-  // The copy that packs a strided selection in row-major order.
+  // The box that copies a strided selection of the input to a dense, row-major
+  // output.
   static Box Packing(absl::Span<const int64_t> extents,
                      absl::Span<const int64_t> in_strides, int64_t in_offset);
-  // The copy of `count` neighbours.
+  // The box that copies `count` consecutive elements to the output's start.
   static Box Run(int64_t in_offset, int64_t count);
 
   int64_t element_count() const;
-  // Whether it copies neighbours to neighbours, once simplified.
+  // Whether it is one contiguous copy. Call Simplify() first.
   bool IsRun() const {
     return axes.empty() || (axes.size() == 1 && axes[0].IsContiguous());
   }
 
-  // Drops axes of extent 1 and merges neighbouring axes that step as one.
+  // Drops axes of extent 1, and merges two axes where the outer one continues
+  // the inner one on both sides: {2, 3, 3}, {3, 1, 1} becomes {6, 1, 1}.
   void Simplify();
-  // Gives the axes the strides of a row-major array at offset 0.
+  // These make the input, or the output, a dense row-major array at offset 0.
   void PackInput();
   void PackOutput();
 

@@ -11,7 +11,7 @@ namespace {
 
 using SetAside = absl::FunctionRef<void(Box)>;
 
-// Keeps the first `kept` indices of an axis.
+// Keeps the first `kept` indices of an axis, and sets the rest aside.
 void Cut(Box& box, size_t axis, int64_t kept, SetAside set_aside) {
   if (kept == box.axes[axis].extent) return;
   Box rest = box;
@@ -22,12 +22,15 @@ void Cut(Box& box, size_t axis, int64_t kept, SetAside set_aside) {
   box.axes[axis].extent = kept;
 }
 
-// Sees the input as rows of `row_length`, and shrinks `box` until it moves
-// along a row only forwards and stays before the column `end`. Row and column
-// are then both linear in the box's indices.
+// Views the input as rows of `row_length`, so that a position is a row and a
+// column. Shrinks `box` until adding up its strides never carries from the
+// column into the row, and the column stays below `end`. Row and column are
+// then each linear in the box's indices, which is what Remap() needs.
 void Confine(Box& box, int64_t row_length, int64_t end, SetAside set_aside) {
   const int64_t column = box.in_offset % row_length;
   while (true) {
+    // Find the furthest column that the box would reach with no carry, and the
+    // axis that takes the longest step along a row.
     int64_t last_column = column;
     size_t widest = 0;
     int64_t step = 0;
@@ -46,6 +49,9 @@ void Confine(Box& box, int64_t row_length, int64_t end, SetAside set_aside) {
     // After this many steps the axis is back in the same column.
     const int64_t cycle = row_length / std::gcd(step, row_length);
     const bool starts_mid_row = row_length % step == 0 && column >= step;
+    // If the axis passes that column again and again, split it into an outer
+    // axis of whole cycles, which stays in one column, and an inner axis of one
+    // cycle. Otherwise keep just the steps that fit in this row.
     if (axis.extent > cycle && !starts_mid_row) {
       Cut(box, widest, axis.extent / cycle * cycle, set_aside);
       box.axes[widest].extent = cycle;
@@ -61,8 +67,8 @@ void Confine(Box& box, int64_t row_length, int64_t end, SetAside set_aside) {
   }
 }
 
-// Replaces each distance in the input by `map` of it, which must be linear over
-// the box, and moves the origin to `origin`.
+// Rewrites the box's input positions as `origin` + map(position). `map` must be
+// linear over the box, so that mapping the offset and each stride is enough.
 void Remap(Box& box, int64_t origin, absl::FunctionRef<int64_t(int64_t)> map) {
   box.in_offset = origin + map(box.in_offset);
   for (BoxAxis& axis : box.axes) {
@@ -75,6 +81,9 @@ void Remap(Box& box, int64_t origin, absl::FunctionRef<int64_t(int64_t)> map) {
 
 const RecipePtr& Descend(const Recipe::Strided& strided, Box& box,
                          SetAside set_aside) {
+  // A position in the node is a number whose digits are the indices along
+  // `axes`. Rule out a carry at each digit, then give each digit its stride in
+  // the source.
   const auto& axes = strided.box.axes;
   for (size_t i = axes.size(); i-- > 1;) {
     const int64_t row_length = axes[i - 1].out_stride;
@@ -93,6 +102,8 @@ const RecipePtr& Descend(const Recipe::Strided& strided, Box& box,
 
 const RecipePtr& Descend(const Recipe::Join& join, Box& box,
                          SetAside set_aside) {
+  // Keep what lies in the part where the box starts. Its rows are `part.length`
+  // long in that part's source.
   const int64_t column = box.in_offset % join.row_length;
   const Recipe::Join::Part& part = *std::partition_point(
       join.parts->begin(), join.parts->end(),

@@ -157,9 +157,10 @@ std::optional<absl::string_view> Borrow(const LazyTensor& tensor) {
 
 uint64_t PreferredFillBytes(const LazyTensor& tensor, uint64_t offset,
                             uint64_t most_bytes) {
-  // A band of n rows reads n neighbours at a time from the file.
+  // Filling n rows of a transposed tensor reads runs of n elements from the
+  // file. Longer runs than this gain nothing.
   constexpr uint64_t kMostRows = 8192;
-  // The kernels are fastest on whole cache lines of those neighbours.
+  // The kernels are fastest when those runs are whole cache lines.
   constexpr uint64_t kRowMultiple = 16;
   const uint64_t row_bytes =
       tensor.recipe().spread() * BitWidth(tensor.dtype()) / 8;

@@ -36,8 +36,12 @@ BoxAxis InnerAxis(const Box& box) {
   return box.axes.empty() ? BoxAxis{1, 1, 1} : box.axes.back();
 }
 
-// How a box whose axes are in file order is read: the innermost axes lie within
-// one range, and there is a range for each index along the others.
+// How to read a box whose axes are in file order. The inner axes, whose gaps
+// are small, are covered by one range of the file, gaps included. There is one
+// such range for each index along the first `outer_axes` axes.
+//
+// For 4 columns of a matrix of 100 rows: if the rows are 8 floats long, that is
+// one range of 796 elements. If they are 4,096 long, it is 100 ranges of 4.
 struct ReadPlan {
   size_t outer_axes;
   int64_t range_length = 1;
@@ -58,8 +62,10 @@ ReadPlan PlanReads(const Box& box, int bits) {
   return plan;
 }
 
-// The first tile of `box`: as much of it, in file order, as fits the cache,
-// keeping some length along the axis that is innermost in the output.
+// Chooses the size of the tiles, and returns the first. It halves the outermost
+// axes first, so that reads stay long, until both the tile and the ranges that
+// hold it fit the cache. The axis that is contiguous in the output is cut short
+// only as a last resort, since writes must stay long too.
 Box FirstTile(Box box, DataType stored, int64_t out_width) {
   const int64_t in_width = UnpackedWidth(stored);
   const int64_t most_bytes =
@@ -82,7 +88,8 @@ Box FirstTile(Box box, DataType stored, int64_t out_width) {
   return box;
 }
 
-// Copies a box within memory, a matrix at a time.
+// Copies a box within memory. The axes with the smallest output stride and the
+// smallest input stride form a matrix for the kernel; the rest are loops.
 void CopyBox(const char* in, Box box, int64_t width, char* out) {
   box.Simplify();
   const auto take_axis = [&box](int64_t BoxAxis::* stride) {
@@ -137,6 +144,7 @@ char* Gatherer::Scratch::Reserve(size_t size) {
 
 absl::Status Gatherer::Gather(const Recipe& recipe, Box box,
                               absl::Span<const Conversion> chain, char* out) {
+  // Put the axes in file order: the largest input stride outermost.
   std::sort(box.axes.begin(), box.axes.end(),
             [](const BoxAxis& a, const BoxAxis& b) {
               return a.in_stride != b.in_stride ? a.in_stride > b.in_stride
@@ -169,6 +177,7 @@ absl::Status Gatherer::Gather(const Recipe& recipe, Box box,
       RETURN_IF_ERROR(ConvertTile(in, tile, chain, out));
     }
 
+    // Advance to the next tile as an odometer does, innermost axis first.
     size_t axis = start.size();
     for (; axis > 0; --axis) {
       start[axis - 1] += first.axes[axis - 1].extent;
@@ -228,7 +237,8 @@ absl::StatusOr<const char*> Gatherer::Stage(const Recipe& recipe, Box& tile) {
     return bytes->data() + stored.offset;
   }
 
-  // Its output is where each range goes in the staging memory.
+  // A box over the ranges: its input is where each starts in the file, and its
+  // output is the range's number in the staging memory.
   const ReadPlan plan = PlanReads(tile, bits);
   Box ranges{.in_offset = tile.in_offset,
              .axes = {tile.axes.begin(), tile.axes.begin() + plan.outer_axes}};
@@ -266,8 +276,8 @@ absl::StatusOr<const char*> Gatherer::Stage(const Recipe& recipe, Box& tile) {
   return staged;
 }
 
-// Converts the tile's own elements only: a neighbour that was read with them
-// might not survive the cast.
+// Converts only the tile's own elements. A gap that was read along with them
+// might hold a value that the cast refuses.
 absl::Status Gatherer::ConvertTile(const char* in, const Box& tile,
                                    absl::Span<const Conversion> chain,
                                    char* out) {
@@ -278,6 +288,8 @@ absl::Status Gatherer::ConvertTile(const char* in, const Box& tile,
     return ConvertRows(in, tile, chain, out);
   }
 
+  // The tile is not contiguous on both sides, and Convert() needs that. So
+  // convert into dense scratch memory, and copy from there to the output.
   const int64_t count = tile.element_count();
   const int64_t out_width = UnpackedWidth(chain.front().to);
   char* const converted = converted_.Reserve(count * out_width);

@@ -16,9 +16,13 @@
 
 namespace loadstone {
 
-// Copies boxes of stored elements into memory. Long runs are read straight to
-// their place. The rest goes in tiles that fit the cache, each read, converted
-// and transposed before the next, so main memory is passed over once.
+// The last step of a fill: copies boxes of stored elements from their files
+// into memory.
+//
+// Long contiguous runs that need no conversion are read straight to their
+// place, in batches. Any other box is cut into tiles that fit the processor's
+// cache. Each tile is read into scratch memory, converted, and then copied to
+// its place, transposing if need be. So main memory is passed over only once.
 class Gatherer {
  public:
   // Both must outlive this. `read_ahead` may be null.
@@ -27,9 +31,9 @@ class Gatherer {
 
   const Context& context() const { return context_; }
 
-  // Copies `box` from `recipe`, which is Stored, to the unpacked elements at
-  // `out`, through `chain` as Convert() takes it. Some of it may wait for
-  // Flush().
+  // Copies `box` from `recipe`, which must be Stored, to the unpacked elements
+  // at `out`, applying `chain` as Convert() does. Reads may be queued, so `out`
+  // is complete only after Flush().
   absl::Status Gather(const Recipe& recipe, Box box,
                       absl::Span<const Conversion> chain, char* out);
   absl::Status Flush();

@@ -82,7 +82,9 @@ class Recipe {
   }
   // The length of the longest path to stored bytes.
   int depth() const { return depth_; }
-  // How far apart neighbours in a file come to lie, or 0 if they stay together.
+  // The distance in this recipe's output between elements that are adjacent in
+  // the file, such as a transposed matrix's row length. 0 if they stay
+  // adjacent.
   int64_t spread() const { return spread_; }
 
   // Equal recipes make the same elements in the same way; shapes do not count.

@@ -49,7 +49,8 @@ absl::Status SequentialFiller::FillBand(const LazyTensor& tensor,
   };
   if (size_within(BandPool::kLargestBytes) <= needed_bytes)
     return absl::OkStatus();
-  // However slow the consumer was, it gets a band with which to prove faster.
+  // Even a very slow consumer gets the smallest useful band, so that it can
+  // earn a larger one by speeding up.
   while (size_within(most_band_bytes_) <= needed_bytes) most_band_bytes_ *= 2;
   ASSIGN_OR_RETURN(BandPool::Band band,
                    bands_.Take(most_band_bytes_, context_));

@@ -20,7 +20,7 @@ namespace loadstone {
 // filled ahead into a band. Not thread-safe.
 class SequentialFiller {
  public:
-  // How long a band may stand still while the bytes before it are consumed.
+  // How long a band may be held while waiting for the consumer.
   static constexpr absl::Duration kPatience = absl::Milliseconds(250);
 
   // Both must outlive this.

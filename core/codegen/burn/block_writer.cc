@@ -18,6 +18,8 @@ namespace loadstone::burn {
 
 namespace {
 
+// Walks backwards. `read` has the names that the statements after this one
+// read.
 void RemoveUnread(Block& block, NameSet& read) {
   const auto mark = [&](absl::string_view name) { read.emplace(name); };
   ForEachBareName(block.ending, mark);
@@ -45,7 +47,8 @@ bool EndsInItsLastValue(const Block& block) {
 }
 
 // Writes a function from its end to its start, so that the first use of a
-// variable that it meets is the last one to run.
+// variable that it meets is the last one to run, which may move the value.
+// `read_later_` has the variables that the text written so far reads.
 class BackwardWriter {
  public:
   BackwardWriter(const Program& program, const NameSet& own_fields)
@@ -65,7 +68,7 @@ class BackwardWriter {
     loop_depth_ -= block.repeats;
   }
 
-  // How to spell `name` where it is bound.
+  // How to spell `name` where it is bound: with "_" if nothing reads it.
   std::string Bind(absl::string_view name) {
     return absl::StrCat(read_later_.erase(name) ? "" : "_", name);
   }
@@ -122,6 +125,8 @@ class BackwardWriter {
     Prepend(code.substr(0, end));
   }
 
+  // Whether a use, between the text `before` and `after`, leaves the value in
+  // place. "&x" does; "&x.relu()" borrows the result and consumes x.
   static bool IsBorrow(absl::string_view before, absl::string_view after) {
     return (absl::EndsWith(before, "&") && !absl::StartsWith(after, ".")) ||
            absl::StartsWith(after, ".dims()") ||
@@ -133,6 +138,8 @@ class BackwardWriter {
     if (own_fields_.contains(name)) return absl::StrCat("self.", name);
     const bool is_last = read_later_.emplace(name).second;
     const auto found = program_.variables.find(name);
+    // A use inside a loop runs again, so it cannot move a variable that was
+    // bound outside the loop. Names that are no variables are left alone.
     const bool moves = found == program_.variables.end() ||
                        found->second.is_copy || borrowed ||
                        (is_last && found->second.loop_depth == loop_depth_);

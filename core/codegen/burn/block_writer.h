@@ -12,7 +12,8 @@ namespace loadstone::burn {
 
 using NameSet = absl::flat_hash_set<std::string>;
 
-// Visits each name in `code` that follows no "." or "::".
+// Visits each name in `code` that could be a variable: one that follows no "."
+// or "::". In "a.add(ops::f(b))" those are a, ops and b.
 void ForEachBareName(absl::string_view code,
                      absl::FunctionRef<void(absl::string_view)> visit);
 // The same for a statement's code and its blocks.
@@ -23,9 +24,15 @@ void ForEachName(const Statement& statement,
 // input's extents from its type.
 void RemoveUnread(Block& block);
 
-// The source of `forward`, ready for LayOut(). Tensors are cloned at every use
-// but the last, and what is never read is named with a leading "_". Fields
-// that are not in `own_fields` must be among the parameters.
+// Returns the source of `forward`, ready for LayOut(). Burn's operations
+// consume their tensors, so a tensor is cloned at every use but its last. A
+// variable that is never read gets a leading "_", and each of `own_fields` gets
+// "self.". Any other field must be a parameter.
+//
+//   statements               result
+//   a = x.relu()             let a = x.clone().relu();
+//   (b, c) = split(a)        let (b, _c) = split(a);
+//   ending: fc.forward(b+x)  self.fc.forward(b+x)
 std::string WriteForward(const Program& program, const Function& forward,
                          const NameSet& own_fields);
 

@@ -46,8 +46,9 @@ Emitter::Emitter(Translator& translator, const graph::Node& node)
 
 void Emitter::Run(EmitFunction emit) {
   if (EmitEmptyOutputs()) return;
-  // Fields then come in the order of the inputs, in whatever order a compiler
-  // evaluates an emitter's arguments.
+  // Look up the inputs now, so that fields are made in the inputs' order. C++
+  // compilers differ in the order in which they evaluate an emitter's
+  // arguments.
   for (const graph::ValueId input : node_.inputs) translator_.TermOf(input);
   if (!EmitOnHost(*this)) emit(*this);
   RefuseWhatWasOverlooked();

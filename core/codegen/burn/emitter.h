@@ -71,7 +71,8 @@ class Emitter {
   // The entry of `choices` for a string attribute.
   std::string Choose(absl::string_view name,
                      const std::map<std::string, std::string>& choices);
-  // Says that it is honoured by other means, or makes no difference.
+  // Marks an attribute or input as handled without reading it, because it is
+  // honoured by other means or makes no difference.
   void Accept(absl::string_view name) { read_attributes_.emplace(name); }
 
   // An axis of `rank`, counted from the start; and a sorted set of them.
@@ -80,11 +81,11 @@ class Emitter {
   // The same, but in the order given.
   std::vector<int> OrderedAxes(absl::Span<const int64_t> axes, int rank);
 
-  // Inputs. Cloning is seen to, so a term may be used any number of times.
+  // Inputs. A term may be used any number of times; clones are added later.
   int input_count() const { return static_cast<int>(node_.inputs.size()); }
   bool Has(int input) const { return node_.input(input) != graph::kAbsent; }
   void Accept(int input) { read_inputs_.insert(input); }
-  // As it lies, perhaps on the host.
+  // The input as it is, which may be a native Rust value and not a tensor.
   Term Input(int input, Kinds kinds = kAny);
   Term Tensor(int input, Kinds kinds = kAny);
   // One that must have the element type of `like`, and `rank` unless that is

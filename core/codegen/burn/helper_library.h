@@ -9,12 +9,17 @@
 
 namespace loadstone::burn {
 
-// The functions of helpers/*.rs that generated code calls as `ops::name`. An
-// item there starts with a doc comment after an empty line. No local variable
-// may have the name of an item, or the item would be taken as needed.
+// Chooses the items of helpers/*.rs that go into a crate's src/ops.rs. Those
+// files are compiled into the server as text, and a crate gets only the items
+// that it needs, so that it has no dead code.
+//
+// Needs are found by name: "ops::pick(x)" in generated code needs `pick`, and
+// any bare name in an item's text needs the item of that name. So in those
+// files each item must start with a doc comment after an empty line, and no
+// local variable may have an item's name.
 class HelperSet {
  public:
-  // Adds those that `code` uses, and those that they use in turn.
+  // Adds the items that `code` uses, directly or through other items.
   void AddUsedBy(absl::string_view code);
 
   bool empty() const { return used_.empty(); }
@@ -27,7 +32,7 @@ class HelperSet {
   std::set<size_t> used_;
 };
 
-// Where a file of the crate stands.
+// Which file of the crate it is, which decides its path to `ops`.
 enum class FileRole { kRoot, kPart, kHelpers };
 
 // The `use` lines for just the names in `code`.

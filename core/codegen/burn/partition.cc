@@ -20,7 +20,8 @@ namespace loadstone::burn {
 
 namespace {
 
-// In statements.
+// Lengths in statements: the longest function that is left whole, and the
+// bounds on a part.
 constexpr size_t kMaxUncut = 200;
 constexpr size_t kMinPart = 64;
 constexpr size_t kMaxPart = 256;
@@ -39,12 +40,14 @@ LastReads FindLastReads(const Block& body) {
   return last;
 }
 
-// The end of each part.
+// Returns the index at which each part ends; empty if no cut is needed. The
+// first `start` statements stay in Model.
 std::vector<size_t> ChooseCuts(const Block& body, size_t start,
                                const LastReads& last_reads) {
   const size_t size = body.statements.size();
   if (size - start <= kMaxUncut) return {};
-  // How many values cross the gap before each statement.
+  // live[i] counts the variables that are live just before statement i. Note
+  // where each starts and stops being live, then take running sums.
   std::vector<int64_t> live(size + 2);
   for (size_t i = 0; i < size; ++i) {
     for (const std::string& name : body.statements[i].names) {
@@ -69,7 +72,8 @@ std::vector<size_t> ChooseCuts(const Block& body, size_t start,
   return cuts;
 }
 
-// The module that holds each field, if any does: 0 for Model.
+// For each field, the module that holds it: the only part that reads it, 0
+// (Model) if several do, or nothing if none does.
 std::vector<std::optional<size_t>> FindOwners(const Program& program,
                                               absl::Span<const size_t> cuts) {
   std::vector<std::optional<size_t>> owners(program.fields.size());

@@ -18,10 +18,19 @@ struct Module {
   Function forward;
 };
 
-// Takes the statements of `program` and gives Model, then its parts. A long
-// function compiles badly, so it is cut where the fewest values are live, and
-// Model calls the parts in turn. Model keeps the fields that parts share and
-// lends them. Fields that no statement reads are in no module.
+// Takes the statements of `program`, and returns Model and then its parts.
+//
+// rustc is slow on long functions, so a long `forward` is cut into parts, at
+// places where the fewest variables are live (written before and read after).
+// Each part is a module whose `forward` takes the variables that it reads and
+// returns those that are read later. Model calls the parts in order:
+//
+//   let (a, b) = self.part1.forward(x, &self.shared);
+//   self.part2.forward(a, b, &self.shared)
+//
+// A field belongs to the one part that reads it. Model keeps those that several
+// parts read, and passes them by reference. A field that no statement reads is
+// in no module.
 std::vector<Module> Partition(Program& program);
 
 }  // namespace loadstone::burn

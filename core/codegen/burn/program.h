@@ -1,8 +1,20 @@
 #ifndef LOADSTONE_CORE_CODEGEN_BURN_PROGRAM_H_
 #define LOADSTONE_CORE_CODEGEN_BURN_PROGRAM_H_
 
-// A model as Rust statements, before it is cut into modules. Code names
-// variables and fields bare; block_writer.h adds `.clone()` and `self.`.
+// A model as Rust statements, before it is cut into modules.
+//
+// Emitters write plain text, in which variables and fields go by their bare
+// names, with no thought for ownership or layout. Later steps read that text
+// again to find the names in it (Tokenize() in rust_text.h). That is sound
+// without a Rust parser, because every variable and field has a unique name,
+// and text from the model file appears only in comments. The steps are:
+//
+// 1. RemoveUnread() drops the statements that nothing reads.
+// 2. Partition() cuts a long function into modules.
+// 3. WriteForward() adds `let`, `.clone()` and `self.`.
+// 4. LayOut() indents and breaks lines.
+// 5. HelperSet and Imports() add the helpers and `use` lines that the text
+//    needs.
 
 #include <cstddef>
 #include <string>
@@ -14,9 +26,10 @@
 
 namespace loadstone::burn {
 
-// Marks, in a statement's code, the place of its next block.
+// In a statement's code, stands for the next of its `blocks`, as in "if c {\n@}
+// else {\n@}".
 inline constexpr char kBlockMark = '@';
-// Stands before a variable that the code itself binds, such as a loop's index.
+// Precedes a variable that the code itself binds, as in "for #i in 0..n".
 inline constexpr char kBindingMark = '#';
 
 struct Block;

@@ -19,7 +19,9 @@ namespace {
 constexpr size_t kColumns = 100;
 constexpr size_t kIndent = 4;
 
-// The places in a line that lie outside all brackets.
+// Where a line can be broken: the places in it that lie outside all brackets.
+// In "let y = f(a, b).g(c);" those are " = ", the group "(a, b)" and the call
+// ".g". The comma is inside brackets, and is found when that group is surveyed.
 struct Outline {
   std::vector<size_t> commas;
   // The dots of method calls.
@@ -86,7 +88,7 @@ void Append(absl::string_view line, size_t indent, std::string& out) {
 
 void Wrap(absl::string_view line, size_t indent, std::string& out);
 
-// Gives each item of the longest group a line.
+// Puts each item of the outline's group on a line of its own.
 void WrapGroup(absl::string_view line, const Outline& outline, size_t indent,
                std::string& out) {
   const absl::string_view inside = absl::StripAsciiWhitespace(
@@ -108,6 +110,9 @@ void WrapGroup(absl::string_view line, const Outline& outline, size_t indent,
   Wrap(line.substr(outline.close), indent, out);
 }
 
+// Appends `line`, broken in the first of these ways that applies, and breaks
+// the pieces likewise: after "=", if the value then fits; before each call of a
+// method chain; between the items of the longest bracketed group.
 void Wrap(absl::string_view line, size_t indent, std::string& out) {
   // A line that is short but deeply indented gains nothing by breaking.
   if (indent + line.size() <= kColumns || line.size() <= kColumns / 4) {

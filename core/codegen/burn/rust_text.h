@@ -18,7 +18,7 @@
 
 namespace loadstone::burn {
 
-// What Code() puts for an argument. Other headers add overloads.
+// How Code() writes an argument as Rust. Other headers add overloads.
 inline std::string Spell(absl::string_view text) { return std::string(text); }
 template <std::integral T>
 std::string Spell(T number) {
@@ -28,7 +28,7 @@ std::string Spell(T number) {
     return absl::StrCat(number);
   }
 }
-// An attribute, by its shortest digits, where an f64 or any number is wanted.
+// A float attribute as an f64 literal, with the fewest digits that identify it.
 std::string Spell(float value);
 // "[a, b]".
 template <typename T>
@@ -48,25 +48,27 @@ std::string Tuple(absl::Span<const std::string> items);
 // The Rust number type that holds an element; f32 for the 16-bit floats.
 std::string NativeType(DataType dtype);
 
-// Literals that are right where `dtype`'s native type is wanted, and where any
-// number is.
+// Literals for a place where Rust expects `dtype`'s native type, or accepts any
+// number type.
 std::string IntLiteral(int64_t value, DataType dtype = DATA_TYPE_I64);
 std::string FloatLiteral(double value, DataType dtype = DATA_TYPE_F64);
 
 // Untrusted text as a code span that can end neither itself nor its comment.
 std::string CommentText(absl::string_view text);
 
-// A name in source text.
+// An identifier or keyword in source text.
 struct Token {
   enum class After { kNothing, kDot, kColons };
 
   absl::string_view name;
   size_t offset;
+  // What precedes it: a name after "." or "::" is a member, not a variable.
   After after;
 };
 
-// The names in `code`, which has no raw strings, leaving out those in strings
-// and line comments.
+// The names in `code`, leaving out those in strings and line comments. It reads
+// only what we generate, which has no raw strings, escaped quotes or block
+// comments.
 std::vector<Token> Tokenize(absl::string_view code);
 
 }  // namespace loadstone::burn

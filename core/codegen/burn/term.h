@@ -17,11 +17,11 @@ inline constexpr int64_t kUnknownExtent = -1;
 // A value of more axes is refused.
 inline constexpr int kMaxRank = 64;
 
-// A Rust expression and the type of the ONNX value that it gives.
+// A Rust expression, and the type of the ONNX value that it gives.
 //
-// It is a Burn tensor unless `on_host`. Burn has no rank 0, so a scalar tensor
-// has one axis of one place. On the host a scalar is a native number, and a
-// list an array.
+// It is a Burn tensor unless `on_host`, which means a native Rust value: a
+// number for a scalar, and an array for a list. Burn has no rank 0, so a scalar
+// tensor has the shape [1].
 struct Term {
   // A tensor type with no code yet and no extent known.
   static Term Of(DataType dtype, int rank);
@@ -101,7 +101,7 @@ Term ReadyToSum(const Term& x, const std::vector<int>& axes);
 Term InsertAxes(const Term& x, const std::vector<int>& axes);
 // Prepends axes up to `rank`.
 Term Lift(const Term& x, int rank);
-// Each of `axes` has one place.
+// Each of `axes` must have extent 1.
 Term RemoveAxes(const Term& x, const std::vector<int>& axes);
 // Axis i of the result is `axes[i]`, which need not be sorted.
 Term Permute(const Term& x, const std::vector<int>& axes);

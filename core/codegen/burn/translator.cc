@@ -172,7 +172,8 @@ Term Translator::Declare(const std::string& name, const Term& type) {
 
   Term term = type.Is("$0", name);
   if (!type.on_host) return term;
-  // Literals stay in sight, as they do for rustc; see host_values.cc.
+  // Keep tracking the literals, because rustc sees through the variable too;
+  // see MayUpsetRustc() in emitters/host_values.cc.
   term.items = type.items;
   term.items.resize(type.rank() == 0 ? 1 : type.dims[0]);
   for (size_t i = 0; i < term.items.size(); ++i) {

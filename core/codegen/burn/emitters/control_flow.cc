@@ -59,7 +59,7 @@ class Body {
     return name;
   }
 
-  // Translates the nodes, and gives the outputs as they lie.
+  // Translates the nodes, and returns the outputs, be they tensors or native.
   std::vector<Term> Translate() {
     e_.translator().Translate(id_);
     std::vector<Term> outputs;
@@ -118,11 +118,11 @@ void If(Emitter& e) {
   e.Outputs(types, std::move(statement));
 }
 
-// What Loop and Scan share: a `for` whose turns pass on `state`, a tuple, and
-// add to lists that are stacked at the end.
-class Turns {
+// What Loop and Scan share: a `for` loop that carries the tuple `state` from
+// one iteration to the next, and pushes to lists that are stacked at the end.
+class ForLoop {
  public:
-  Turns(Emitter& e, Body& body) : e_(e), body_(body) {}
+  ForLoop(Emitter& e, Body& body) : e_(e), body_(body) {}
 
   // Input `input` of the body starts as `initial`: a tensor, or a native bool.
   void Carry(int input, const Term& initial) {
@@ -147,7 +147,7 @@ class Turns {
     for (size_t i = 0; i < outputs.size(); ++i) {
       const Term& output = outputs[i];
       if (i >= carried_.size()) {
-        const std::string list = Code("turns$0", i - carried_.size() + 1);
+        const std::string list = Code("iterations$0", i - carried_.size() + 1);
         lists_ += Code("let mut $0 = Vec::new();\n", list);
         ending += Code("$0.push($1);\n", list, OnDevice(output));
         results.push_back(Stacked(list, output));
@@ -158,10 +158,10 @@ class Turns {
         results.push_back(initial_[i]);
       } else {
         if (!Body::SameType(output, initial_[i])) {
-          e_.Refuse(
-              Code("output $0 of its body changes rank or type between turns, "
-                   "and Rust needs one",
-                   i));
+          e_.Refuse(Code(
+              "output $0 of its body changes rank or type between iterations, "
+              "and Rust needs one",
+              i));
         }
         next.push_back(OnDevice(output).code);
         results.push_back(
@@ -188,13 +188,14 @@ class Turns {
   }
 
  private:
-  static Term Stacked(absl::string_view list, const Term& turn) {
+  static Term Stacked(absl::string_view list, const Term& slice) {
     std::vector<int64_t> dims =
-        turn.rank() == 0 ? std::vector<int64_t>{1} : turn.dims;
+        slice.rank() == 0 ? std::vector<int64_t>{1} : slice.dims;
     absl::c_replace(dims, kUnknownExtent, int64_t{0});
-    return Term::Of(turn.dtype, turn.rank() + 1)
-        .Is("ops::stack_turns::<B, $0, $1, _>($2, $3, $4)", turn.burn_rank(),
-            turn.rank() + 1, list, dims, CreationOptions(turn.dtype));
+    return Term::Of(slice.dtype, slice.rank() + 1)
+        .Is("ops::stack_iterations::<B, $0, $1, _>($2, $3, $4)",
+            slice.burn_rank(), slice.rank() + 1, list, dims,
+            CreationOptions(slice.dtype));
   }
 
   Emitter& e_;
@@ -226,15 +227,15 @@ void Loop(Emitter& e) {
           "its body does not have the inputs and outputs of the node");
 
   body.Open(/*repeats=*/true);
-  const std::string turn = body.DeclareCounter(0, DATA_TYPE_I64);
-  Turns turns(e, body);
-  turns.Carry(1, condition);
-  for (int i = 0; i < carried; ++i) turns.Carry(i + 2, initial[i]);
-  turns.Unpack();
-  const std::vector<Term> results = turns.Close(body.Translate());
-  turns.Emit(Code("for #$0 in 0i64..$1 {\nif !state$2 {\nbreak;\n}", turn,
-                  count, carried > 0 ? ".0" : ""),
-             absl::MakeSpan(results).subspan(1));
+  const std::string iteration = body.DeclareCounter(0, DATA_TYPE_I64);
+  ForLoop loop(e, body);
+  loop.Carry(1, condition);
+  for (int i = 0; i < carried; ++i) loop.Carry(i + 2, initial[i]);
+  loop.Unpack();
+  const std::vector<Term> results = loop.Close(body.Translate());
+  loop.Emit(Code("for #$0 in 0i64..$1 {\nif !state$2 {\nbreak;\n}", iteration,
+                 count, carried > 0 ? ".0" : ""),
+            absl::MakeSpan(results).subspan(1));
 }
 
 // An attribute with an entry for each of `count` lists; zeros by default.
@@ -270,24 +271,24 @@ void Scan(Emitter& e) {
   RETURN_IF_REFUSED(e);
 
   body.Open(/*repeats=*/true);
-  Turns turns(e, body);
-  for (int i = 0; i < carried; ++i) turns.Carry(i, inputs[i]);
-  turns.Unpack();
-  const std::string turn =
+  ForLoop loop(e, body);
+  for (int i = 0; i < carried; ++i) loop.Carry(i, inputs[i]);
+  loop.Unpack();
+  const std::string iteration =
       e.translator()
-          .Declare(e.name() + "_turn", HostScalar(DATA_TYPE_I64, ""))
+          .Declare(e.name() + "_iteration", HostScalar(DATA_TYPE_I64, ""))
           .code;
   for (int i = 0; i < scanned; ++i) {
     const Term slice =
         RemoveAxes(inputs[carried + i].Then(input_reversed[i]
                                                 ? "ops::pick($0, $1, -1 - $2)"
                                                 : "ops::pick($0, $1, $2)",
-                                            axes[i], turn),
+                                            axes[i], iteration),
                    {axes[i]});
     e.translator().Append(
         {.names = {body.DeclareInput(carried + i, slice)}, .code = slice.code});
   }
-  std::vector<Term> results = turns.Close(body.Translate());
+  std::vector<Term> results = loop.Close(body.Translate());
   for (size_t i = 0; i < output_axes.size(); ++i) {
     Term& stacked = results[carried + i];
     if (output_reversed[i]) stacked = stacked.Then("$0.flip([0])");
@@ -295,9 +296,9 @@ void Scan(Emitter& e) {
     order.insert(order.begin() + e.Axis(output_axes[i], stacked.rank()), 0);
     stacked = Permute(stacked, order);
   }
-  turns.Emit(
-      Code("for #$0 in 0..$1 as i64 {", turn, inputs[carried].Extent(axes[0])),
-      results);
+  loop.Emit(Code("for #$0 in 0..$1 as i64 {", iteration,
+                 inputs[carried].Extent(axes[0])),
+            results);
 }
 
 }  // namespace

@@ -107,7 +107,8 @@ std::optional<Labels> ResultLabels(std::optional<absl::string_view> text,
   return labels;
 }
 
-// `x` with an axis for each label of `order`, of one place where it lacks it.
+// `x` with an axis for each label of `order`; those that it lacks have extent
+// 1.
 Term Arrange(Emitter& e, Term x, Labels labels, const Labels& order) {
   for (int axis = x.rank() - 1; axis > 0; --axis) {
     const int first = absl::c_find(labels, labels[axis]) - labels.begin();

@@ -54,8 +54,8 @@ impl<B: Backend> Recurrent<'_, B> {
                 flatten_at(x.clone(), 2).matmul(own(&self.input_weight).transpose()) + input_bias;
             let mut states = initial.each_ref().map(own);
             let mut history = Vec::with_capacity(steps);
-            for turn in 0..steps {
-                let time = if backwards { steps - 1 - turn } else { turn };
+            for count in 0..steps {
+                let time = if backwards { steps - 1 - count } else { count };
                 let input = inputs.clone().narrow(0, time * batch, batch);
                 let mut next = step(direction, input, hidden.clone(), states.clone());
                 let mut output = next[0].clone();

@@ -268,23 +268,23 @@ pub fn diagonals<B: Backend, const D: usize, K: BasicOps<B>>(
     places(x, D - 1) - places(x, D - 2)
 }
 
-/// Stacks what each turn of a loop gave. `turn_dims` shapes the result if there was none.
-pub fn stack_turns<B: Backend, const D: usize, const R: usize, K: BasicOps<B>>(
-    turns: Vec<Tensor<B, D, K>>,
-    turn_dims: [usize; D],
+/// Stacks what each iteration of a loop gave. `slice_dims` shapes the result if there was none.
+pub fn stack_iterations<B: Backend, const D: usize, const R: usize, K: BasicOps<B>>(
+    slices: Vec<Tensor<B, D, K>>,
+    slice_dims: [usize; D],
     options: impl Into<TensorCreationOptions<B>>,
 ) -> Tensor<B, R, K> {
-    let turn_dims = turns.first().map_or(turn_dims, Tensor::dims);
-    let mut dims = [turns.len(); R];
-    dims[1..].copy_from_slice(&turn_dims[..R - 1]);
+    let slice_dims = slices.first().map_or(slice_dims, Tensor::dims);
+    let mut dims = [slices.len(); R];
+    dims[1..].copy_from_slice(&slice_dims[..R - 1]);
     if dims.contains(&0) {
         return Tensor::empty(dims, options);
     }
     assert!(
-        turns.iter().all(|turn| turn.dims() == turn_dims),
-        "turns differ in shape"
+        slices.iter().all(|each| each.dims() == slice_dims),
+        "iterations differ in shape"
     );
-    Tensor::cat(turns, 0).reshape(dims)
+    Tensor::cat(slices, 0).reshape(dims)
 }
 
 /// Repeats each axis as often as `repeats` says.

@@ -105,7 +105,7 @@ pub fn stft<B: Backend>(
     dft(frames, 2, None, false, onesided)
 }
 
-/// The window a - b cos(t) + c cos(2t) over one turn, whose end a `periodic` one leaves out.
+/// The window a - b cos(t) + c cos(2t) over one period, whose end a `periodic` one leaves out.
 pub fn cosine_window<B: Backend>(
     size: i64,
     periodic: bool,

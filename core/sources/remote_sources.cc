@@ -30,7 +30,7 @@ absl::StatusOr<std::unique_ptr<RemoteSources>> RemoteSources::Create(
                                    options.disk_cache_bytes));
   self->files_ = std::make_unique<RemoteFiles>(self->disk_);
   if (store_is_remote || self->allowed_.Covers(kS3Scheme)) {
-    ASSIGN_OR_RETURN(self->s3_, S3Client::FromEnvironment());
+    ASSIGN_OR_RETURN(self->s3_, S3Client::FromEnvironment(options.s3));
   }
   if (self->allowed_.Covers(kHubScheme)) {
     ASSIGN_OR_RETURN(auto client, HubClient::FromEnvironment());

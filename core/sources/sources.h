@@ -12,6 +12,7 @@
 #include "core/base/caller.h"
 #include "core/base/context.h"
 #include "core/base/limits.h"
+#include "core/remote/s3/s3_options.h"
 #include "core/store/model_names.h"
 #include "core/store/store.h"
 #include "core/store/store_options.h"
@@ -36,6 +37,7 @@ struct SourceOptions {
   std::string cache_dir;
   // --disk-cache-bytes: bounds the remote bytes in `cache_dir`.
   uint64_t disk_cache_bytes = 10 * kGiB;
+  S3Options s3;
   // May be null.
   WarningSink warn;
 };

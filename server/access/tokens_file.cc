@@ -16,6 +16,7 @@
 #include "core/base/digest.h"
 #include "core/base/status.h"
 #include "core/io/folder.h"
+#include "core/remote/hub/hub_path.h"
 
 namespace loadstone {
 namespace {
@@ -34,6 +35,8 @@ bool IsTenantName(absl::string_view name) {
 
 absl::StatusOr<std::string> ParsePrefix(absl::string_view text) {
   if (text == "*") return "";
+  const std::string short_form = ShortHubName(text);
+  text = short_form;
   std::string scheme;
   for (const char* known : {"hf://", "s3://"}) {
     if (scheme.empty() && absl::ConsumePrefix(&text, known)) scheme = known;

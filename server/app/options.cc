@@ -103,6 +103,12 @@ void AddPlaces(Flags& flags, Options& options) {
   flags.Add("cache-dir", sources.cache_dir,
             "Holds remote and inflated bytes; by default within the store, or "
             "a temporary folder");
+  flags.Switch("s3-virtual-hosts", sources.s3.virtual_hosts,
+               "Put a bucket's name in the host, as in BUCKET.ENDPOINT, not in "
+               "the path");
+  flags.Switch("aws-node-role", sources.s3.node_role,
+               "With no other AWS credentials, use the node's role from the "
+               "instance metadata service");
   flags.Seconds("upload-expiry-seconds", sources.store_options.upload_expiry,
                 "How long an interrupted upload can be resumed");
   flags.Seconds("store-lifetime-seconds", sources.store_options.lifetime,

@@ -21,8 +21,8 @@ def aws():
 
 @pytest.fixture
 def start(start_server, aws):
-    return lambda **env: start_server(
-        "--allow", "s3://", env={**loopback_environment(aws.url), **env}
+    return lambda *flags, **env: start_server(
+        "--allow", "s3://", *flags, env={**loopback_environment(aws.url), **env}
     )
 
 
@@ -77,8 +77,9 @@ def test_without_credentials_requests_are_anonymous(start, aws):
     server = start()
     assert_same(server.read("s3://public/m"), WEIGHTS)
     assert not any("authorization" in request.headers for request in aws.requests)
-    with refused("SOURCE_FORBIDDEN", "credentials"):
+    with refused("SOURCE_FORBIDDEN", "no credentials", "--aws-node-role", "Access Denied"):
         server.manifest(MODEL)
+    assert not any(request.path.startswith("/latest/") for request in aws.requests)
 
 
 def test_a_known_model_costs_one_request_a_call(start, aws):
@@ -117,7 +118,131 @@ def test_versions_never_mix_even_if_the_server_ignores_if_match(start, aws):
 def test_redirects_are_not_followed(start, aws):
     with Service() as elsewhere:
         headers = {"Location": f"{elsewhere.url}/public/m", "x-amz-bucket-region": "eu-west-3"}
-        aws.faults = [lambda reply: Reply(301, headers)]
+        aws.faults = [lambda reply: Reply(301, headers)] * 20
         with refused("INVALID_CONFIGURATION", "eu-west-3", "AWS_REGION"):
             start().manifest("s3://public/m")
         assert not elsewhere.requests
+
+
+def as_variables(keys):
+    names = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"]
+    return dict(zip(names, keys.values(), strict=False))
+
+
+def as_settings(keys):
+    return "".join(f"{name.lower()} = {value}\n" for name, value in as_variables(keys).items())
+
+
+@pytest.fixture
+def files(tmp_path):
+    """Writes AWS's two files, and returns the variables that name them."""
+
+    def write(config="", credentials=""):
+        (tmp_path / "config").write_text(config)
+        (tmp_path / "credentials").write_text(credentials)
+        return {
+            "AWS_CONFIG_FILE": str(tmp_path / "config"),
+            "AWS_SHARED_CREDENTIALS_FILE": str(tmp_path / "credentials"),
+        }
+
+    return write
+
+
+@pytest.mark.parametrize("says_so_in_a_header", [False, True])
+def test_buckets_in_several_regions(start, aws, says_so_in_a_header):
+    aws.regions["private"] = "eu-west-3"
+    server = start(**as_variables(aws.new_keys()))
+    if says_so_in_a_header:
+        aws.faults = [lambda reply: Reply(301, {"x-amz-bucket-region": "eu-west-3"})]
+    for model in (MODEL, "s3://public/m"):
+        assert_same(server.read(model), WEIGHTS)
+    aws.requests.clear()
+    server.read(MODEL)
+    assert len(aws.requests) == 1
+
+
+def test_virtual_hosts_by_flag_or_profile(start, aws, files):
+    aws.needs_virtual_hosts = True
+    # libcurl itself takes every name under "localhost" for loopback.
+    env = {
+        "AWS_ENDPOINT_URL_S3": aws.url.replace("127.0.0.1", "localhost"),
+        **as_variables(aws.new_keys()),
+    }
+    with refused("INVALID_CONFIGURATION", "use virtual hosted style", "--s3-virtual-hosts"):
+        start(**env).manifest(MODEL)
+    assert_same(start("--s3-virtual-hosts", **env).read(MODEL), WEIGHTS)
+    env |= files("[profile oss]\ns3 =\n    addressing_style = virtual\n")
+    assert_same(start(AWS_PROFILE="oss", **env).read(MODEL), WEIGHTS)
+
+
+PROFILES = {
+    "in credentials": ("", "[default]\naws_access_key_id=X\n[dev]\n{keys}"),
+    "in config": ("[dev]\naws_access_key_id=X\n[profile dev]\n{keys}", ""),
+    "credentials win": ("[profile dev]\naws_access_key_id=X\n", "[dev]\n{keys}"),
+    "from Windows": ("", "\ufeff# keys\r\n[ dev ]\r\n; note\r\n{keys}\r\n"),
+    "web identity": ("[profile dev]\nrole_arn=arn:r\nweb_identity_token_file={token}\n", ""),
+    "source profile": ("[profile dev]\nrole_arn=arn:r\nsource_profile=me\n", "[me]\n{keys}"),
+    "its own source": ("[profile dev]\nrole_arn=arn:r\nsource_profile=dev\n", "[dev]\n{keys}"),
+}
+
+
+@pytest.mark.parametrize("kind", PROFILES)
+def test_profiles(start, aws, files, token_file, kind):
+    keys = as_settings(aws.new_keys())
+    env = files(*(text.format(keys=keys, token=token_file) for text in PROFILES[kind]))
+    assert_same(start(AWS_PROFILE="dev", **env).read(MODEL), WEIGHTS)
+    assert f"Credential={list(aws.keys)[-1]}/" in aws.requests[-1].headers["authorization"]
+    assert len(aws.keys) == 1 + ("role_arn" in PROFILES[kind][0])
+
+
+def test_the_default_profile_gives_region_and_keys_which_may_rotate(start, aws, files):
+    aws.regions["private"] = "eu-west-3"
+    config = "[default]\nregion = eu-west-3\n"
+    server = start(**files(config, "[default]\n" + as_settings(aws.new_keys())))
+    server.manifest(MODEL)
+    assert all("/eu-west-3/" in request.headers["authorization"] for request in aws.requests)
+    aws.keys["ASIA0"] = (*aws.keys["ASIA0"][:2], datetime.now(timezone.utc))
+    with refused("SOURCE_FORBIDDEN", "the profile 'default'", "token has expired"):
+        server.manifest(MODEL)
+    files(config, "[default]\n" + as_settings(aws.new_keys()))
+    assert_same(server.read(MODEL), WEIGHTS)
+
+
+@pytest.mark.parametrize(
+    ("config", "words"),
+    [
+        ("", "does not exist"),
+        ("[profile dev]\nsso_session = work\n", "has neither keys nor a role"),
+        ("[profile dev]\nrole_arn = arn:r\nsource_profile = dev\n", "has neither keys nor a role"),
+    ],
+)
+def test_a_useless_profile_is_named_and_the_node_does_not_stand_in(
+    start, aws, files, config, words
+):
+    server = start("--aws-node-role", AWS_PROFILE="dev", **files(config))
+    with refused("SOURCE_FORBIDDEN", "no credentials", f"'dev' {words}"):
+        server.manifest(MODEL)
+    assert not aws.keys
+
+
+def test_an_ecs_task_role(start):
+    server = start(AWS_CONTAINER_CREDENTIALS_RELATIVE_URI="/v2/credentials/task")
+    assert_same(server.read(MODEL), WEIGHTS)
+
+
+def test_the_nodes_role_is_used_if_asked_for_and_nothing_else_is_set(start, aws):
+    assert_same(start("--aws-node-role", **as_variables(aws.new_keys())).read(MODEL), WEIGHTS)
+    assert len(aws.keys) == 1
+    assert_same(start("--aws-node-role").read(MODEL), WEIGHTS)
+    assert len(aws.keys) == 2
+
+
+def test_a_refusal_names_the_credentials_and_passes_on_the_message(start, aws):
+    aws.key_lifetime = timedelta(hours=-1)
+    server = start(**as_variables(aws.new_keys()))
+    with refused("SOURCE_FORBIDDEN", "AWS_ACCESS_KEY_ID", "token has expired", "fresh session"):
+        server.manifest(MODEL)
+    aws.keys.clear()
+    with refused("SOURCE_FORBIDDEN", "AWS_ACCESS_KEY_ID", "does not exist in our records"):
+        server.manifest(MODEL)
+    assert "se/cret" not in server.log() and "to/ken" not in server.log()

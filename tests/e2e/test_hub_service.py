@@ -114,6 +114,13 @@ def test_a_name_may_say_that_it_is_a_model(hub, start, allow):
         server.manifest("hf://datasets/org/small")
 
 
+def test_a_tokens_prefix_may_say_so_too(start, tmp_path):
+    (tmp_path / "tokens").write_text(f"read-only {'a' * 32} name=a models=hf://models/org/small")
+    server = start("--tokens-file", tmp_path / "tokens")
+    server.metadata = [("authorization", f"Bearer {'a' * 32}")]
+    assert server.manifest("hf://org/small") == server.manifest("hf://models/org/small")
+
+
 def test_an_expired_login_is_not_taken_for_a_missing_repository(start):
     with refused("SOURCE_FORBIDDEN", "OAuth token has expired", "HF_TOKEN"):
         start(HF_TOKEN="hf_oauth_expired").manifest("hf://org/small")

@@ -4,12 +4,13 @@ import hashlib
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import loadstone
 import pytest
 from harness import refused, wait_until
 from seaweed import run_seaweed
-from stand_ins import Reply, Service, aws_error, loopback_environment
+from stand_ins import Service, aws_error, loopback_environment
 from weights import as_file, as_onnx, as_shards, assert_same, bytes_of, data_of, make_weights
 
 pytestmark = pytest.mark.s3
@@ -144,23 +145,28 @@ def test_three_replicas_lose_one_mid_stream(s3, start_replica, prefix):
     assert victim.process.poll() == -9
 
 
-class UnreliableProxy(Service):
-    """Passes each write on to S3, but loses the first answer to it."""
+class Proxy(Service):
+    """Passes each request on to S3, and the answer to a write through spoil()."""
 
     def __init__(self, s3):
         super().__init__()
         self.s3, self.seen = s3, set()
 
     def answer(self, request):
-        method = "GET" if request.method == "HEAD" else request.method
-        status, body = self.s3.send(method, request.path, request.body, **request.query)
-        if "partNumber" in request.query and status == 200:
-            return self.spoil(request, Reply(200, {"ETag": hashlib.md5(request.body).hexdigest()}))
-        return (
-            Reply(status, body=body)
-            if method == "GET"
-            else self.spoil(request, Reply(status, body=body))
-        )
+        if request.method in ("GET", "HEAD"):
+            return self.s3.forward(replace(request, method="GET"))
+        reply = self.s3.forward(request)
+        if "partNumber" in request.query and reply.status == 200:
+            reply.headers["ETag"] = hashlib.md5(request.body).hexdigest()
+        return self.spoil(request, reply)
+
+
+def is_completion(request):
+    return request.method == "POST" and "uploadId" in request.query
+
+
+class UnreliableProxy(Proxy):
+    """Loses the first answer to each write."""
 
     def spoil(self, request, reply):
         key = (request.method, request.path, str(request.query))
@@ -176,6 +182,37 @@ def test_an_upload_survives_lost_answers(s3, start_server, start_replica, url, t
         model = start_server("--cache-dir", tmp_path, store=url, env=env).upload(as_file(LARGE))
         assert {request.query.get("partNumber") for request in proxy.requests} == {None, *"123"}
     assert_same(start_replica().read(model), LARGE)
+
+
+def test_a_completion_may_send_only_white_space_for_long(s3, start_server, url, tmp_path):
+    class SlowProxy(Proxy):
+        def spoil(self, request, reply):
+            slow = replace(reply, body=b"    " + reply.body, slow_bytes=4)
+            return slow if is_completion(request) else reply
+
+    with SlowProxy(s3) as proxy:
+        env = {**s3.environment, **loopback_environment(proxy.url)}
+        start_server("--cache-dir", tmp_path, store=url, env=env).upload(as_file(LARGE))
+        assert sum(map(is_completion, proxy.requests)) == 1
+
+
+def test_a_refused_completion_fails_whatever_lies_at_its_key(s3, start_server, url, tmp_path):
+    data = as_file(LARGE)
+
+    class RefusingProxy(Proxy):
+        def answer(self, request):
+            if not is_completion(request):
+                return super().answer(request)
+            s3.put(request.path, bytes(len(data)))
+            return aws_error(400, "InvalidPart", "A part could not be found.")
+
+        def spoil(self, request, reply):
+            return reply
+
+    with RefusingProxy(s3) as proxy:
+        env = {**s3.environment, **loopback_environment(proxy.url)}
+        with refused("IO_ERROR", "A part could not be found."):
+            start_server("--cache-dir", tmp_path, store=url, env=env).upload(data)
 
 
 def test_sweeps_spare_what_is_named_while_replicas_upload_and_delete(s3, start_replica, prefix):

@@ -20,17 +20,21 @@ std::string Variable(std::initializer_list<const char*> names) {
   return "";
 }
 
+absl::StatusOr<std::string> CheckedUrl(const char* setting,
+                                       const std::string& url) {
+  if (url.empty() || url.starts_with("https://") ||
+      url.starts_with("http://")) {
+    return std::string(absl::StripSuffix(url, "/"));
+  }
+  return Error(reason::kInvalidConfiguration, setting,
+               " is not a URL; start it with https:// or http://");
+}
+
 absl::StatusOr<std::string> UrlVariable(
     std::initializer_list<const char*> names, const std::string& fallback) {
   for (const char* name : names) {
     const std::string url = Variable({name});
-    if (url.starts_with("https://") || url.starts_with("http://")) {
-      return std::string(absl::StripSuffix(url, "/"));
-    }
-    if (!url.empty()) {
-      return Error(reason::kInvalidConfiguration, name,
-                   " is not a URL; start it with https:// or http://");
-    }
+    if (!url.empty()) return CheckedUrl(name, url);
   }
   return fallback;
 }

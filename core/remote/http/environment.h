@@ -13,8 +13,12 @@ namespace loadstone {
 // white space; or empty.
 std::string Variable(std::initializer_list<const char*> names);
 
-// As Variable(), for a URL, without a final slash; or `fallback`.
-// INVALID_CONFIGURATION unless it is HTTP or HTTPS.
+// `url` without a final slash. INVALID_CONFIGURATION, which names `setting`,
+// unless it is HTTP, HTTPS or empty.
+absl::StatusOr<std::string> CheckedUrl(const char* setting,
+                                       const std::string& url);
+
+// As Variable() and then CheckedUrl(); or `fallback`.
 absl::StatusOr<std::string> UrlVariable(
     std::initializer_list<const char*> names, const std::string& fallback);
 

@@ -27,6 +27,8 @@ namespace {
 
 constexpr long kConnectSeconds = 10;
 constexpr long kStallSeconds = 30;
+// In place of kStallSeconds, for a request that is answered slowly.
+constexpr absl::Duration kLongestSilence = absl::Minutes(5);
 constexpr long kReceiveBufferBytes = 128 * kKiB;
 constexpr size_t kMaxIdleHandles = 48;
 constexpr size_t kMaxHeaders = 256;
@@ -109,9 +111,8 @@ class Transfer {
     curl_easy_setopt(curl_, CURLOPT_HTTPHEADER, headers_);
     curl_easy_setopt(curl_, CURLOPT_USERAGENT, "loadstone");
     if (!request_.aws_key_id.empty()) {
-      curl_easy_setopt(
-          curl_, CURLOPT_AWS_SIGV4,
-          absl::StrCat("aws:amz:", request_.aws_region, ":s3").c_str());
+      curl_easy_setopt(curl_, CURLOPT_AWS_SIGV4,
+                       absl::StrCat("aws:amz:", request_.aws_scope).c_str());
       curl_easy_setopt(curl_, CURLOPT_USERNAME, request_.aws_key_id.c_str());
       curl_easy_setopt(curl_, CURLOPT_PASSWORD, request_.aws_secret.c_str());
     }
@@ -124,7 +125,8 @@ class Transfer {
     curl_easy_setopt(curl_, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(curl_, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl_, CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
-    curl_easy_setopt(curl_, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    curl_easy_setopt(curl_, CURLOPT_LOW_SPEED_LIMIT,
+                     request_.answers_slowly ? 0L : 1L);
     curl_easy_setopt(curl_, CURLOPT_LOW_SPEED_TIME, kStallSeconds);
     curl_easy_setopt(curl_, CURLOPT_BUFFERSIZE, kReceiveBufferBytes);
     curl_easy_setopt(curl_, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
@@ -170,6 +172,10 @@ class Transfer {
         return done->data.result;
       }
       if (code != CURLM_OK) break;
+      if (request_.answers_slowly &&
+          absl::Now() - last_heard_ > kLongestSilence) {
+        return CURLE_OPERATION_TIMEDOUT;
+      }
       code = curl_multi_poll(multi, nullptr, 0,
                              absl::ToInt64Milliseconds(kPollInterval), nullptr);
     }
@@ -207,6 +213,7 @@ class Transfer {
                                 "the size of a remote service's answer");
       stopped_ = !fault_.ok();
       response_.body.append(bytes.data(), bytes.size());
+      last_heard_ = absl::Now();
     }
     return stopped_ ? 0 : bytes.size();
   }
@@ -225,6 +232,7 @@ class Transfer {
   curl_slist* headers_ = nullptr;
   HttpResponse response_;
   uint64_t sent_ = 0;
+  absl::Time last_heard_ = absl::Now();
   // Whether a callback ended the transfer, and why.
   bool stopped_ = false;
   absl::Status fault_;

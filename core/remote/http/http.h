@@ -49,13 +49,16 @@ struct HttpRequest {
   FileSlice body_file;
   // If set, takes a successful response's body.
   BodySink sink;
-  // If the key is set, the request is signed for S3 with Signature Version 4.
-  std::string aws_region;
+  // If the key is set, the request is signed with AWS's Signature Version 4.
+  // The scope is "REGION:SERVICE".
+  std::string aws_scope;
   std::string aws_key_id;
   std::string aws_secret;
   // In place of the system's certificates.
   std::string ca_file;
   bool bypass_proxy = false;
+  // The answer may take minutes, with only an occasional byte to show life.
+  bool answers_slowly = false;
 };
 
 // Sends requests over connections that it keeps open. Thread-safe.

@@ -2,7 +2,6 @@
 #define LOADSTONE_CORE_REMOTE_S3_AWS_CREDENTIALS_H_
 
 #include <functional>
-#include <memory>
 #include <string>
 #include <utility>
 
@@ -22,17 +21,11 @@ struct AwsKeys {
   absl::Time expiry = absl::InfiniteFuture();
 };
 
-// The keys that the environment gives: fixed ones, those for a web identity,
-// those of a container endpoint, or none. Never the node's own role, so the
-// instance metadata service is never asked. Thread-safe.
+// Keeps the keys that a source gives, and renews them. Thread-safe.
 class AwsCredentials {
  public:
   // Makes one attempt at new keys.
   using Source = std::function<absl::StatusOr<AwsKeys>(const Context&)>;
-
-  // `http` must outlive the result. INVALID_CONFIGURATION.
-  static absl::StatusOr<std::unique_ptr<AwsCredentials>> FromEnvironment(
-      HttpClient& http, const std::string& region);
 
   explicit AwsCredentials(Source source) : source_(std::move(source)) {}
 
@@ -40,8 +33,9 @@ class AwsCredentials {
   // TransientError().
   absl::StatusOr<AwsKeys> Get(const Context& context);
 
-  // Reports that a service took `keys` for expired.
-  void Reject(const AwsKeys& keys);
+  // For `keys` that a service took for expired. Returns whether Get() now has
+  // others.
+  absl::StatusOr<bool> Replace(const AwsKeys& keys, const Context& context);
 
  private:
   const Source source_;
@@ -50,6 +44,10 @@ class AwsCredentials {
   absl::Time renew_at_ = absl::InfinitePast();
   bool renewing_ = false;
 };
+
+// Has `request` signed for `service`, unless the keys are anonymous.
+void SignWith(const AwsKeys& keys, const std::string& region,
+              const char* service, HttpRequest& request);
 
 // The public endpoint of an AWS service.
 std::string AwsEndpoint(const std::string& service, const std::string& region);

@@ -25,6 +25,7 @@ namespace loadstone {
 namespace {
 
 constexpr char kPayloadHash[] = "x-amz-content-sha256";
+constexpr size_t kMaxKnownBuckets = 4096;
 
 // Wider than AWS's rule, as other servers and old buckets are.
 bool IsBucketName(absl::string_view name) {
@@ -32,6 +33,24 @@ bool IsBucketName(absl::string_view name) {
          std::all_of(name.begin(), name.end(), [](char c) {
            return absl::ascii_isalnum(c) || c == '.' || c == '-' || c == '_';
          });
+}
+
+// Whether `name` can be one label of a host's name. A bucket with dots could
+// not: certificates do not cover it, and it would choose another subdomain.
+bool IsHostLabel(absl::string_view name) {
+  return !name.empty() && name.size() <= 63 && name.back() != '-' &&
+         std::all_of(name.begin(), name.end(), [](char c) {
+           return absl::ascii_islower(c) || absl::ascii_isdigit(c) || c == '-';
+         });
+}
+
+// The bucket's region, if the response says that the request went to another.
+std::string OtherRegion(const HttpResponse& response,
+                        const std::string& tried) {
+  if (response.status != 400 && response.status / 100 != 3) return "";
+  std::string region = response.header("x-amz-bucket-region");
+  if (region.empty()) region = TextOf(ParseXml(response.body), "Region");
+  return region != tried && IsHostLabel(region) ? region : "";
 }
 
 std::string ErrorCode(const HttpResponse& response) {
@@ -100,27 +119,61 @@ absl::StatusOr<S3Path> S3Path::Parse(absl::string_view url) {
 
 std::string S3Path::url() const { return kS3Scheme + JoinPath(bucket, key); }
 
-absl::StatusOr<std::shared_ptr<S3Client>> S3Client::FromEnvironment() {
+absl::StatusOr<std::shared_ptr<S3Client>> S3Client::FromEnvironment(
+    const S3Options& options) {
   std::shared_ptr<S3Client> client(new S3Client());
-  client->region_ = Variable({"AWS_REGION", "AWS_DEFAULT_REGION"});
-  if (client->region_.empty()) client->region_ = "us-east-1";
-  ASSIGN_OR_RETURN(client->endpoint_,
-                   UrlVariable({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"},
-                               AwsEndpoint("s3", client->region_)));
-  ASSIGN_OR_RETURN(client->credentials_, AwsCredentials::FromEnvironment(
-                                             client->http_, client->region_));
+  ASSIGN_OR_RETURN(client->settings_,
+                   AwsSettings::Read(options, client->http_));
+  client->credentials_ =
+      std::make_unique<AwsCredentials>(client->settings_.keys);
   return client;
+}
+
+std::string S3Client::EndpointIn(const std::string& region) const {
+  return settings_.endpoint.empty() ? AwsEndpoint("s3", region)
+                                    : settings_.endpoint;
+}
+
+std::string S3Client::UrlOf(const S3Path& path,
+                            const std::string& region) const {
+  std::string url = EndpointIn(region);
+  if (!settings_.virtual_hosts || !IsHostLabel(path.bucket)) {
+    return absl::StrCat(url, "/",
+                        UrlEncodePath(JoinPath(path.bucket, path.key)));
+  }
+  url.insert(url.find("://") + 3, path.bucket + ".");
+  return absl::StrCat(url, "/", UrlEncodePath(path.key));
+}
+
+std::string S3Client::BucketRegion(const std::string& bucket) {
+  const absl::MutexLock lock(&mutex_);
+  const auto found = regions_.find(bucket);
+  return found == regions_.end() ? settings_.region : found->second;
 }
 
 absl::StatusOr<HttpResponse> S3Client::SendOnce(const Request& request,
                                                 const Context& context) {
+  const std::string guess = BucketRegion(request.path.bucket);
+  ASSIGN_OR_RETURN(HttpResponse response, SendTo(guess, request, context));
+  // Only the region is taken from a redirect, never its host.
+  const std::string region = OtherRegion(response, guess);
+  if (region.empty()) return response;
+  {
+    const absl::MutexLock lock(&mutex_);
+    if (regions_.size() >= kMaxKnownBuckets) regions_.clear();
+    regions_[request.path.bucket] = region;
+  }
+  return SendTo(region, request, context);
+}
+
+absl::StatusOr<HttpResponse> S3Client::SendTo(const std::string& region,
+                                              const Request& request,
+                                              const Context& context) {
   ASSIGN_OR_RETURN(const AwsKeys keys, credentials_->Get(context));
   // Older releases of libcurl sign the URL as it is given, and do not add the
   // payload's hash. So: canonical encoding, a sorted query, and that header.
   HttpRequest http = request.http;
-  http.url = absl::StrCat(
-      endpoint_, "/",
-      UrlEncodePath(JoinPath(request.path.bucket, request.path.key)));
+  http.url = UrlOf(request.path, region);
   const char* separator = "?";
   for (const auto& [name, value] : request.query) {
     absl::StrAppend(&http.url, std::exchange(separator, "&"), name, "=",
@@ -130,30 +183,23 @@ absl::StatusOr<HttpResponse> S3Client::SendOnce(const Request& request,
   if (http.method == "PUT" || http.method == "POST") {
     http.headers.emplace("content-type", "application/octet-stream");
   }
-  if (!keys.session_token.empty()) {
-    http.headers["x-amz-security-token"] = keys.session_token;
-  }
-  http.aws_region = region_;
-  http.aws_key_id = keys.id;
-  http.aws_secret = keys.secret;
+  SignWith(keys, region, "s3", http);
   http.ca_file = AwsCaFile();
   ASSIGN_OR_RETURN(HttpResponse response, http_.Send("S3", http, context));
 
   // The answer to a POST can turn into an error after its status is sent.
   if (response.ok() && http.method != "POST") return response;
   const std::string code = ErrorCode(response);
-  // The answer to a HEAD has no body to give the code.
-  const bool expired =
-      keys.expiry != absl::InfiniteFuture() &&
-      (code == "ExpiredToken" || code == "TokenRefreshRequired" ||
-       (response.status == 400 && http.method == "HEAD"));
-  if (expired) credentials_->Reject(keys);
-  if (expired || code == "RequestTimeout" ||
-      (response.ok() && (!code.empty() || ParseXml(response.body).empty()))) {
-    return TransientError(absl::StrCat("S3 answered HTTP ", response.status,
-                                       " with the error ", Quote(code)));
+  bool is_transient =
+      code == "RequestTimeout" ||
+      (response.ok() && (!code.empty() || ParseXml(response.body).empty()));
+  if (code == "ExpiredToken" || code == "TokenRefreshRequired") {
+    ASSIGN_OR_RETURN(is_transient, credentials_->Replace(keys, context));
   }
-  return response;
+  if (!is_transient) return response;
+  return TransientError(
+      "S3 answered " +
+      DescribeAwsError(response.status, ParseXml(response.body)));
 }
 
 absl::StatusOr<HttpResponse> S3Client::Send(const Request& request,
@@ -171,21 +217,35 @@ absl::Status S3Client::Refusal(const Request& request,
       Quote(prefix != request.query.end()
                 ? S3Path{request.path.bucket, prefix->second}.url()
                 : request.path.url()),
-      " (HTTP ", response.status, code.empty() ? "" : " " + Quote(code), ")");
+      " (", DescribeAwsError(response.status, ParseXml(response.body)),
+      "), made with ", settings_.keys_name);
   const std::string region = response.header("x-amz-bucket-region");
   if (code == "NoSuchBucket") {
     return Error(reason::kModelNotFound, "there is no bucket ",
                  Quote(request.path.bucket), "; check its name");
+  }
+  if (code == "ExpiredToken" || code == "TokenRefreshRequired" ||
+      code == "InvalidToken") {
+    return Error(reason::kSourceForbidden, "S3 refused the server's ", subject,
+                 "; give the server a fresh session token, or a kind of "
+                 "credentials that it can renew");
+  }
+  if (code == "PathStyleRequestNotAllowed" ||
+      code == "SecondLevelDomainForbidden") {
+    return Error(reason::kInvalidConfiguration, "S3 refused the server's ",
+                 subject, "; start the server with --s3-virtual-hosts");
   }
   if (response.status == 401 || response.status == 403) {
     return Error(reason::kSourceForbidden, "S3 forbids the server's ", subject,
                  "; check its AWS credentials and the bucket's policy (without "
                  "s3:ListBucket, a missing key looks like this too)");
   }
-  if (!region.empty() && region != region_) {
+  if (response.status / 100 == 3 && !region.empty()) {
     return Error(reason::kInvalidConfiguration, "the bucket ",
                  Quote(request.path.bucket), " is in the region ",
-                 Quote(region), "; set the server's AWS_REGION to it");
+                 Quote(region),
+                 ", which the server's endpoint does not serve; unset "
+                 "AWS_ENDPOINT_URL, or set it and AWS_REGION for that region");
   }
   return Error(reason::kIoError, "S3 refused the server's ", subject,
                "; check the name, and the server's AWS settings");
@@ -201,7 +261,19 @@ absl::StatusOr<HttpResponse> S3Client::Call(const Request& request,
 absl::StatusOr<std::optional<S3Object>> S3Client::Head(const S3Path& path,
                                                        const Context& context) {
   const Request request = {.path = path, .http = {.method = "HEAD"}};
-  ASSIGN_OR_RETURN(const HttpResponse response, Send(request, context));
+  ASSIGN_OR_RETURN(HttpResponse response, Send(request, context));
+  if (!response.ok() && !IsMissingKey(response)) {
+    // The answer to a HEAD has no body to give the cause. A GET's has, and by
+    // it Send() may even mend the cause: expired keys, or the wrong region.
+    Request get = {.path = path, .http = {.headers = {{"range", "bytes=0-0"}}}};
+    get.http.sink = [](const HttpResponse&, absl::string_view) {
+      return false;
+    };
+    ASSIGN_OR_RETURN(response, Send(get, context));
+    if (response.ok() || response.status == 416) {
+      ASSIGN_OR_RETURN(response, Send(request, context));
+    }
+  }
   if (IsMissingKey(response)) return std::nullopt;
   if (!response.ok()) return Refusal(request, response);
   S3Object object = {.key = path.key,

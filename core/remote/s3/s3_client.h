@@ -10,11 +10,14 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "core/base/context.h"
 #include "core/remote/http/http.h"
 #include "core/remote/http/range_request.h"
 #include "core/remote/s3/aws_credentials.h"
+#include "core/remote/s3/aws_settings.h"
+#include "core/remote/s3/s3_options.h"
 
 namespace loadstone {
 
@@ -37,8 +40,8 @@ struct S3Object {
   absl::Time modified;
 };
 
-// Talks to the one endpoint that the environment names: buckets go in the path,
-// never in the host's name. Calls retry. Thread-safe.
+// Talks to AWS, or to the one endpoint that the environment names. It learns
+// each bucket's region from S3's first answer. Calls retry. Thread-safe.
 //
 // SOURCE_FORBIDDEN, SOURCE_UNAVAILABLE; MODEL_NOT_FOUND for a missing bucket.
 class S3Client {
@@ -51,9 +54,10 @@ class S3Client {
   };
 
   // INVALID_CONFIGURATION.
-  static absl::StatusOr<std::shared_ptr<S3Client>> FromEnvironment();
+  static absl::StatusOr<std::shared_ptr<S3Client>> FromEnvironment(
+      const S3Options& options);
 
-  const std::string& endpoint() const { return endpoint_; }
+  std::string endpoint() const { return EndpointIn(settings_.region); }
 
   // These two give nothing if there is no such object.
   absl::StatusOr<std::optional<S3Object>> Head(const S3Path& path,
@@ -83,7 +87,14 @@ class S3Client {
  private:
   S3Client() = default;
 
-  // Signs and sends. The response may be a refusal.
+  std::string EndpointIn(const std::string& region) const;
+  std::string UrlOf(const S3Path& path, const std::string& region) const;
+  std::string BucketRegion(const std::string& bucket);
+
+  // These sign and send. The response may be a refusal.
+  absl::StatusOr<HttpResponse> SendTo(const std::string& region,
+                                      const Request& request,
+                                      const Context& context);
   absl::StatusOr<HttpResponse> SendOnce(const Request& request,
                                         const Context& context);
   absl::StatusOr<HttpResponse> Send(const Request& request,
@@ -92,9 +103,12 @@ class S3Client {
                        const HttpResponse& response) const;
 
   HttpClient http_;
-  std::string endpoint_;
-  std::string region_;
+  AwsSettings settings_;
   std::unique_ptr<AwsCredentials> credentials_;
+
+  absl::Mutex mutex_;
+  // Of the buckets that are not in the default region.
+  std::map<std::string, std::string> regions_;
 };
 
 }  // namespace loadstone

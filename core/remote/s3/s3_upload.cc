@@ -21,6 +21,8 @@ namespace {
 constexpr uint64_t kMinPartBytes = 16 * kMiB;
 constexpr uint64_t kMaxParts = 10'000;  // S3's limit.
 constexpr int kParallelParts = 4;
+// Metadata that tells the object which an upload made from one that was there.
+constexpr char kMarkHeader[] = "x-amz-meta-upload";
 
 absl::StatusOr<HttpResponse> PutSlice(S3Client& client,
                                       S3Client::Request request,
@@ -77,6 +79,7 @@ absl::StatusOr<std::vector<std::string>> PutParts(
 
 absl::Status PutPartsAndComplete(S3Client& client, S3Client::Request upload,
                                  const FileSlice& whole,
+                                 const std::string& mark,
                                  const Context& context) {
   ASSIGN_OR_RETURN(const std::vector<std::string> etags,
                    PutParts(client, upload, whole, context));
@@ -90,13 +93,15 @@ absl::Status PutPartsAndComplete(S3Client& client, S3Client::Request upload,
   upload.http = {.method = "POST",
                  .body = absl::StrCat("<CompleteMultipartUpload xmlns=\"http://"
                                       "s3.amazonaws.com/doc/2006-03-01/\">",
-                                      list, "</CompleteMultipartUpload>")};
+                                      list, "</CompleteMultipartUpload>"),
+                 .answers_slowly = true};
   absl::Status completed = client.Call(upload, context).status();
   if (completed.ok()) return completed;
   // If the first answer was lost, the second says that there is no such upload.
-  const auto object = client.Head(upload.path, context);
-  const bool is_there = object.ok() && *object && (*object)->size == whole.size;
-  return is_there ? absl::OkStatus() : completed;
+  const auto object =
+      client.Call({.path = upload.path, .http = {.method = "HEAD"}}, context);
+  const bool is_ours = object.ok() && object->header(kMarkHeader) == mark;
+  return is_ours ? absl::OkStatus() : completed;
 }
 
 }  // namespace
@@ -108,16 +113,21 @@ absl::Status UploadToS3(S3Client& client, const S3Path& path,
   if (size <= kMinPartBytes) {
     return PutSlice(client, {path}, whole, context).status();
   }
+  const std::string mark = RandomHex(16);
   ASSIGN_OR_RETURN(
       const HttpResponse started,
-      client.Call({path, {{"uploads", ""}}, {.method = "POST"}}, context));
+      client.Call({path,
+                   {{"uploads", ""}},
+                   {.method = "POST", .headers = {{kMarkHeader, mark}}}},
+                  context));
   const std::string id = TextOf(ParseXml(started.body), "UploadId");
   if (id.empty()) {
     return Error(reason::kSourceUnavailable,
                  "S3 did not start a multipart upload; try again");
   }
   S3Client::Request upload = {path, {{"uploadId", id}}};
-  absl::Status status = PutPartsAndComplete(client, upload, whole, context);
+  absl::Status status =
+      PutPartsAndComplete(client, upload, whole, mark, context);
   if (!status.ok()) {
     upload.http.method = "DELETE";
     client.Call(upload, TidyingContext()).IgnoreError();

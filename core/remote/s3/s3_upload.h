@@ -11,8 +11,7 @@
 namespace loadstone {
 
 // Sends a file of `size` bytes, a large one in parallel parts. S3 checks each
-// part against its hash, and shows the object only once it is whole. `path`
-// must stand for the content: any object of this size there is taken for it.
+// part against its hash, and shows the object only once it is whole.
 absl::Status UploadToS3(S3Client& client, const S3Path& path,
                         const Descriptor& file, uint64_t size,
                         const Context& context);

@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "core/base/text.h"
 
 namespace loadstone {
 
@@ -47,6 +49,16 @@ std::string TextOf(const std::vector<XmlElement>& elements,
     if (element.name == name) return element.text;
   }
   return "";
+}
+
+std::string DescribeAwsError(int status,
+                             const std::vector<XmlElement>& elements) {
+  const std::string code = TextOf(elements, "Code");
+  // Quote() would cut off the end, which says which policy denied the request.
+  const std::string message =
+      Abbreviate(Printable(TextOf(elements, "Message")), 500);
+  return absl::StrCat("HTTP ", status, code.empty() ? "" : " " + Quote(code),
+                      message.empty() ? "" : ": ", message);
 }
 
 }  // namespace loadstone

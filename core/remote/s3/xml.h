@@ -22,6 +22,11 @@ std::vector<XmlElement> ParseXml(absl::string_view document);
 std::string TextOf(const std::vector<XmlElement>& elements,
                    absl::string_view name);
 
+// "HTTP 403 'AccessDenied': MESSAGE", with as much as an error's `elements`
+// hold.
+std::string DescribeAwsError(int status,
+                             const std::vector<XmlElement>& elements);
+
 }  // namespace loadstone
 
 #endif  // LOADSTONE_CORE_REMOTE_S3_XML_H_

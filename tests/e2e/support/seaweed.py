@@ -10,9 +10,13 @@ from datetime import datetime, timezone
 from urllib.parse import quote, urlencode
 
 from harness import clean_environment, free_address, wait_until
-from stand_ins import Request, loopback_environment, signature_v4
+from stand_ins import Reply, Request, loopback_environment, signature_v4
 
 KEY_ID, SECRET, REGION = "loadstone", "se/cret+key", "us-east-1"
+
+
+def metadata_of(headers):
+    return {name: value for name, value in headers.items() if "x-amz-meta-" in name.lower()}
 
 
 class Seaweed:
@@ -26,10 +30,17 @@ class Seaweed:
 
     def send(self, method, path, body=b"", **query):
         """Returns the status and the body."""
+        reply = self.forward(Request(method, path, query, {}, body))
+        return reply.status, reply.body
+
+    def forward(self, request):
+        """Signs the request anew. Of its headers and the answer's, only metadata passes."""
+        method, path, query, body = request.method, request.path, request.query, request.body
         time = datetime.now(timezone.utc).strftime("%Y%m%dT%H%M%SZ")
         digest = hashlib.sha256(body).hexdigest()
         headers = {"host": self.address, "x-amz-content-sha256": digest, "x-amz-date": time}
-        names = list(headers)
+        headers |= metadata_of(request.headers)
+        names = sorted(headers)
         signature = signature_v4(Request(method, path, query, headers, body), names, SECRET, REGION)
         headers["authorization"] = (
             f"AWS4-HMAC-SHA256 Credential={KEY_ID}/{time[:8]}/{REGION}/s3/aws4_request, "
@@ -39,9 +50,9 @@ class Seaweed:
         try:
             connection.request(method, f"{quote(path)}?{urlencode(query)}", body, headers)
             response = connection.getresponse()
-            return response.status, response.read()
+            return Reply(response.status, metadata_of(response.headers), response.read())
         except ConnectionError:
-            return None, b""
+            return Reply(None)
         finally:
             connection.close()
 

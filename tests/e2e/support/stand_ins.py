@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from time import sleep
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 
@@ -28,6 +29,7 @@ class Reply:
     headers: dict = field(default_factory=dict)
     body: bytes = b""
     cut_at: int | None = None  # The connection drops after this many bytes of the body.
+    slow_bytes: int = 0  # So many of the body's first bytes are each followed by a pause of 9 s.
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -52,7 +54,10 @@ class _Handler(BaseHTTPRequestHandler):
                 self.send_header(name, str(value))
         self.end_headers()
         if self.command != "HEAD":
-            self.wfile.write(reply.body[: reply.cut_at])
+            for byte in reply.body[: reply.slow_bytes]:
+                self.wfile.write(bytes([byte]))
+                sleep(9)
+            self.wfile.write(reply.body[reply.slow_bytes : reply.cut_at])
         self.close_connection |= reply.cut_at is not None
 
     do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = serve
@@ -116,7 +121,8 @@ class Service:
 def loopback_environment(url):
     """Points every service that a server might call at `url`."""
     names = ["HF_ENDPOINT", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL_STS"]
-    return {**dict.fromkeys(names, url), "no_proxy": "127.0.0.1"}
+    names += ["AWS_CONTAINER_SERVICE_ENDPOINT", "AWS_EC2_METADATA_SERVICE_ENDPOINT"]
+    return {**dict.fromkeys(names, url), "no_proxy": "127.0.0.1,localhost"}
 
 
 class HubStorage(Service):
@@ -237,10 +243,10 @@ class Hub(Service):
         return Reply(302, headers, b"Found")
 
 
-def signature_v4(request, signed_headers, secret, region):
-    """The signature that AWS's documentation prescribes for a request to S3."""
+def signature_v4(request, signed_headers, secret, region, service="s3"):
+    """The signature that AWS's documentation prescribes for a request."""
     time = request.headers["x-amz-date"]
-    scope = [time[:8], region, "s3", "aws4_request"]
+    scope = [time[:8], region, service, "aws4_request"]
     query = sorted((quote(name, ""), quote(value, "")) for name, value in request.query.items())
     canonical = [request.method, quote(request.path), "&".join(map("=".join, query))]
     canonical += [f"{name}:{request.headers[name]}" for name in signed_headers]
@@ -252,28 +258,55 @@ def signature_v4(request, signed_headers, secret, region):
     return key.hex()
 
 
-def aws_error(status, code):
-    return Reply(status, body=f"<Error><Code>{code}</Code></Error>".encode())
+def aws_error(status, code, message="", **more):
+    fields = "".join(
+        f"<{k}>{v}</{k}>" for k, v in {"Code": code, "Message": message, **more}.items()
+    )
+    return Reply(status, body=f"<Error>{fields}</Error>".encode())
 
 
 class Aws(Service):
-    """STS, a pod identity agent, and an S3 that serves `objects` to the keys that those gave."""
+    """The services that give keys, and an S3 that serves `objects` to the keys that they gave."""
+
+    ROLES = "/latest/meta-data/iam/security-credentials/"
 
     def __init__(self):
         super().__init__()
         self.objects = {}  # By "/BUCKET/KEY".
+        self.regions = {}  # By bucket, unless it is us-east-1.
+        self.needs_virtual_hosts = False
         self.identity_token = "jwt+1"
         self.key_lifetime = timedelta(hours=1)
         self.keys = {}  # By id: the secret, the session token and the expiry.
 
     def answer(self, request):
-        if request.path == "/v1/credentials":
+        if request.headers["host"].count(".localhost"):
+            return self._s3(request, f"/{request.headers['host'].split('.')[0]}{request.path}")
+        if request.path.startswith("/latest/"):
+            return self._instance_metadata(request)
+        if request.path == "/v1/credentials":  # EKS Pod Identity.
             if request.headers.get("authorization") != self.identity_token:
                 return Reply(401)
-            return Reply(body=json.dumps(self._new_keys("Token")).encode())
-        return self._assume_role(request) if request.path == "/" else self._s3(request)
+            return Reply(body=json.dumps(self.new_keys("Token")).encode())
+        if request.path == "/v2/credentials/task":  # ECS.
+            return Reply(body=json.dumps(self.new_keys("Token")).encode())
+        if request.path == "/":
+            return self._assume_role(request)
+        if self.needs_virtual_hosts:
+            return aws_error(403, "SecondLevelDomainForbidden", "Please use virtual hosted style")
+        return self._s3(request, request.path)
 
-    def _new_keys(self, token_field):
+    def _instance_metadata(self, request):
+        if (request.method, request.path) == ("PUT", "/latest/api/token"):
+            has_lifetime = "x-aws-ec2-metadata-token-ttl-seconds" in request.headers
+            return Reply(body=b"session==") if has_lifetime else Reply(400)
+        if request.headers.get("x-aws-ec2-metadata-token") != "session==":
+            return Reply(401)
+        if request.path == f"{self.ROLES}node":
+            return Reply(body=json.dumps({"Code": "Success", **self.new_keys("Token")}).encode())
+        return Reply(body=b"node") if request.path == self.ROLES else Reply(404)
+
+    def new_keys(self, token_field="SessionToken"):
         name, expiry = f"ASIA{len(self.keys)}", datetime.now(timezone.utc) + self.key_lifetime
         self.keys[name] = (f"se/cret+{name}", f"to/ken+{name}==", expiry)
         values = [name, *self.keys[name][:2], expiry.isoformat().replace("+00:00", "Z")]
@@ -282,30 +315,48 @@ class Aws(Service):
 
     def _assume_role(self, request):
         form = dict(parse_qsl(request.body.decode()))
-        wanted = {"Action": "AssumeRoleWithWebIdentity", "WebIdentityToken": self.identity_token}
-        if not (wanted.items() <= form.items() and {"RoleArn", "RoleSessionName"} <= form.keys()):
-            return aws_error(400, "InvalidIdentityToken")
-        keys = "".join(f"<{k}>{v}</{k}>" for k, v in self._new_keys("SessionToken").items())
+        if not {"RoleArn", "RoleSessionName"} <= form.keys():
+            return aws_error(400, "ValidationError")
+        if form["Action"] == "AssumeRole":
+            if refusal := self._check_signature(request, "sts"):
+                return refusal
+        elif (form["Action"], form["WebIdentityToken"]) != (
+            "AssumeRoleWithWebIdentity",
+            self.identity_token,
+        ):
+            return aws_error(400, "InvalidIdentityToken", "Incorrect token audience")
+        keys = "".join(f"<{k}>{v}</{k}>" for k, v in self.new_keys().items())
         return Reply(body=f"<Result><Credentials>{keys}</Credentials></Result>".encode())
 
-    def _s3(self, request):
+    def _check_signature(self, request, service, region=None):
         pattern = r"Credential=(\w+)/\d+/([\w-]+)/.*SignedHeaders=([^,]+), ?Signature=(\w+)"
         signed = re.search(pattern, request.headers.get("authorization", ""))
-        if signed:
-            secret, token, expiry = self.keys[signed[1]]
-            names = signed[3].split(";")
-            if (
-                signed[4] != signature_v4(request, names, secret, signed[2])
-                or "x-amz-security-token" not in names
-                or request.headers["x-amz-security-token"] != token
-            ):
-                return aws_error(403, "SignatureDoesNotMatch")
-            if expiry < datetime.now(timezone.utc):
-                return aws_error(400, "ExpiredToken")
-        elif not request.path.startswith("/public/"):
-            return aws_error(403, "AccessDenied")
-        if request.path not in self.objects:
+        if not signed:
+            return aws_error(403, "AccessDenied", "Access Denied")
+        if region not in (None, signed[2]):
+            return aws_error(400, "AuthorizationHeaderMalformed", Region=region)
+        if signed[1] not in self.keys:
+            return aws_error(403, "InvalidAccessKeyId", "The key does not exist in our records.")
+        secret, token, expiry = self.keys[signed[1]]
+        names = signed[3].split(";")
+        if (
+            signed[4] != signature_v4(request, names, secret, signed[2], service)
+            or not {"host", "x-amz-security-token"} <= set(names)
+            or request.headers["x-amz-security-token"] != token
+        ):
+            return aws_error(403, "SignatureDoesNotMatch")
+        if expiry < datetime.now(timezone.utc):
+            return aws_error(400, "ExpiredToken", "The provided token has expired.")
+        return None
+
+    def _s3(self, request, path):
+        bucket = path.split("/")[1]
+        if bucket != "public" or "authorization" in request.headers:
+            region = self.regions.get(bucket, "us-east-1")
+            if refusal := self._check_signature(request, "s3", region):
+                return refusal
+        if path not in self.objects:
             return aws_error(404, "NoSuchKey")
         # If-Match is ignored, as some servers do.
-        data = self.objects[request.path]
+        data = self.objects[path]
         return self.file(request, data, {"ETag": f'"{hashlib.md5(data).hexdigest()}"'})

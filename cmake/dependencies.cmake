@@ -3,6 +3,7 @@ find_package(PkgConfig REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(absl CONFIG REQUIRED)
 find_package(gRPC CONFIG REQUIRED) # Finds re2::re2 too.
+find_package(Boost 1.81 CONFIG REQUIRED) # Only Beast's parser, a header.
 find_package(CLI11 CONFIG REQUIRED)
 find_package(CURL REQUIRED)
 find_package(EXPAT REQUIRED)

@@ -1,2 +1,2 @@
 loadstone_library(loader DEPS
-  loadstone_cache loadstone_formats loadstone_onnx loadstone_sources loadstone_view)
+  loadstone_cache loadstone_folder loadstone_onnx loadstone_sources loadstone_view)

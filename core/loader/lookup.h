@@ -62,6 +62,11 @@ class Lookup {
       const Source& source, const std::string& path,
       const v1::GraphOptions& options, const Context& context);
 
+  absl::StatusOr<ParsePermits::Permit> AcquireParsePermit(
+      const Context& context) {
+    return services_.permits.Acquire(context);
+  }
+
   // The file to read for `part` of the model, or for all of it if that is
   // empty.
   static absl::StatusOr<std::string> EntryPath(const Source& source,

@@ -2,7 +2,10 @@
 
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "core/base/status.h"
+#include "core/remote/hub/hub_client.h"
+#include "core/store/layout.h"
 
 namespace loadstone {
 
@@ -46,6 +49,25 @@ absl::StatusOr<Loaded<graph::NormalizedModel>> ModelLoader::LoadGraph(
   ASSIGN_OR_RETURN(const std::string path,
                    Lookup::EntryPath(*source, "", context));
   return lookup.Graph(*source, path, options, context);
+}
+
+absl::StatusOr<Loaded<ModelFolder>> ModelLoader::LoadFolder(
+    const Caller& caller, absl::string_view model, const v1::View& view,
+    uint64_t max_shard_bytes, const Context& context) {
+  Lookup lookup(services_, caller);
+  ASSIGN_OR_RETURN(const Source* source, lookup.Resolve(model, context));
+  FolderOptions options = options_.folders;
+  if (max_shard_bytes > 0) options.max_shard_bytes = max_shard_bytes;
+  options.side_files.any_name =
+      absl::StartsWith(model, kHubScheme) || layout::HasStoreScheme(model);
+  return LoadViewFolder(lookup, *source, view, options, context);
+}
+
+absl::StatusOr<std::shared_ptr<const ModelFolder>> ModelLoader::LoadRepository(
+    const Caller& caller, const RepositoryQuery& query,
+    const Context& context) {
+  Lookup lookup(services_, caller);
+  return loadstone::LoadRepository(lookup, query, options_.folders, context);
 }
 
 }  // namespace loadstone

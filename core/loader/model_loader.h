@@ -8,6 +8,8 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "core/loader/lookup.h"
+#include "core/loader/repository.h"
+#include "core/loader/view_folder.h"
 
 namespace loadstone {
 
@@ -20,6 +22,7 @@ class ModelLoader {
     // How much parsing and resolving may run at once; the rest waits.
     int max_parses = 1;
     std::shared_ptr<SpillArea> spill_area;
+    FolderOptions folders;
     ParseObserver on_parsed = [](const auto&, auto) {};
   };
 
@@ -40,6 +43,16 @@ class ModelLoader {
   absl::StatusOr<Loaded<graph::NormalizedModel>> LoadGraph(
       const Caller& caller, absl::string_view model,
       const v1::GraphOptions& options, const Context& context);
+
+  // A `max_shard_bytes` of zero stands for that of the options.
+  absl::StatusOr<Loaded<ModelFolder>> LoadFolder(const Caller& caller,
+                                                 absl::string_view model,
+                                                 const v1::View& view,
+                                                 uint64_t max_shard_bytes,
+                                                 const Context& context);
+  absl::StatusOr<std::shared_ptr<const ModelFolder>> LoadRepository(
+      const Caller& caller, const RepositoryQuery& query,
+      const Context& context);
 
   // For further work on a loaded model whose memory grows with it.
   absl::StatusOr<ParsePermits::Permit> AcquireParsePermit(

@@ -64,25 +64,28 @@ void EnableStandardServices() {
 
 }  // namespace
 
-absl::StatusOr<Listener> ListenForCalls(const Options& options,
-                                        const TlsKeys* tls,
-                                        grpc::Service& service) {
+absl::Status CheckExposure(const Options& options, const std::string& address) {
   const bool authenticated =
       !options.tokens_file.empty() || !options.tls.client_authorities.empty();
-  if (!IsLocal(options.listen) && !authenticated &&
-      !options.allow_unauthenticated) {
-    return Error(reason::kInvalidConfiguration, "anybody who can reach ",
-                 Quote(options.listen),
-                 " could read, upload and delete models; add --tokens-file or "
-                 "--tls-client-ca, "
-                 "or accept that with --allow-unauthenticated");
+  if (!IsLocal(address) && !authenticated && !options.allow_unauthenticated) {
+    return Error(
+        reason::kInvalidConfiguration, "anybody who can reach ", Quote(address),
+        " could use all that the server offers there; add --tokens-file or "
+        "--tls-client-ca, or accept that with --allow-unauthenticated");
   }
-  if (!IsLocal(options.listen) && !options.tokens_file.empty() &&
+  if (!IsLocal(address) && !options.tokens_file.empty() &&
       options.tls.certificate.empty()) {
     LogLine(LogLevel::kWarning, "tokens_in_plaintext")
         .Add("message",
              "add --tls-cert, unless a service mesh encrypts this port");
   }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Listener> ListenForCalls(const Options& options,
+                                        const TlsKeys* tls,
+                                        grpc::Service& service) {
+  RETURN_IF_ERROR(CheckExposure(options, options.listen));
   EnableStandardServices();
   grpc::ServerBuilder builder;
   builder.RegisterService(&service);

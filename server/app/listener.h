@@ -19,9 +19,12 @@ struct Listener {
   std::string address;
 };
 
-// Serves `service` on --listen. Refuses an address beyond loopback that neither
-// authentication nor --allow-unauthenticated covers. `tls` is null for
-// plaintext, and must outlive the result.
+// Refuses an address beyond loopback that neither authentication nor
+// --allow-unauthenticated covers, and warns of tokens in plaintext.
+absl::Status CheckExposure(const Options& options, const std::string& address);
+
+// Serves `service` on --listen, if that passes CheckExposure(). `tls` is null
+// for plaintext, and must outlive the result.
 absl::StatusOr<Listener> ListenForCalls(const Options& options,
                                         const TlsKeys* tls,
                                         grpc::Service& service);

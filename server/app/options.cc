@@ -78,6 +78,8 @@ class Flags {
 void AddPlaces(Flags& flags, Options& options) {
   flags.Heading("Addresses");
   flags.Add("listen", options.listen, "Serve gRPC on HOST:PORT or unix:PATH");
+  flags.Add("http-listen", options.http_listen,
+            "Serve model folders to the hub's clients and S3's on HOST:PORT");
   flags.Add("health-listen", options.health_listen,
             "Serve health alone, in plaintext, on HOST:PORT");
   flags.Add("metrics-listen", options.metrics_listen,
@@ -98,6 +100,16 @@ void AddPlaces(Flags& flags, Options& options) {
            "joined with ','")
       ->delimiter(',')
       ->default_str("");
+  flags
+      .Add("side-file", options.folders.side_files.patterns,
+           "A pattern such as '*.py' for more files to serve beside a model's "
+           "weights; repeatable, or joined with ','")
+      ->delimiter(',')
+      ->default_str("");
+  flags
+      .Bytes("shard-bytes", options.folders.max_shard_bytes,
+             "Of the tensors in one shard of a model folder")
+      ->check(CLI::PositiveNumber.description(""));
   flags.Add("store", sources.store,
             "Where uploads live: a folder or s3://BUCKET[/PREFIX]");
   flags.Add("cache-dir", sources.cache_dir,
@@ -163,6 +175,8 @@ void AddLimits(Flags& flags, Options& options) {
       ->check(CLI::Range(1, INT_MAX).description(""));
   flags.Count(options.max_streams, "Streaming calls at once");
   flags.Count(options.max_calls, "Other calls at once");
+  flags.Count("max-http-connections", options.max_http_connections,
+              "Past this many, the one idle for longest is closed");
   flags.Count("max-parses", options.max_parses,
               "Models being parsed at once; others wait");
   flags.Count("stall-seconds", options.stall_seconds,

@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "core/base/limits.h"
+#include "core/loader/view_folder.h"
 #include "core/sources/sources.h"
 #include "server/access/tls.h"
 #include "server/telemetry/log.h"
@@ -15,10 +16,12 @@ namespace loadstone {
 // Everything that flags and LOADSTONE_* variables set; --help explains each.
 struct Options {
   std::string listen = "127.0.0.1:50051";
+  std::string http_listen;
   std::string health_listen;
   std::string metrics_listen;
   std::string share_socket;
   SourceOptions sources;
+  FolderOptions folders;
 
   TlsFiles tls;
   std::string tokens_file;
@@ -27,6 +30,7 @@ struct Options {
   Limits limits;
   Limit max_streams{"max-streams", 128};
   Limit max_calls{"max-calls", 512};
+  uint64_t max_http_connections = 1024;
   uint64_t max_parses = 4;
   uint64_t max_request_bytes = 64 * kMiB;
   uint64_t max_spill_bytes = 64 * kGiB;

@@ -14,6 +14,7 @@
 #include "server/app/listener.h"
 #include "server/app/periodic_task.h"
 #include "server/grpc/service.h"
+#include "server/http/http_server.h"
 #include "server/share/share_socket.h"
 
 namespace loadstone {
@@ -76,7 +77,8 @@ absl::Status ReleaseIdleMemory(const Backend& backend) {
 }
 
 absl::Status ListenAndDrain(const Options& options, const TlsKeys* tls,
-                            Service& service, Metrics& metrics,
+                            Service& service, http::Server* http_port,
+                            Metrics& metrics,
                             const std::function<void()>& wait_for_stop) {
   ASSIGN_OR_RETURN(const Listener calls, ListenForCalls(options, tls, service));
   Listener probes;
@@ -99,6 +101,7 @@ absl::Status ListenAndDrain(const Options& options, const TlsKeys* tls,
   LogLine(LogLevel::kInfo, "serving")
       .Add("version", LOADSTONE_VERSION)
       .Add("address", calls.address)
+      .Add("http_address", http_port == nullptr ? "" : http_port->address())
       .Add("health_address", probes.address)
       .Add("metrics_address", options.metrics_listen);
 
@@ -107,8 +110,11 @@ absl::Status ListenAndDrain(const Options& options, const TlsKeys* tls,
   LogLine(LogLevel::kInfo, "draining")
       .Add("drain_seconds", options.drain_seconds);
   absl::SleepFor(absl::Seconds(options.drain_delay_seconds));
-  calls.server->Shutdown(
-      absl::ToChronoTime(absl::Now() + absl::Seconds(options.drain_seconds)));
+  const absl::Time deadline =
+      absl::Now() + absl::Seconds(options.drain_seconds);
+  if (http_port != nullptr) http_port->BeginDrain(deadline);
+  calls.server->Shutdown(absl::ToChronoTime(deadline));
+  if (http_port != nullptr) http_port->AwaitDrained();
   if (probes.server != nullptr)
     probes.server->Shutdown(absl::ToChronoTime(absl::Now()));
   return absl::OkStatus();
@@ -150,6 +156,7 @@ absl::Status Serve(const Options& options,
        .max_parses = static_cast<int>(options.max_parses),
        .spill_area = std::make_shared<SpillArea>(sources->cache_dir(),
                                                  options.max_spill_bytes),
+       .folders = options.folders,
        .on_parsed = [&](const std::string& format, absl::Duration time) {
          metrics.RecordParse(format, time);
        }});
@@ -163,8 +170,9 @@ absl::Status Serve(const Options& options,
                                          options.share_bytes, options.limits));
   }
 
-  const Backend backend = {*sources, loader, *buffers, bands,
-                           share_socket.get()};
+  const Backend backend = {*sources,           loader,
+                           *buffers,           bands,
+                           share_socket.get(), !options.http_listen.empty()};
   AddSampledMetrics(backend, metrics);
   RequestGate gate({options.limits, options.max_streams, options.max_calls,
                     absl::Seconds(options.stall_seconds)},
@@ -177,7 +185,20 @@ absl::Status Serve(const Options& options,
   const PeriodicTask release(
       "release_failed", absl::Seconds(30),
       [&](const Context&) { return ReleaseIdleMemory(backend); });
-  return ListenAndDrain(options, tls.get(), service, metrics, wait_for_stop);
+  std::unique_ptr<http::Server> http_port;
+  if (backend.has_http_port) {
+    RETURN_IF_ERROR(CheckExposure(options, options.http_listen));
+    // Callers without a token can open connections, so leave most descriptors
+    // to the rest of the server.
+    ASSIGN_OR_RETURN(
+        http_port, http::Server::Listen(
+                       {options.http_listen,
+                        std::min(options.max_http_connections, descriptors / 8),
+                        tls.get()},
+                       gate, backend));
+  }
+  return ListenAndDrain(options, tls.get(), service, http_port.get(), metrics,
+                        wait_for_stop);
 }
 
 }  // namespace loadstone

@@ -23,21 +23,26 @@ absl::Status SendFiles(absl::Span<const OutputFile> files,
 // The first few of `warnings`, and a count of the rest.
 std::vector<std::string> FirstWarnings(absl::Span<const std::string> warnings);
 
-// Answers an ExportModel or GenerateCode `request` with `files`.
+// `source` with a fingerprint that also covers the fields of an ExportModel or
+// GenerateCode `request` that shape the files. How they travel does not count.
+template <typename Request>
+Provenance ShapedBy(Request request, Provenance source) {
+  request.clear_model();
+  request.clear_fingerprint();
+  request.clear_max_message_bytes();
+  request.clear_checksums();
+  request.clear_resume_from();
+  source.fingerprint = Fingerprint(
+      source.fingerprint + LOADSTONE_VERSION + CanonicalBytes(request), {});
+  return source;
+}
+
+// Answers such a `request` with `files`, which `source`'s fingerprint covers.
 template <typename Response, typename Request>
-absl::Status StreamFiles(const Request& request, Provenance source,
+absl::Status StreamFiles(const Request& request, const Provenance& source,
                          absl::Span<const OutputFile> files,
                          absl::Span<const std::string> warnings,
                          BufferPool& buffers, BandPool& bands, Call& call) {
-  // What shapes the files belongs in the fingerprint; how they travel does not.
-  Request shaping = request;
-  shaping.clear_model();
-  shaping.clear_fingerprint();
-  shaping.clear_max_message_bytes();
-  shaping.clear_checksums();
-  shaping.clear_resume_from();
-  source.fingerprint = Fingerprint(
-      source.fingerprint + LOADSTONE_VERSION + CanonicalBytes(shaping), {});
   RETURN_IF_ERROR(source.CheckFingerprint(request.fingerprint()));
 
   Response first;

@@ -52,6 +52,7 @@ Service::Service(RequestGate& gate, Backend backend)
       METHOD(GetManifest, kRead, kShort),
       METHOD(GetTree, kRead, kShort),
       METHOD(GetConfig, kRead, kShort),
+      METHOD(ListFiles, kRead, kShort),
       METHOD(GetGraph, kRead, kStream),
       METHOD(ReadTensors, kRead, kStream),
       METHOD(ShareTensors, kRead, kShort),

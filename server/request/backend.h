@@ -18,6 +18,7 @@ struct Backend {
   BandPool& bands;
   // Null if the same-host route is off.
   ShareSocket* share_socket;
+  bool has_http_port = false;
 };
 
 }  // namespace loadstone

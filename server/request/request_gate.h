@@ -29,6 +29,7 @@ class RequestGate {
   RequestGate(const Options& options, const Tokens* tokens, Metrics& metrics);
 
   const Options& options() const { return options_; }
+  bool requires_token() const { return tokens_ != nullptr; }
 
   // Identifies the caller by the value of its "authorization" header, and gives
   // the request a place. Does not block.

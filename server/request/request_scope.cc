@@ -31,10 +31,11 @@ RequestScope::RequestScope(const Operation& operation, const Limits& limits,
       peer_(std::move(arrival.peer)),
       deadline_(arrival.deadline),
       wake_(std::move(arrival.wake)),
+      client_left_(std::move(arrival.client_left)),
       context_(limits, [this] { return CheckCaller(); }) {}
 
 absl::Status RequestScope::CheckCaller() const {
-  if (!cancelled_) return absl::OkStatus();
+  if (!cancelled_ && !client_left_()) return absl::OkStatus();
   if (absl::Now() >= deadline_) {
     return Error(reason::kDeadlinePassed, "the call's deadline passed");
   }

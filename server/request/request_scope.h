@@ -40,6 +40,9 @@ class RequestScope {
     absl::Time deadline = absl::InfiniteFuture();
     // Called by Evict(), on any thread, to end a wait for the client.
     std::function<void()> wake = [] {};
+    // For a transport that cannot call Cancel(): asked, on any thread, at each
+    // check of the context.
+    std::function<bool()> client_left = [] { return false; };
   };
 
   RequestScope(const Operation& operation, const Limits& limits,
@@ -93,6 +96,7 @@ class RequestScope {
   const std::string peer_;
   const absl::Time deadline_;
   const std::function<void()> wake_;
+  const std::function<bool()> client_left_;
   const Context context_;
   Caller caller_;
 

@@ -7,6 +7,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
 #include "core/base/status.h"
 #include "core/formats/common/checks.h"
 
@@ -71,6 +72,19 @@ absl::Status ParseJsonMetadata(simdjson::dom::element value,
         limits.tensors.Check(metadata.size(), "the count of metadata entries"));
   }
   return absl::OkStatus();
+}
+
+std::string JsonString(absl::string_view text) {
+  std::string json = "\"";
+  for (const char c : text) {
+    if (static_cast<unsigned char>(c) < 0x20) {
+      absl::StrAppendFormat(&json, "\\u%04x", c);
+      continue;
+    }
+    if (c == '"' || c == '\\') json += '\\';
+    json += c;
+  }
+  return json + '"';
 }
 
 }  // namespace loadstone

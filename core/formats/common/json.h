@@ -27,6 +27,9 @@ absl::Status ParseJsonMetadata(simdjson::dom::element value,
                                const Limits& limits,
                                std::map<std::string, std::string>& metadata);
 
+// `text`, which is valid UTF-8, as a JSON string with its quotes.
+std::string JsonString(absl::string_view text);
+
 inline absl::string_view AbslView(std::string_view text) {
   return {text.data(), text.size()};
 }

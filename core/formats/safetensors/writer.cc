@@ -6,12 +6,12 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "core/base/arithmetic.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/formats/common/checks.h"
+#include "core/formats/common/json.h"
 #include "core/formats/common/little_endian.h"
 #include "core/formats/safetensors/layout.h"
 
@@ -20,19 +20,6 @@ namespace {
 
 // The safetensors library refuses a larger one.
 constexpr uint64_t kMaxHeaderBytes = 100'000'000;
-
-std::string JsonString(absl::string_view text) {
-  std::string json = "\"";
-  for (const char c : text) {
-    if (static_cast<unsigned char>(c) < 0x20) {
-      absl::StrAppendFormat(&json, "\\u%04x", c);
-      continue;
-    }
-    if (c == '"' || c == '\\') json += '\\';
-    json += c;
-  }
-  return json + '"';
-}
 
 absl::Status CheckWritable(const NamedTensor& named) {
   const LazyTensor& tensor = *named.tensor;

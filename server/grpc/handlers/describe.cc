@@ -162,6 +162,37 @@ absl::Status GetConfig(const Backend& backend,
   return SendPage(page, config, response, call);
 }
 
+absl::Status ListFiles(const Backend& backend,
+                       const v1::ListFilesRequest& request, Call& call) {
+  ASSIGN_OR_RETURN(
+      const auto loaded,
+      backend.loader.LoadFolder(call.caller(), request.model(), request.view(),
+                                request.max_shard_bytes(), call.context()));
+  ASSIGN_OR_RETURN(Page page,
+                   Page::Open(request.page_token(), request.page_size(),
+                              loaded.fingerprint));
+  const ModelFolder& folder = *loaded.value;
+  v1::ListFilesResponse response;
+  response.set_commit(folder.commit());
+  // The HTTP port has no way to name a view or a shard size.
+  if (backend.has_http_port && IsRepositoryId(request.model()) &&
+      request.view().ByteSizeLong() == 0 && request.max_shard_bytes() == 0) {
+    response.set_bucket_address(absl::StrCat(
+        "s3://", kBucket, "/", request.model(), "/", folder.commit(), "/"));
+  }
+  AddNotes(page, folder.warnings(), response.mutable_warnings());
+  const auto describe = [&](size_t i) {
+    v1::ListFilesResponse::File file;
+    file.set_path(folder.files()[i].path());
+    file.set_size_bytes(folder.files()[i].size_bytes());
+    file.set_etag(folder.etag(i));
+    return file;
+  };
+  AddItems(page, Page::kCounted, folder.files().size(), describe,
+           response.mutable_files());
+  return SendPage(page, loaded, response, call);
+}
+
 absl::Status GetGraph(const Backend& backend,
                       const v1::GetGraphRequest& request, Call& call) {
   const auto result = backend.loader.LoadGraph(

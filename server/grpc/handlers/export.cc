@@ -1,5 +1,6 @@
-// The call that turns a model into another model file.
+// The call that turns a model into another model file, or a folder.
 
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -37,9 +38,9 @@ absl::Status ExportTensors(const Backend& backend,
   RETURN_IF_ERROR(view.CheckAllSupported());
   ASSIGN_OR_RETURN(const OutputFile file,
                    write(std::move(name), view.tensors(), view.metadata()));
-  return StreamFiles<v1::ExportModelResponse>(request, loaded, {&file, 1},
-                                              view.warnings(), backend.buffers,
-                                              backend.bands, call);
+  return StreamFiles<v1::ExportModelResponse>(
+      request, ShapedBy(request, loaded), {&file, 1}, view.warnings(),
+      backend.buffers, backend.bands, call);
 }
 
 absl::Status ExportGraph(const Backend& backend,
@@ -63,15 +64,66 @@ absl::Status ExportGraph(const Backend& backend,
                    onnx::WriteModel(*loaded.value, name, call.context()));
   permit = nullptr;
   return StreamFiles<v1::ExportModelResponse>(
-      request, loaded, files, onnx::ExportWarnings(*loaded.value),
-      backend.buffers, backend.bands, call);
+      request, ShapedBy(request, loaded), files,
+      onnx::ExportWarnings(*loaded.value), backend.buffers, backend.bands,
+      call);
+}
+
+// The files that the request names, in its order.
+absl::StatusOr<std::vector<OutputFile>> ChooseFiles(
+    const v1::ExportModelRequest& request, const ModelFolder& folder) {
+  std::vector<OutputFile> files;
+  std::vector<bool> chosen(folder.files().size());
+  for (const std::string& path : request.paths()) {
+    const std::optional<size_t> index = folder.Find(path);
+    if (!index.has_value()) {
+      return Error(reason::kFileMissing, "the model's folder has no file ",
+                   Quote(path), "; ListFiles shows what it has");
+    }
+    if (chosen[*index]) {
+      return Error(reason::kInvalidRequest, "paths has ", Quote(path),
+                   " twice; name each file once");
+    }
+    chosen[*index] = true;
+    files.push_back(folder.files()[*index]);
+  }
+  return files;
+}
+
+absl::Status ExportFolder(const Backend& backend,
+                          const v1::ExportModelRequest& request, Call& call) {
+  if (!request.file_name().empty()) {
+    return Error(reason::kInvalidRequest,
+                 "a folder's files have the names that its readers expect; "
+                 "leave out file_name");
+  }
+  ASSIGN_OR_RETURN(
+      const auto loaded,
+      backend.loader.LoadFolder(call.caller(), request.model(), request.view(),
+                                request.max_shard_bytes(), call.context()));
+  const ModelFolder& folder = *loaded.value;
+  ASSIGN_OR_RETURN(const std::vector<OutputFile> chosen,
+                   ChooseFiles(request, folder));
+  return StreamFiles<v1::ExportModelResponse>(
+      request, loaded,
+      chosen.empty() ? folder.files() : absl::MakeConstSpan(chosen),
+      folder.warnings(), backend.buffers, backend.bands, call);
 }
 
 }  // namespace
 
 absl::Status ExportModel(const Backend& backend,
                          const v1::ExportModelRequest& request, Call& call) {
+  if (request.format() != v1::EXPORT_FORMAT_FOLDER &&
+      (request.max_shard_bytes() > 0 || !request.paths().empty())) {
+    return Error(
+        reason::kInvalidRequest,
+        "only a folder has shards and paths; set format to "
+        "EXPORT_FORMAT_FOLDER, or leave out max_shard_bytes and paths");
+  }
   switch (request.format()) {
+    case v1::EXPORT_FORMAT_FOLDER:
+      return ExportFolder(backend, request, call);
     case v1::EXPORT_FORMAT_SAFETENSORS:
       return ExportTensors(backend, request, ".safetensors", WriteSafetensors,
                            call);
@@ -80,9 +132,9 @@ absl::Status ExportModel(const Backend& backend,
     case v1::EXPORT_FORMAT_ONNX:
       return ExportGraph(backend, request, call);
     default:
-      return Error(
-          reason::kInvalidRequest,
-          "set format to EXPORT_FORMAT_SAFETENSORS, _BURNPACK or _ONNX");
+      return Error(reason::kInvalidRequest,
+                   "set format to EXPORT_FORMAT_SAFETENSORS, _BURNPACK, _ONNX "
+                   "or _FOLDER");
   }
 }
 

@@ -58,8 +58,8 @@ absl::Status GenerateCode(const Backend& backend,
   permit = nullptr;
   if (!crate.refusals.empty()) return Refuse(crate.refusals, call);
   return StreamFiles<v1::GenerateCodeResponse>(
-      request, loaded, crate.files, loaded.value->warnings, backend.buffers,
-      backend.bands, call);
+      request, ShapedBy(request, loaded), crate.files, loaded.value->warnings,
+      backend.buffers, backend.bands, call);
 }
 
 }  // namespace loadstone::handlers

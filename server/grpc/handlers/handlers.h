@@ -18,6 +18,8 @@ absl::Status GetTree(const Backend& backend, const v1::GetTreeRequest& request,
                      Call& call);
 absl::Status GetConfig(const Backend& backend,
                        const v1::GetConfigRequest& request, Call& call);
+absl::Status ListFiles(const Backend& backend,
+                       const v1::ListFilesRequest& request, Call& call);
 absl::Status GetGraph(const Backend& backend,
                       const v1::GetGraphRequest& request, Call& call);
 

@@ -14,6 +14,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 
 DESCRIPTOR: _descriptor.FileDescriptor
 EXPORT_FORMAT_BURNPACK: ExportFormat
+EXPORT_FORMAT_FOLDER: ExportFormat
 EXPORT_FORMAT_ONNX: ExportFormat
 EXPORT_FORMAT_SAFETENSORS: ExportFormat
 EXPORT_FORMAT_UNSPECIFIED: ExportFormat
@@ -50,13 +51,15 @@ class DeleteModelResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class ExportModelRequest(_message.Message):
-    __slots__ = ["checksums", "file_name", "fingerprint", "format", "max_message_bytes", "model", "resume_from", "view"]
+    __slots__ = ["checksums", "file_name", "fingerprint", "format", "max_message_bytes", "max_shard_bytes", "model", "paths", "resume_from", "view"]
     CHECKSUMS_FIELD_NUMBER: _ClassVar[int]
     FILE_NAME_FIELD_NUMBER: _ClassVar[int]
     FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
     FORMAT_FIELD_NUMBER: _ClassVar[int]
     MAX_MESSAGE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    MAX_SHARD_BYTES_FIELD_NUMBER: _ClassVar[int]
     MODEL_FIELD_NUMBER: _ClassVar[int]
+    PATHS_FIELD_NUMBER: _ClassVar[int]
     RESUME_FROM_FIELD_NUMBER: _ClassVar[int]
     VIEW_FIELD_NUMBER: _ClassVar[int]
     checksums: bool
@@ -64,10 +67,12 @@ class ExportModelRequest(_message.Message):
     fingerprint: str
     format: ExportFormat
     max_message_bytes: int
+    max_shard_bytes: int
     model: str
+    paths: _containers.RepeatedScalarFieldContainer[str]
     resume_from: _file_pb2.FilePosition
     view: _view_pb2.View
-    def __init__(self, model: _Optional[str] = ..., view: _Optional[_Union[_view_pb2.View, _Mapping]] = ..., format: _Optional[_Union[ExportFormat, str]] = ..., file_name: _Optional[str] = ..., fingerprint: _Optional[str] = ..., max_message_bytes: _Optional[int] = ..., checksums: bool = ..., resume_from: _Optional[_Union[_file_pb2.FilePosition, _Mapping]] = ...) -> None: ...
+    def __init__(self, model: _Optional[str] = ..., view: _Optional[_Union[_view_pb2.View, _Mapping]] = ..., format: _Optional[_Union[ExportFormat, str]] = ..., file_name: _Optional[str] = ..., fingerprint: _Optional[str] = ..., max_message_bytes: _Optional[int] = ..., checksums: bool = ..., resume_from: _Optional[_Union[_file_pb2.FilePosition, _Mapping]] = ..., max_shard_bytes: _Optional[int] = ..., paths: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ExportModelResponse(_message.Message):
     __slots__ = ["chunks", "fingerprint", "resolved_model", "warnings"]
@@ -180,6 +185,47 @@ class GetTreeResponse(_message.Message):
     nodes: _containers.RepeatedCompositeFieldContainer[_tree_pb2.TreeNode]
     resolved_model: str
     def __init__(self, nodes: _Optional[_Iterable[_Union[_tree_pb2.TreeNode, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., fingerprint: _Optional[str] = ..., resolved_model: _Optional[str] = ...) -> None: ...
+
+class ListFilesRequest(_message.Message):
+    __slots__ = ["max_shard_bytes", "model", "page_size", "page_token", "view"]
+    MAX_SHARD_BYTES_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    VIEW_FIELD_NUMBER: _ClassVar[int]
+    max_shard_bytes: int
+    model: str
+    page_size: int
+    page_token: str
+    view: _view_pb2.View
+    def __init__(self, model: _Optional[str] = ..., view: _Optional[_Union[_view_pb2.View, _Mapping]] = ..., max_shard_bytes: _Optional[int] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListFilesResponse(_message.Message):
+    __slots__ = ["bucket_address", "commit", "files", "fingerprint", "next_page_token", "resolved_model", "warnings"]
+    class File(_message.Message):
+        __slots__ = ["etag", "path", "size_bytes"]
+        ETAG_FIELD_NUMBER: _ClassVar[int]
+        PATH_FIELD_NUMBER: _ClassVar[int]
+        SIZE_BYTES_FIELD_NUMBER: _ClassVar[int]
+        etag: str
+        path: str
+        size_bytes: int
+        def __init__(self, path: _Optional[str] = ..., size_bytes: _Optional[int] = ..., etag: _Optional[str] = ...) -> None: ...
+    BUCKET_ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    COMMIT_FIELD_NUMBER: _ClassVar[int]
+    FILES_FIELD_NUMBER: _ClassVar[int]
+    FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    RESOLVED_MODEL_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    bucket_address: str
+    commit: str
+    files: _containers.RepeatedCompositeFieldContainer[ListFilesResponse.File]
+    fingerprint: str
+    next_page_token: str
+    resolved_model: str
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, files: _Optional[_Iterable[_Union[ListFilesResponse.File, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., fingerprint: _Optional[str] = ..., resolved_model: _Optional[str] = ..., commit: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ..., bucket_address: _Optional[str] = ...) -> None: ...
 
 class ListModelsRequest(_message.Message):
     __slots__ = ["page_size", "page_token", "prefix"]

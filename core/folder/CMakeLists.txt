@@ -1,0 +1,1 @@
+loadstone_library(folder DEPS loadstone_formats)

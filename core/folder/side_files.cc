@@ -1,0 +1,93 @@
+#include "core/folder/side_files.h"
+
+#include <fnmatch.h>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
+#include "core/formats/reader.h"
+
+namespace loadstone {
+namespace {
+
+constexpr const char* kWellKnownNames[] = {
+    // Configs.
+    "config.json",
+    "generation_config.json",
+    "adapter_config.json",
+    "preprocessor_config.json",
+    "processor_config.json",
+    "video_preprocessor_config.json",
+    "audio_tokenizer_config.json",
+    "scheduler_config.json",
+    "model_index.json",
+    "modules.json",
+    "config_sentence_transformers.json",
+    "sentence_*_config.json",
+    "open_clip_config.json",
+    "quantize_config.json",
+    "quantization_config.json",
+    "quant_config.json",
+    "hf_quant_config.json",
+    // Tokenizers.
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "tokenizer.model",
+    "tokenizer.model.v[0-9]",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "vocab.json",
+    "vocab.txt",
+    "merges.txt",
+    "normalizer.json",
+    "bpe.codes",
+    "spiece.model",
+    "sentencepiece.model",
+    "sentencepiece.bpe.model",
+    "spm.model",
+    "source.spm",
+    "target.spm",
+    "tekken.json",
+    "tiktoken.model",
+    "*.tiktoken",
+    // Templates.
+    "chat_template.jinja",
+    "chat_template.json",
+    "additional_chat_templates/*.jinja",
+    // Model cards and terms.
+    "README.md",
+    "LICENSE",
+    "LICENSE.md",
+    "LICENSE.txt",
+    "NOTICE",
+    "NOTICE.txt",
+    "USE_POLICY.md",
+};
+
+// Weights that a folder's model is not chosen from. Served beside a view, they
+// would be the original under another name.
+constexpr absl::string_view kOtherWeightExtensions[] = {
+    ".h5",        ".keras", ".msgpack", ".ot",  ".gguf", ".tflite", ".pb",
+    ".onnx_data", ".data",  ".npz",     ".npy", ".nemo", ".distcp"};
+
+bool HoldsWeights(absl::string_view path) {
+  return HasModelExtension(path) ||
+         absl::c_any_of(kOtherWeightExtensions,
+                        [path](absl::string_view extension) {
+                          return absl::EndsWithIgnoreCase(path, extension);
+                        });
+}
+
+}  // namespace
+
+bool SideFileRule::Serves(absl::string_view path) const {
+  const bool hidden =
+      absl::StartsWith(path, ".") || absl::StrContains(path, "/.");
+  if (hidden || HoldsWeights(path)) return false;
+  const auto matches = [name = std::string(path)](const std::string& pattern) {
+    return fnmatch(pattern.c_str(), name.c_str(), FNM_PATHNAME) == 0;
+  };
+  return any_name || absl::c_any_of(kWellKnownNames, matches) ||
+         absl::c_any_of(patterns, matches);
+}
+
+}  // namespace loadstone

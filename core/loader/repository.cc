@@ -1,0 +1,71 @@
+#include "core/loader/repository.h"
+
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
+#include "core/loader/hub_mirror.h"
+#include "core/remote/hub/hub_client.h"
+
+namespace loadstone {
+namespace {
+
+bool IsRepositoryIdPart(absl::string_view part) {
+  constexpr size_t kMaxLength = 96;
+  return !part.empty() && part.size() <= kMaxLength && part[0] != '.' &&
+         absl::c_all_of(part, [](char c) {
+           return absl::ascii_isalnum(c) || absl::StrContains("_-.", c);
+         });
+}
+
+absl::StatusOr<std::shared_ptr<const ModelFolder>> LoadFromHub(
+    Lookup& lookup, const RepositoryQuery& query, const FolderOptions& options,
+    const Context& context) {
+  const absl::Status unknown =
+      Error(reason::kModelNotFound, Quote(query.id),
+            " is no published name, no folder under a root and no repository "
+            "of the hub that --allow and the token cover; check the name "
+            "against the list of models");
+  if (!absl::StrContains(query.id, '/')) return unknown;
+  const absl::StatusOr<const Source*> source = lookup.Resolve(
+      HubPath{query.id, query.revision, query.path}.url(), context);
+  if (HasReason(source.status(), reason::kSourceNotAllowed)) return unknown;
+  RETURN_IF_ERROR(source.status());
+  return MirrorHubRepository(lookup, **source, options.max_shard_bytes,
+                             context);
+}
+
+}  // namespace
+
+bool IsRepositoryId(absl::string_view name) {
+  const std::vector<absl::string_view> parts =
+      absl::StrSplit(name, absl::MaxSplits('/', 1));
+  return absl::c_all_of(parts, IsRepositoryIdPart);
+}
+
+absl::StatusOr<std::shared_ptr<const ModelFolder>> LoadRepository(
+    Lookup& lookup, const RepositoryQuery& query, const FolderOptions& options,
+    const Context& context) {
+  const absl::StatusOr<const Source*> source =
+      lookup.Resolve(query.id, context);
+  if (HasReason(source.status(), reason::kModelNotFound) ||
+      HasReason(source.status(), reason::kSourceNotAllowed)) {
+    return LoadFromHub(lookup, query, options, context);
+  }
+  RETURN_IF_ERROR(source.status());
+  ASSIGN_OR_RETURN(
+      const Loaded<ModelFolder> folder,
+      LoadViewFolder(lookup, **source, v1::View(), options, context));
+  const std::string& commit = folder.value->commit();
+  if (query.revision == "main" || query.revision == commit) return folder.value;
+  return Error(reason::kModelChanged, Quote(query.id), " has no revision ",
+               Quote(query.revision),
+               ", or has changed since; start again with 'main', which is now ",
+               commit);
+}
+
+}  // namespace loadstone

@@ -1,0 +1,239 @@
+#include "core/loader/view_folder.h"
+
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/strip.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
+#include "core/folder/config_rewrite.h"
+#include "core/folder/pipeline.h"
+#include "core/folder/weight_files.h"
+
+namespace loadstone {
+namespace {
+
+// Change this with any change to the bytes that a folder's files get, so that
+// clients see a new commit.
+constexpr char kFolderVersion[] = "1";
+constexpr char kConfigName[] = "config.json";
+
+// The weights of the whole model, or of one subfolder of a pipeline.
+struct Component {
+  // Relative to the model's folder; empty for the top.
+  std::string folder;
+  // The base name of the file that the weights are read from.
+  std::string entry_name;
+  Loaded<ResolvedView> view;
+  // The view without its steps.
+  Loaded<ResolvedView> stored;
+  bool casts = false;
+};
+
+// Finds what a folder is made from, which each call must do again, since files
+// come and go. Making the folder from that is left to the cache.
+class FolderSurvey {
+ public:
+  FolderSurvey(Lookup& lookup, const Source& source, const v1::View& view,
+               const FolderOptions& options)
+      : lookup_(lookup), source_(source), view_(view), options_(options) {}
+
+  absl::Status Run(const Context& context) {
+    const std::string& path = source_.model.path;
+    const absl::Status opened =
+        path.empty() ? Error(reason::kFileMissing, "")
+                     : source_.folder->Open(path, context).status();
+    if (!HasReason(opened, reason::kFileMissing)) RETURN_IF_ERROR(opened);
+    top_ = std::string(opened.ok() ? ParentPath(path) : path);
+    ASSIGN_OR_RETURN(const std::vector<std::string> names,
+                     ListNames("", context));
+
+    // A diffusers pipeline has its weights in subfolders alone. A checkpoint at
+    // its top is another form of it, which is served only if it is named.
+    const bool is_diffusers = !opened.ok() && view_.parts().empty() &&
+                              absl::c_linear_search(names, kDiffusersIndex);
+    if (!is_diffusers) RETURN_IF_ERROR(AddComponent("", path, context));
+    RETURN_IF_ERROR(AddSideFiles("", names, context));
+    if (!is_diffusers) side_files_.erase(kDiffusersIndex);
+
+    const auto index =
+        side_files_.find(is_diffusers ? kDiffusersIndex : kSentenceModules);
+    if (index == side_files_.end()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const std::vector<std::string> subfolders,
+                     ReadComponentFolders(*index->second, context));
+    for (const std::string& subfolder : subfolders) {
+      ASSIGN_OR_RETURN(const std::vector<std::string> inside,
+                       ListNames(subfolder, context));
+      if (absl::c_any_of(inside, HasModelExtension)) {
+        RETURN_IF_ERROR(Annotate(
+            AddComponent(subfolder, JoinPath(top_, subfolder), context),
+            "component " + Quote(subfolder)));
+      }
+      RETURN_IF_ERROR(AddSideFiles(subfolder, inside, context));
+    }
+    return absl::OkStatus();
+  }
+
+  // Names the folder that Make() gives, but for the side files' versions.
+  std::string Request() const {
+    std::vector<std::string> parts = {top_};
+    for (const Component& component : components_) {
+      parts.push_back(component.folder);
+      parts.push_back(component.view.fingerprint);
+    }
+    for (const auto& [path, file] : side_files_) parts.push_back(path);
+    return RequestDigest(
+        "folder", absl::StrCat(kFolderVersion, " ", options_.max_shard_bytes),
+        parts);
+  }
+
+  absl::StatusOr<ResultCache::Entry> Make(const Context& context) const {
+    std::vector<FolderFile> files;
+    std::vector<std::string> warnings;
+    std::map<std::string, FilePtr> side_files = side_files_;
+    OpenFiles used = weight_files_;
+    for (const auto& [path, file] : side_files_) used[KeyOf(path)] = file;
+
+    for (const Component& component : components_) {
+      const ResolvedView& view = *component.view.value;
+      const auto config_file =
+          side_files.find(JoinPath(component.folder, kConfigName));
+      std::string config;
+      if (config_file != side_files.end()) {
+        ASSIGN_OR_RETURN(config, ReadConfigText(*config_file->second, context));
+        // A view that leaves the types alone loads as the original does, even
+        // if its config states another type than its tensors have.
+        const std::optional<DataType> dtype = MainFloatType(view.tensors());
+        if (dtype.has_value() &&
+            (component.casts ||
+             dtype != MainFloatType(component.stored.value->tensors()))) {
+          config_file->second =
+              MakeMemoryFile(kConfigName, SetConfigType(config, *dtype));
+        }
+      }
+      ASSIGN_OR_RETURN(
+          std::vector<FolderFile> weights,
+          MakeWeightFiles(
+              view.tensors(), view.metadata(),
+              {.stem = JoinPath(component.folder,
+                                WeightsStem(component.entry_name, config)),
+               .max_shard_bytes = options_.max_shard_bytes,
+               .version = kFolderVersion + component.view.fingerprint}));
+      absl::c_move(weights, std::back_inserter(files));
+      for (const std::string& warning : view.warnings()) {
+        warnings.push_back(
+            component.folder.empty()
+                ? warning
+                : absl::StrCat(Quote(component.folder), ": ", warning));
+      }
+    }
+    RETURN_IF_ERROR(
+        context.limits().files.Check(files.size(), "the count of shards"));
+    for (auto& [path, file] : side_files)
+      files.push_back(FolderFile::Stored(path, std::move(file)));
+    const auto folder = std::make_shared<const ModelFolder>(
+        std::move(files), std::move(warnings));
+    return ResultCache::Entry{folder, folder->MemoryBytes(), std::move(used)};
+  }
+
+ private:
+  // `path` is relative to the model's folder.
+  FileKey KeyOf(absl::string_view path) const {
+    return {source_.model.folder_id, JoinPath(top_, path)};
+  }
+
+  // The base names of the files in a subfolder of the model's folder.
+  absl::StatusOr<std::vector<std::string>> ListNames(
+      absl::string_view subfolder, const Context& context) const {
+    ASSIGN_OR_RETURN(std::vector<std::string> names,
+                     source_.folder->List(JoinPath(top_, subfolder), context));
+    for (std::string& name : names) name = std::string(BaseName(name));
+    return names;
+  }
+
+  absl::Status AddComponent(const std::string& folder, const std::string& path,
+                            const Context& context) {
+    Source source = source_;
+    source.model.path = path;
+    v1::View view = view_;
+    // Parts make up the weights at the top, and no subfolder's.
+    if (!folder.empty()) view.clear_parts();
+
+    Component component = {.folder = folder};
+    ASSIGN_OR_RETURN(component.view, lookup_.View(source, view, context));
+    RETURN_IF_ERROR(component.view.value->CheckFits());
+    RETURN_IF_ERROR(component.view.value->CheckAllSupported());
+    component.casts = absl::c_any_of(
+        view.steps(), [](const v1::Step& step) { return step.has_cast(); });
+    view.clear_steps();
+    ASSIGN_OR_RETURN(component.stored, lookup_.View(source, view, context));
+    if (!component.stored.files.empty()) {
+      // Shards start as their index does, so any of the files will do.
+      component.entry_name =
+          std::string(BaseName(component.stored.files.begin()->first.path));
+    }
+    weight_files_.insert(component.view.files.begin(),
+                         component.view.files.end());
+    components_.push_back(std::move(component));
+    return absl::OkStatus();
+  }
+
+  absl::Status AddSideFiles(const std::string& folder,
+                            std::vector<std::string> names,
+                            const Context& context) {
+    if (absl::c_linear_search(names, "tokenizer_config.json")) {
+      ASSIGN_OR_RETURN(
+          const std::vector<std::string> templates,
+          ListNames(JoinPath(folder, kChatTemplateFolder), context));
+      for (const std::string& name : templates)
+        names.push_back(JoinPath(kChatTemplateFolder, name));
+    }
+    for (const std::string& name : names) {
+      const std::string path = JoinPath(folder, name);
+      const FileKey key = KeyOf(path);
+      // Weights may have any name, since formats are told by content.
+      if (!options_.side_files.Serves(name) || weight_files_.contains(key))
+        continue;
+      ASSIGN_OR_RETURN(side_files_[path],
+                       source_.folder->Open(key.path, context));
+    }
+    return absl::OkStatus();
+  }
+
+  Lookup& lookup_;
+  const Source& source_;
+  const v1::View& view_;
+  const FolderOptions& options_;
+
+  // The model's folder, within its source.
+  std::string top_;
+  std::vector<Component> components_;
+  OpenFiles weight_files_;
+  // By their paths in the model's folder.
+  std::map<std::string, FilePtr> side_files_;
+};
+
+}  // namespace
+
+absl::StatusOr<Loaded<ModelFolder>> LoadViewFolder(Lookup& lookup,
+                                                   const Source& source,
+                                                   const v1::View& view,
+                                                   const FolderOptions& options,
+                                                   const Context& context) {
+  FolderSurvey survey(lookup, source, view, options);
+  RETURN_IF_ERROR(survey.Run(context));
+  return lookup.Get<ModelFolder>(
+      source, survey.Request(), context,
+      [&](const Context& shared) -> absl::StatusOr<ResultCache::Entry> {
+        ASSIGN_OR_RETURN(const auto permit, lookup.AcquireParsePermit(shared));
+        return survey.Make(shared);
+      });
+}
+
+}  // namespace loadstone

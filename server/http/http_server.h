@@ -1,0 +1,77 @@
+#ifndef LOADSTONE_SERVER_HTTP_HTTP_SERVER_H_
+#define LOADSTONE_SERVER_HTTP_HTTP_SERVER_H_
+
+#include <atomic>
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <string>
+#include <thread>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "core/io/descriptor.h"
+#include "server/access/tls.h"
+#include "server/request/backend.h"
+#include "server/request/request_gate.h"
+
+namespace loadstone::http {
+
+class Connection;
+
+// The port that serves model folders to the hub's clients and to S3's.
+class Server {
+ public:
+  struct Options {
+    // HOST:PORT.
+    std::string address;
+    // Past this many, the connection that has been idle for longest is closed.
+    uint64_t max_connections = 0;
+    // Null for plaintext.
+    const TlsKeys* tls = nullptr;
+  };
+
+  // `gate`, `backend` and the TLS keys must outlive the result.
+  // INVALID_CONFIGURATION.
+  static absl::StatusOr<std::unique_ptr<Server>> Listen(const Options& options,
+                                                        RequestGate& gate,
+                                                        const Backend& backend);
+  // Cuts off every response, unless a drain has begun.
+  ~Server();
+
+  // With the port that was chosen, if it was given as 0.
+  const std::string& address() const { return address_; }
+
+  // Takes no further request, and lets responses run until `deadline`. Does not
+  // block. Call it once at most.
+  void BeginDrain(absl::Time deadline);
+  // Returns once every connection has closed.
+  void AwaitDrained() { acceptor_.join(); }
+
+ private:
+  Server(const Options& options, RequestGate& gate, const Backend& backend,
+         Descriptor listener);
+
+  void Run();
+  void Accept();
+  // Returns false if every connection is serving a request.
+  bool CloseLongestIdle();
+  void RemoveFinished();
+
+  const Options options_;
+  RequestGate& gate_;
+  const Backend& backend_;
+  std::string address_;
+  // Written before `draining_` is set.
+  absl::Time drain_deadline_ = absl::InfinitePast();
+  std::atomic<bool> draining_ = false;
+
+  // These belong to `acceptor_`.
+  Descriptor listener_;
+  std::list<std::unique_ptr<Connection>> connections_;
+  std::thread acceptor_;
+};
+
+}  // namespace loadstone::http
+
+#endif  // LOADSTONE_SERVER_HTTP_HTTP_SERVER_H_

@@ -1,0 +1,50 @@
+#ifndef LOADSTONE_SERVER_HTTP_SOCKET_STREAM_H_
+#define LOADSTONE_SERVER_HTTP_SOCKET_STREAM_H_
+
+#include <openssl/types.h>
+
+#include <cstddef>
+#include <memory>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "core/io/descriptor.h"
+
+namespace loadstone::http {
+
+// The bytes of an accepted connection, with or without TLS. One thread reads
+// and writes; Shutdown() and PeerLeft() are for any thread.
+class SocketStream {
+ public:
+  // Asked before each short wait for the peer. An error ends the call with it.
+  using MayWait = absl::FunctionRef<absl::Status()>;
+
+  // `socket` does not block. `tls` is null for plaintext.
+  SocketStream(Descriptor socket, SSL_CTX* tls);
+
+  // Each moves at least one byte, and returns the count. CALL_CANCELLED if the
+  // connection has ended.
+  absl::StatusOr<size_t> ReadSome(absl::Span<char> buffer, MayWait may_wait);
+  absl::StatusOr<size_t> WriteSome(absl::string_view bytes, MayWait may_wait);
+
+  // Tells the peer that nothing more is coming.
+  void FinishWriting();
+  // Ends the connection, and with it any wait.
+  void Shutdown() const;
+  bool PeerLeft() const;
+
+ private:
+  // Repeats `attempt`, a read or write that returns as they do, until it moves
+  // bytes. Without TLS, `events` is what it waits for.
+  absl::StatusOr<size_t> Transfer(absl::FunctionRef<ssize_t()> attempt,
+                                  int events, MayWait may_wait);
+
+  const Descriptor socket_;
+  const std::unique_ptr<SSL, void (*)(SSL*)> tls_;
+};
+
+}  // namespace loadstone::http
+
+#endif  // LOADSTONE_SERVER_HTTP_SOCKET_STREAM_H_

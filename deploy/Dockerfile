@@ -21,9 +21,10 @@ RUN apt-get update -qq \
 USER 65532:65532
 VOLUME /var/lib/loadstone
 ENV LOADSTONE_LISTEN=[::]:50051 \
+    LOADSTONE_HTTP_LISTEN=[::]:8080 \
     LOADSTONE_HEALTH_LISTEN=[::]:50052 \
     LOADSTONE_METRICS_LISTEN=0.0.0.0:9464 \
     LOADSTONE_STORE=/var/lib/loadstone/store \
     LOADSTONE_CACHE_DIR=/var/lib/loadstone/cache
-EXPOSE 50051 50052 9464
+EXPOSE 8080 50051 50052 9464
 ENTRYPOINT ["loadstone-server"]

@@ -1,5 +1,5 @@
 # MODELS=/path/to/models docker compose -f deploy/compose.yaml up --build
-# Both ports are published on loopback only, as there is no authentication.
+# The ports are published on loopback only, as there is no authentication.
 name: loadstone
 services:
   loadstone:
@@ -7,7 +7,7 @@ services:
       context: ..
       dockerfile: deploy/Dockerfile
     command: [--root, /models, --allow-unauthenticated]
-    ports: ["127.0.0.1:50051:50051"]
+    ports: ["127.0.0.1:50051:50051", "127.0.0.1:8080:8080"]
     volumes:
       - ${MODELS:-../examples/models}:/models:ro
       - store:/var/lib/loadstone

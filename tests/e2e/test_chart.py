@@ -67,6 +67,9 @@ def test_the_server_runs_with_the_charts_arguments(start_server, tmp_path):
     flags = dict(arg.replace("=/", f"={tmp_path}/").split("=") for arg in container["args"])
     assert flags["--health-listen"].endswith(f":{container['readinessProbe']['grpc']['port']}")
     flags["--health-listen"] = probes = free_address()
+    assert {"name": "http", "containerPort": 8080} in container["ports"]
+    assert flags["--http-listen"].endswith(":8080")
+    flags["--http-listen"] = "127.0.0.1:0"
     del flags["--listen"], flags["--metrics-listen"]
     store = flags.pop("--store")
     server = start_server(*map("=".join, flags.items()), store=store)

@@ -1,6 +1,6 @@
 apiVersion: v2
 name: loadstone
-description: Serves model files as tensors, graphs and code over gRPC
+description: Serves model files as folders, tensors, graphs and code
 version: 0.1.0
 appVersion: 0.1.0
 # gRPC probes.

@@ -21,6 +21,10 @@ models: []
 # The hf:// and s3:// prefixes that callers may name.
 allow: []
 
+http:
+  # Serve model folders on port 8080, to the hub's clients and to S3's.
+  enabled: true
+
 store:
   # s3://BUCKET[/PREFIX]. Empty: a volume, which only one replica can use.
   url: ""

@@ -39,6 +39,13 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - --listen=[::]:50051
+            {{- if (.Values.http).enabled }}
+            - --http-listen=[::]:8080
+            {{- else }}
+            # An empty address overrides the image's.
+            - --http-listen
+            - ""
+            {{- end }}
             - --health-listen=[::]:50052
             - --metrics-listen=0.0.0.0:9464
             - {{ printf "--store=%s" (.Values.store.url | default "/var/lib/loadstone/store") | quote }}
@@ -73,6 +80,9 @@ spec:
           envFrom: {{- toYaml .Values.envFrom | nindent 12 }}
           ports:
             - {name: grpc, containerPort: 50051}
+            {{- if (.Values.http).enabled }}
+            - {name: http, containerPort: 8080}
+            {{- end }}
             - {name: health, containerPort: 50052}
             - {name: metrics, containerPort: 9464}
           startupProbe:

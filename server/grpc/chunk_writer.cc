@@ -47,8 +47,8 @@ grpc::Slice Lend(absl::string_view bytes, const Owner& owner) {
 }
 
 // Writes everything of a chunk before its data, and returns where that ends. A
-// checksum's place is left unset, and is followed by just the data's tag and
-// length.
+// checksum is written as zero, which is that of no data, and is followed by
+// just the data's tag and length.
 char* WriteChunkHeader(const ChunkWriter::Run& run, uint64_t length,
                        bool checksum, char* out) {
   const auto field_bytes = [](uint64_t value) {
@@ -66,7 +66,7 @@ char* WriteChunkHeader(const ChunkWriter::Run& run, uint64_t length,
   out = std::copy(run.description.begin(), run.description.end(), out);
   if (checksum) {
     *out = kChecksumTag;
-    out += 1 + sizeof(uint32_t);
+    out = std::fill_n(out + 1, sizeof(uint32_t), 0);
   }
   return WriteField(kDataTag, length, out);
 }

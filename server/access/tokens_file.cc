@@ -64,9 +64,13 @@ absl::StatusOr<Prefixes> ParsePrefixes(absl::string_view text) {
 
 // With the units that flags take.
 absl::StatusOr<uint64_t> ParseQuota(std::string text) {
+  try {
+    CLI::AsSizeValue(/*kb_is_1000=*/true)(text);  // Rewrites it in bytes.
+  } catch (const CLI::ValidationError&) {
+    text.clear();
+  }
   uint64_t bytes = 0;
-  if (!CLI::AsSizeValue(/*kb_is_1000=*/true)(text).empty() ||
-      !absl::SimpleAtoi(text, &bytes) || bytes == 0 || bytes > INT64_MAX) {
+  if (!absl::SimpleAtoi(text, &bytes) || bytes == 0 || bytes > INT64_MAX) {
     return BadTokenLine("quota= takes a size above zero, such as 50GiB");
   }
   return bytes;

@@ -2,8 +2,8 @@ cmake_minimum_required(VERSION 3.25)
 project(loadstone VERSION 0.1.0 LANGUAGES C CXX)
 
 option(LOADSTONE_BUILD_TESTS "Build the tests and benchmarks" ON)
-option(LOADSTONE_SANITIZE
-       "Build with ASan and UBSan, and the fuzzers; needs Clang" OFF)
+set(LOADSTONE_SANITIZE "" CACHE STRING
+    "address (ASan, UBSan and the fuzzers) or thread (TSan); needs Clang")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -21,7 +21,7 @@ include(cmake/targets.cmake)
 
 if(LOADSTONE_BUILD_TESTS)
   enable_testing()
-  add_custom_target(core_tests)
+  add_custom_target(test_programs) # All that ctest runs.
   find_package(GTest REQUIRED)
   loadstone_precompile(test GTest::gmock <gmock/gmock.h> <gtest/gtest.h>)
   target_compile_options(loadstone_pch_test PRIVATE -O0)

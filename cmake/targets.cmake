@@ -13,10 +13,15 @@ elseif(CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 18)
   # Mangle templates as the distribution's Abseil was.
   add_compile_options(-fclang-abi-compat=17)
 endif()
-if(LOADSTONE_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined,fuzzer-no-link
-                      -fno-sanitize-recover=all -gline-tables-only)
+if(LOADSTONE_SANITIZE STREQUAL "address")
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
+                      -gline-tables-only)
   add_link_options(-fsanitize=address,undefined)
+elseif(LOADSTONE_SANITIZE STREQUAL "thread")
+  add_compile_options(-fsanitize=thread -gline-tables-only)
+  add_link_options(-fsanitize=thread)
+elseif(LOADSTONE_SANITIZE)
+  message(FATAL_ERROR "LOADSTONE_SANITIZE must be address or thread")
 endif()
 # The scripts ask for unity builds, which take a third of the time. So names
 # must differ between the files of a target, in unnamed namespaces too.
@@ -74,10 +79,10 @@ function(loadstone_test name)
                         loadstone_test_support GTest::gmock_main ${arg_DEPS})
   target_compile_options(${name}_test PRIVATE -O0)
   target_precompile_headers(${name}_test REUSE_FROM loadstone_pch_test)
+  if(LOADSTONE_SANITIZE STREQUAL "thread" AND name IN_LIST suites_without_tsan)
+    return()
+  endif()
+  add_dependencies(test_programs ${name}_test)
   add_test(NAME ${name} COMMAND ${name}_test
            WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
-  if(IS_DIRECTORY "${PROJECT_SOURCE_DIR}/core/${name}")
-    add_dependencies(core_tests ${name}_test)
-    set_tests_properties(${name} PROPERTIES LABELS core)
-  endif()
 endfunction()

@@ -1,0 +1,1 @@
+loadstone_test(codegen DEPS loadstone_codegen)

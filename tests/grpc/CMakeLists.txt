@@ -1,0 +1,1 @@
+loadstone_test(grpc DEPS loadstone_server)

@@ -1,0 +1,1 @@
+loadstone_test(server DEPS loadstone_server)

@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <iostream>
@@ -194,6 +196,10 @@ class CommandLine {
 }  // namespace loadstone::cli
 
 int main(int argc, char** argv) {
+  // gRPC frees its buffers after each message. By default glibc would return
+  // them to the kernel each time, which doubles the cost of a read.
+  mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
   const std::stop_token stop = loadstone::cli::CatchInterrupts();
   return loadstone::cli::CommandLine().Run({argv + 1, argv + argc}, stop);
 }

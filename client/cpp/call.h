@@ -1,6 +1,7 @@
 #ifndef LOADSTONE_CLIENT_CPP_CALL_H_
 #define LOADSTONE_CLIENT_CPP_CALL_H_
 
+#include <cstddef>
 #include <functional>
 #include <memory>
 #include <stop_token>
@@ -17,6 +18,8 @@ namespace loadstone::client {
 
 // One try at some work, on one connection.
 struct Attempt {
+  // The index of the endpoint that `channel` leads to.
+  size_t endpoint = 0;
   std::shared_ptr<grpc::Channel> channel;
   std::string token;
   const CallOptions& options;

@@ -6,7 +6,9 @@
 #include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
+#include "absl/algorithm/container.h"
 #include "client/cpp/cluster.h"
 #include "client/cpp/errors.h"
 #include "client/cpp/progress.h"
@@ -20,8 +22,7 @@ template <typename Response, typename Request>
 absl::Status MergePages(Cluster& cluster, absl::string_view method,
                         Request request, const CallOptions& call,
                         Response& all) {
-  RETURN_IF_ERROR(
-      cluster.Unary(method, request, all, call, {.searching = true}));
+  RETURN_IF_ERROR(cluster.Unary(method, request, all, call));
   while (!all.next_page_token().empty()) {
     request.set_page_token(all.next_page_token());
     all.clear_next_page_token();
@@ -30,8 +31,8 @@ absl::Status MergePages(Cluster& cluster, absl::string_view method,
         request.set_model(all.resolved_model());
     }
     Response page;
-    RETURN_IF_ERROR(
-        cluster.Unary(method, request, page, call, {.pinned = true}));
+    RETURN_IF_ERROR(cluster.Unary(method, request, page, call,
+                                  {.lookup = Lookup::kPinned}));
     all.MergeFrom(page);
   }
   return absl::OkStatus();
@@ -158,28 +159,38 @@ absl::StatusOr<v1::PrefetchModelResponse> Client::Prefetch(
     const CallOptions& call) const {
   auto request = ViewRequest<v1::PrefetchModelRequest>(model, view);
   v1::PrefetchModelResponse last;
-  const size_t count = cluster_->address_count();
-  for (size_t address = 0; address < count; ++address) {
-    uint64_t furthest = 0;
-    RETURN_IF_ERROR(cluster_->Retry(
-        {.sticky = true, .address = address}, call, [&](Attempt& attempt) {
-          return CallStreaming(
-              attempt, "PrefetchModel", request, [&](grpc::ByteBuffer& bytes) {
-                v1::PrefetchModelResponse report;
-                RETURN_IF_ERROR(Parse(bytes, report));
-                last.MergeFrom(report);
-                if (!last.resolved_model().empty()) {
-                  request.set_model(last.resolved_model());
-                }
-                if (report.done_bytes() > furthest) {
-                  furthest = report.done_bytes();
-                  attempt.progressed = true;
-                }
-                ReportProgress(call, address * last.total_bytes() + furthest,
-                               count * last.total_bytes());
-                return absl::OkStatus();
-              });
-        }));
+  const size_t count = cluster_->endpoint_count();
+  // The bytes that each endpoint has reported.
+  std::vector<uint64_t> furthest(count);
+  size_t latest = 0;
+  const auto work = [&](Attempt& attempt) {
+    latest = attempt.endpoint;
+    return CallStreaming(
+        attempt, "PrefetchModel", request, [&](grpc::ByteBuffer& bytes) {
+          v1::PrefetchModelResponse report;
+          RETURN_IF_ERROR(Parse(bytes, report));
+          last.MergeFrom(report);
+          if (!last.resolved_model().empty()) {
+            request.set_model(last.resolved_model());
+          }
+          if (report.done_bytes() > furthest[latest]) {
+            furthest[latest] = report.done_bytes();
+            attempt.progressed = true;
+          }
+          ReportProgress(call, absl::c_accumulate(furthest, uint64_t{0}),
+                         count * last.total_bytes());
+          return absl::OkStatus();
+        });
+  };
+  // A search comes first, so that a mistyped name fails as in any other call.
+  RETURN_IF_ERROR(cluster_->Retry({.sticky = true}, call, work));
+  const size_t first = latest;
+  for (size_t endpoint = 0; endpoint < count; ++endpoint) {
+    if (endpoint == first) continue;
+    const absl::Status status =
+        cluster_->Retry({.sticky = true, .endpoint = endpoint}, call, work);
+    // Reads will skip a replica that lacks the model too.
+    if (!HasReason(status, reason::kModelNotFound)) RETURN_IF_ERROR(status);
   }
   return last;
 }

@@ -3,35 +3,44 @@
 
 #include <atomic>
 #include <cstddef>
-#include <cstdint>
 #include <deque>
 #include <memory>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "client/cpp/call.h"
+#include "client/cpp/endpoint.h"
 #include "loadstone/options.h"
 
 namespace loadstone::client {
 
+// What it means when a replica lacks the model, or has another version of it.
+enum class Lookup {
+  // The work names a model that may exist nowhere. Such a replica is skipped,
+  // and its refusal is the result once the others have refused too or proved
+  // unreachable. So a mistyped name never waits for a replica that is down.
+  kSearch,
+  // The work names a version that some replica has served. Replicas without it
+  // are skipped, and unreachable ones are waited for. A search becomes pinned
+  // as soon as a replica has begun to answer it.
+  kPinned,
+  // The work names no model, so such a failure is final.
+  kNone,
+};
+
 // Where work may run.
 struct Placement {
-  // Work on different lanes has different connections, and starts at different
-  // addresses. Below Cluster::lanes().
+  // A lane is one of the parallel streams of a read. Each has connections of
+  // its own and starts at another endpoint. Less than Cluster::lanes().
   int lane = 0;
-  // The calls of one attempt reach one server, even if the address has many.
+  // The calls of one attempt reach one server, even if the endpoint has many.
   bool sticky = false;
-  // The work names a fingerprint, so a replica with other files is passed over.
-  bool pinned = false;
-  // So is one that lacks the model, which may well exist nowhere: its refusal
-  // stands once the others have each been tried.
-  bool searching = false;
-  // Runs at this address alone.
-  std::optional<size_t> address;
+  Lookup lookup = Lookup::kSearch;
+  // If set, the index of the only endpoint to try.
+  std::optional<size_t> endpoint;
 };
 
 // The connections to every address, and the policy for retrying. Thread-safe.
@@ -44,14 +53,14 @@ class Cluster {
 
   const ClientOptions& options() const { return options_; }
   int lanes() const { return options_.connections; }
-  size_t address_count() const { return endpoints_.size(); }
+  size_t endpoint_count() const { return endpoints_.size(); }
 
-  // Runs `work` until it succeeds, fails for a reason that will last, or has
-  // not progressed for `retry_for`.
+  // Runs `work` until it succeeds, fails permanently, or has made no progress
+  // for `retry_for`. It tries each endpoint, pauses, and tries them again.
   absl::Status Retry(const Placement& placement, const CallOptions& call,
                      Work work);
 
-  // Tries `work` once at each address that has not failed of late, until it
+  // Tries `work` once at each endpoint that has not failed recently, until it
   // succeeds. Returns the last failure.
   absl::Status TryEach(const CallOptions& call, Work work);
 
@@ -61,27 +70,23 @@ class Cluster {
                      const CallOptions& call, const Placement& placement = {});
 
  private:
-  struct Endpoint {
-    std::string address;
-    // One for each lane, taking turns over the servers behind the address.
-    std::vector<std::shared_ptr<grpc::Channel>> spreading;
-    std::shared_ptr<grpc::Channel> sticky;
-    // Until this Unix time in nanoseconds, other endpoints go first.
-    std::atomic<int64_t> suspect_until = 0;
-  };
-
-  std::vector<Endpoint*> Candidates(const Placement& placement);
-  absl::Status GiveUp(const Endpoint& endpoint,
-                      const absl::Status& failure) const;
+  // Indices of endpoints, in the order in which to try them.
+  std::vector<size_t> Candidates(const Placement& placement) const;
+  absl::StatusOr<Attempt> NewAttempt(size_t endpoint,
+                                     const Placement& placement,
+                                     const CallOptions& call);
+  absl::Status NoAnswer(const Endpoint& endpoint,
+                        const absl::Status& failure) const;
 
   ClientOptions options_;
   std::deque<Endpoint> endpoints_;
   // Random, so that many clients do not all start at the first address.
   size_t first_endpoint_ = 0;
+  // Whether any server has ever answered.
   std::atomic<bool> answered_ = false;
 };
 
-// Makes `request` name the very version that `answer` came from.
+// Makes `request` name the exact version that `answer` came from.
 template <typename Request, typename Answer>
 void Pin(Request& request, const Answer& answer) {
   if (!answer.resolved_model().empty()) {

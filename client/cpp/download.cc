@@ -90,7 +90,7 @@ absl::StatusOr<WrittenFiles> Download(
   FileReceiver receiver(*files, request.checksums(), call);
   std::vector<std::string> warnings;
   Response response;
-  RETURN_IF_ERROR(cluster.Retry({.pinned = true}, call, [&](Attempt& attempt) {
+  RETURN_IF_ERROR(cluster.Retry({}, call, [&](Attempt& attempt) {
     if (receiver.started())
       *request.mutable_resume_from() = receiver.position();
     const uint64_t before = receiver.done_bytes();

@@ -1,6 +1,7 @@
 #include "client/cpp/errors.h"
 
 #include <cerrno>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -15,39 +16,65 @@
 namespace loadstone::client {
 namespace {
 
-// The values of one string or message field. Going by field number spares the
-// library google.rpc's classes, which a program may have from elsewhere.
-std::vector<std::string> Fields(const std::string& message, int number) {
-  std::vector<std::string> values;
-  google::protobuf::UnknownFieldSet fields;
-  if (!fields.ParseFromString(message)) return values;
-  for (int i = 0; i < fields.field_count(); ++i) {
-    const google::protobuf::UnknownField& field = fields.field(i);
-    if (field.number() == number &&
-        field.type() == google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED) {
-      values.emplace_back(field.length_delimited());
-    }
+using ::google::protobuf::UnknownField;
+
+// A message read by field number. That spares the library google.rpc's
+// generated classes, which would clash with a program's own copy of them.
+class RawMessage {
+ public:
+  // Malformed bytes give a message without fields.
+  explicit RawMessage(const std::string& bytes) {
+    if (!fields_.ParseFromString(bytes)) fields_.Clear();
   }
-  return values;
-}
 
-std::string Field(const std::string& message, int number) {
-  const std::vector<std::string> values = Fields(message, number);
-  return values.empty() ? "" : values.back();
-}
+  // The values of a repeated string, bytes or message field.
+  std::vector<std::string> Strings(int number) const {
+    std::vector<std::string> values;
+    for (int i = 0; i < fields_.field_count(); ++i) {
+      const UnknownField& field = fields_.field(i);
+      if (field.number() == number &&
+          field.type() == UnknownField::TYPE_LENGTH_DELIMITED) {
+        values.emplace_back(field.length_delimited());
+      }
+    }
+    return values;
+  }
 
-std::string ReasonIn(const std::string& rpc_status) {
+  std::string String(int number) const {
+    const std::vector<std::string> values = Strings(number);
+    return values.empty() ? "" : values.back();
+  }
+
+  uint64_t Integer(int number) const {
+    uint64_t value = 0;
+    for (int i = 0; i < fields_.field_count(); ++i) {
+      const UnknownField& field = fields_.field(i);
+      if (field.number() == number &&
+          field.type() == UnknownField::TYPE_VARINT) {
+        value = field.varint();
+      }
+    }
+    return value;
+  }
+
+ private:
+  google::protobuf::UnknownFieldSet fields_;
+};
+
+// The reason in a google.rpc.Status's ErrorInfo, or empty.
+std::string ReasonIn(const RawMessage& rpc_status) {
   constexpr int kStatusDetails = 3;
   constexpr int kAnyTypeUrl = 1;
   constexpr int kAnyValue = 2;
   constexpr int kInfoReason = 1;
   constexpr int kInfoDomain = 2;
-  for (const std::string& any : Fields(rpc_status, kStatusDetails)) {
-    const std::string info = Field(any, kAnyValue);
-    if (absl::EndsWith(Field(any, kAnyTypeUrl), "/google.rpc.ErrorInfo") &&
-        Field(info, kInfoDomain) == "loadstone") {
-      return Field(info, kInfoReason);
-    }
+  for (const std::string& detail : rpc_status.Strings(kStatusDetails)) {
+    const RawMessage any(detail);
+    if (!absl::EndsWith(any.String(kAnyTypeUrl), "/google.rpc.ErrorInfo"))
+      continue;
+    const RawMessage info(any.String(kAnyValue));
+    if (info.String(kInfoDomain) == "loadstone")
+      return info.String(kInfoReason);
   }
   return "";
 }
@@ -59,7 +86,7 @@ std::string ErrorReason(const absl::Status& status) { return ReasonOf(status); }
 absl::Status FromGrpc(const grpc::Status& status) {
   if (status.ok()) return absl::OkStatus();
   const auto code = static_cast<absl::StatusCode>(status.error_code());
-  const std::string name = ReasonIn(status.error_details());
+  const std::string name = ReasonIn(RawMessage(status.error_details()));
   if (name.empty() && code == absl::StatusCode::kUnimplemented) {
     return absl::UnimplementedError(
         "the server lacks this call; check that it is Loadstone, and upgrade "
@@ -72,19 +99,15 @@ absl::Status FromGrpc(const grpc::Status& status) {
 absl::Status FromRpcStatus(const std::string& serialized) {
   constexpr int kStatusCode = 1;
   constexpr int kStatusMessage = 2;
-  const std::string name = ReasonIn(serialized);
-  google::protobuf::UnknownFieldSet fields;
-  if (name.empty() || !fields.ParseFromString(serialized))
-    return absl::OkStatus();
-  auto code = absl::StatusCode::kUnknown;
-  for (int i = 0; i < fields.field_count(); ++i) {
-    const google::protobuf::UnknownField& field = fields.field(i);
-    if (field.number() == kStatusCode &&
-        field.type() == google::protobuf::UnknownField::TYPE_VARINT) {
-      code = static_cast<absl::StatusCode>(field.varint());
-    }
-  }
-  return Error(Reason{name.c_str(), code}, Field(serialized, kStatusMessage));
+  constexpr uint64_t kLastCode = grpc::StatusCode::UNAUTHENTICATED;
+  const RawMessage status(serialized);
+  const std::string name = ReasonIn(status);
+  if (name.empty()) return absl::OkStatus();
+  const uint64_t number = status.Integer(kStatusCode);
+  const auto code = number == 0 || number > kLastCode
+                        ? absl::StatusCode::kUnknown
+                        : static_cast<absl::StatusCode>(number);
+  return Error(Reason{name.c_str(), code}, status.String(kStatusMessage));
 }
 
 absl::Status BadAnswer(absl::string_view what) {

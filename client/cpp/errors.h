@@ -20,8 +20,8 @@ absl::Status FromRpcStatus(const std::string& serialized);
 // The server's answer broke the protocol, as `what` says.
 absl::Status BadAnswer(absl::string_view what);
 
-// SystemError() for the caller's own files, where a missing one is no fault of
-// ours.
+// Like SystemError(), for the caller's own files: a missing one gives
+// FILE_MISSING, not IO_ERROR.
 absl::Status FileError(int error_number, absl::string_view verb,
                        absl::string_view path);
 

@@ -17,7 +17,7 @@ namespace loadstone::client {
 namespace {
 
 constexpr uint64_t kAlignment = 64;
-// Beyond any address space, and far from overflowing a sum.
+// More than any process can map, yet small enough that sums cannot overflow.
 constexpr uint64_t kImpossibleBytes = uint64_t{1} << 60;
 
 absl::string_view OriginalName(const v1::TensorInfo& info) {

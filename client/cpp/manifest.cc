@@ -11,7 +11,7 @@
 
 namespace loadstone::client {
 
-// Made by the first search, since a listing needs none.
+// Built by the first Find(), since merely listing the tensors needs no index.
 struct Manifest::Index {
   std::once_flag made;
   // In byte order.

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
-#include <cstdlib>
 #include <mutex>
 #include <stop_token>
 #include <string>
@@ -56,15 +55,6 @@ absl::StatusOr<Range> ToRange(const Manifest& manifest,
   return Range{info->name(), offset, destination.buffer};
 }
 
-// gRPC frees its buffers after each message, and glibc would hand them back to
-// the kernel, doubling the cost of a read. It keeps spare memory in proportion
-// to the largest block freed so far, unless the program has tuned it.
-void KeepBuffersMapped() {
-  constexpr size_t kBlockBytes = 16 << 20;
-  void* volatile block = std::malloc(kBlockBytes);
-  std::free(block);
-}
-
 // Fetches pieces on several lanes at once. The first failure stops them all.
 class ParallelRead {
  public:
@@ -98,7 +88,7 @@ class ParallelRead {
     for (size_t i = lane; i < pieces_.size(); i = next_piece_++) {
       absl::Span<Range> pending = absl::MakeSpan(pieces_[i]);
       const absl::Status status = cluster_.Retry(
-          {.lane = lane, .pinned = true}, call_,
+          {.lane = lane, .lookup = Lookup::kPinned}, call_,
           [&](Attempt& attempt) { return Fetch(attempt, pending); });
       if (!status.ok()) {
         const std::scoped_lock lock(mutex_);
@@ -193,15 +183,16 @@ absl::Status CheckReadable(Cluster& cluster, const Manifest& manifest,
   if (fits && (!whole || contents.unsupported().empty())) {
     return absl::OkStatus();
   }
-  // The server words the refusal.
-  return cluster.Retry({.pinned = true}, call, [&](Attempt& attempt) {
-    const auto served = [](auto&...) {
-      return BadAnswer("it serves an unreadable view");
-    };
-    RETURN_IF_ERROR(CallStreaming(attempt, "ReadTensors",
-                                  ReadRequest(cluster, manifest), served));
-    return served();
-  });
+  // Attempts the read only to get the server's own error message.
+  return cluster.Retry(
+      {.lookup = Lookup::kPinned}, call, [&](Attempt& attempt) {
+        const auto served = [](auto&...) {
+          return BadAnswer("it serves an unreadable view");
+        };
+        RETURN_IF_ERROR(CallStreaming(attempt, "ReadTensors",
+                                      ReadRequest(cluster, manifest), served));
+        return served();
+      });
 }
 
 absl::Status Client::Read(const Manifest& manifest,
@@ -215,7 +206,6 @@ absl::Status Client::Read(const Manifest& manifest,
                      ToRange(manifest, destination, ranges.size()));
     ranges.push_back(range);
   }
-  KeepBuffersMapped();
   return ParallelRead(*cluster_, manifest, ranges, call).Run();
 }
 

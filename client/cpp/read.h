@@ -7,7 +7,8 @@
 
 namespace loadstone::client {
 
-// Why `manifest`'s view cannot be read at all or, with `whole`, in full.
+// Fails if `manifest`'s view cannot be read because the model does not fit it.
+// With `whole`, also fails if any of its tensors is unsupported.
 absl::Status CheckReadable(Cluster& cluster, const Manifest& manifest,
                            bool whole, const CallOptions& call);
 

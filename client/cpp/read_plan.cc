@@ -8,10 +8,10 @@ namespace loadstone::client {
 namespace {
 
 constexpr uint64_t kMebibyte = 1 << 20;
-// The server transposes slowly in bands smaller than this.
+// The server transposes a tensor slowly if it is asked for in smaller parts.
 constexpr uint64_t kSmallestPiece = 16 * kMebibyte;
 constexpr uint64_t kLargestPiece = 512 * kMebibyte;
-// A range takes about as long as this many more bytes would.
+// The fixed cost of a range, as the number of bytes that take as long to send.
 constexpr uint64_t kRangeCost = 2048;
 // Keeps a request well within gRPC's default message limit.
 constexpr size_t kMaxRequestBytes = kMebibyte;

@@ -34,7 +34,8 @@ absl::StatusOr<Descriptor> PresentTicket(
     const v1::ShareTensorsResponse& offer) {
   const std::string& ticket = offer.ticket();
   sockaddr_un address{.sun_family = AF_UNIX};
-  // A server must not be able to make us command some other local service.
+  // The server chooses both the socket and the bytes sent to it. Allowing only
+  // a short word keeps it from sending commands to another local service.
   if (ticket.size() > kMaxTicketBytes ||
       !absl::c_all_of(ticket, absl::ascii_isalnum) ||
       offer.socket_path().size() >= sizeof address.sun_path) {
@@ -83,7 +84,8 @@ absl::StatusOr<Descriptor> ReceiveFile(const Descriptor& peer,
   return Descriptor(fd);
 }
 
-// Unless it is, the tensors could change, or touching them could raise SIGBUS.
+// Whether the file has at least `size` bytes and can neither change nor shrink.
+// Touching a mapping of a file that has shrunk raises SIGBUS.
 bool IsSealedAt(const Descriptor& file, uint64_t size) {
   const int seals = fcntl(file.get(), F_GET_SEALS);
   struct stat facts{};

@@ -36,6 +36,32 @@ absl::Status MakeParents(const fs::path& path) {
   return FileError(error.value(), "create", path.parent_path().native());
 }
 
+// Gives `staged` the owner and permissions of the file that it will replace, if
+// there is one, so that a private file stays private.
+absl::Status InheritAccess(const fs::path& staged, const fs::path& replaced) {
+  struct stat old{};
+  struct stat created{};
+  if (stat(replaced.c_str(), &old) != 0) return absl::OkStatus();
+  if (stat(staged.c_str(), &created) != 0) {
+    return FileError(errno, "write", replaced.native());
+  }
+  mode_t mode = old.st_mode & ACCESSPERMS;
+  // Only root may set the owner, and only a member the group. The old group's
+  // rights must not go to another group.
+  if (chown(staged.c_str(), old.st_uid, old.st_gid) != 0 &&
+      created.st_gid != old.st_gid &&
+      chown(staged.c_str(), -1, old.st_gid) != 0) {
+    mode &= ~S_IRWXG;
+  }
+  // A file system without permissions, such as FAT, shows one mode for all
+  // files and refuses others.
+  if ((created.st_mode & ACCESSPERMS) != mode &&
+      chmod(staged.c_str(), mode) != 0) {
+    return FileError(errno, "keep the permissions of", replaced.native());
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<fs::path> ResolveOutputFile(const fs::path& path) {
@@ -60,15 +86,17 @@ absl::StatusOr<fs::path> ResolveOutputFile(const fs::path& path) {
 
 absl::StatusOr<std::unique_ptr<StagedFiles>> StagedFiles::Create(
     const fs::path& folder) {
-  // The nearest folder that exists is on the file system of the result.
-  fs::path home = folder;
+  // Renaming works only within one file system, so the files are staged in the
+  // nearest ancestor of `folder` that exists.
+  fs::path ancestor = folder;
   std::error_code error;
-  while (home.has_relative_path() && !fs::exists(home, error)) {
-    home = home.parent_path();
+  while (ancestor.has_relative_path() && !fs::exists(ancestor, error)) {
+    ancestor = ancestor.parent_path();
   }
-  const fs::path staging = home / (".loadstone-" + RandomHex(8));
+  const fs::path staging = ancestor / (".loadstone-" + RandomHex(8));
   if (mkdir(staging.c_str(), 0700) != 0) {
-    return FileError(errno, "write in", home.empty() ? "." : home.native());
+    return FileError(errno, "write in",
+                     ancestor.empty() ? "." : ancestor.native());
   }
   return std::make_unique<StagedFiles>(folder, staging);
 }
@@ -116,11 +144,12 @@ absl::Status StagedFiles::EndFile() {
 absl::StatusOr<WrittenFiles> StagedFiles::Commit() {
   RETURN_IF_ERROR(EndFile());
   WrittenFiles written{.size_bytes = total_bytes_};
-  // All that can be seen to fail does so before any file is replaced.
+  // Every check comes before the first file is replaced.
   for (const std::string& name : names_) {
     const fs::path& path = written.paths.emplace_back(folder_ / name);
     if (path.has_parent_path()) RETURN_IF_ERROR(MakeParents(path));
     RETURN_IF_ERROR(ResolveOutputFile(path).status());
+    RETURN_IF_ERROR(InheritAccess(staging_ / name, path));
   }
   // The first file refers to the others, so it appears last.
   for (size_t i = names_.size(); i-- > 0;) {

@@ -21,7 +21,7 @@ absl::StatusOr<std::filesystem::path> ResolveOutputFile(
     const std::filesystem::path& path);
 
 // Files that appear in a folder only once all of them are on disk. Until then
-// they lie in a hidden folder, which goes with this object.
+// they lie in a hidden folder, which the destructor removes.
 class StagedFiles {
  public:
   // `folder` need not exist; if not, it too appears at Commit().
@@ -38,7 +38,7 @@ class StagedFiles {
   // or would leave the folder.
   absl::Status Begin(const std::string& name);
   absl::Status Append(absl::string_view bytes);
-  // Replaces any files of the same names.
+  // Replaces any files of the same names, keeping their permissions.
   absl::StatusOr<WrittenFiles> Commit();
 
  private:

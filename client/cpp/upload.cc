@@ -34,7 +34,7 @@ constexpr size_t kMessageBytes = 1 << 20;
 // Small enough to stay in the processor's cache between reading and hashing.
 constexpr size_t kHashBlockBytes = 128 << 10;
 constexpr size_t kUploadIdLength = 32;
-constexpr int kMostAttemptsOnCredit = 3;
+constexpr int kMostUnconfirmedAttempts = 3;
 
 // `fields`, then `data` as the message's data field, with no copy of it.
 grpc::ByteBuffer UploadMessage(const v1::UploadFileRequest& fields,
@@ -82,10 +82,11 @@ class FileUpload {
       ASSIGN_OR_RETURN(*first_.mutable_sha256(), digest);
     }
     v1::UploadFileResponse response;
-    RETURN_IF_ERROR(
-        cluster_.Retry({.sticky = true}, call_, [&](Attempt& attempt) {
-          return Restartable(Send(attempt, response));
-        }));
+    RETURN_IF_ERROR(cluster_.Retry({.sticky = true, .lookup = Lookup::kNone},
+                                   call_, [&](Attempt& attempt) {
+                                     return MarkRetryable(
+                                         Send(attempt, response));
+                                   }));
     if (hasher.joinable()) hasher.join();
     RETURN_IF_ERROR(digest.status());
 
@@ -102,7 +103,8 @@ class FileUpload {
   }
 
  private:
-  // The same for an unchanged file in any process, so that a rerun resumes.
+  // Identifies the file's current contents without reading them. Every process
+  // gets the same value, so a later one can resume the upload.
   static std::string Version(const struct stat& facts) {
     utsname host{};
     uname(&host);
@@ -142,10 +144,10 @@ class FileUpload {
     RETURN_IF_ERROR(CallUnary(attempt, "QueryUpload", query, state));
     uint64_t offset = state.committed_bytes();
     if (offset > size_) return BadAnswer("it has more bytes than were sent");
-    // Only the next attempt learns what this one adds, so a few are given
-    // credit.
-    attempts_on_credit_ = offset > furthest_ ? 1 : attempts_on_credit_ + 1;
-    attempt.progressed = attempts_on_credit_ <= kMostAttemptsOnCredit;
+    // How much this attempt stores is known only when the next one asks. So a
+    // few attempts in a row count as progress without that confirmation.
+    unconfirmed_attempts_ = offset > furthest_ ? 1 : unconfirmed_attempts_ + 1;
+    attempt.progressed = unconfirmed_attempts_ <= kMostUnconfirmedAttempts;
     furthest_ = std::max(furthest_, offset);
 
     v1::UploadFileRequest fields = first_;
@@ -164,8 +166,8 @@ class FileUpload {
     return call.FinishWith(response);
   }
 
-  // Marks as passing the failures that another attempt gets round.
-  absl::Status Restartable(const absl::Status& status) {
+  // Makes a failure transient if a new attempt can avoid it.
+  absl::Status MarkRetryable(const absl::Status& status) {
     if (HasReason(status, reason::kUploadSuperseded)) {
       // Another process is sending this very file. Leave the id to it.
       first_.set_upload_id(RandomHex(kUploadIdLength / 2));
@@ -184,7 +186,7 @@ class FileUpload {
   Descriptor file_;
   uint64_t size_ = 0;
   uint64_t furthest_ = 0;
-  int attempts_on_credit_ = 0;
+  int unconfirmed_attempts_ = 0;
   v1::UploadFileRequest first_;
 };
 

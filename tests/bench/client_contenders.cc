@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <string>
@@ -16,6 +18,9 @@ namespace loadstone::bench {
 using client::Client;
 
 absl::Status Stream(Arguments arguments) {
+  // The settings that docs/cpp-client.md recommends.
+  mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
   const std::string& model = arguments[1];
   ASSIGN_OR_RETURN(const v1::View view, ParseView(arguments[2]));
   ASSIGN_OR_RETURN(

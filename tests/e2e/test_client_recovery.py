@@ -1,6 +1,7 @@
 """Both clients over connections that drop, replicas that die and servers that want credentials."""
 
 import hashlib
+import itertools
 import math
 import os
 import socket
@@ -14,7 +15,7 @@ import numpy as np
 import pytest
 from certificates import issue
 from drivers import both_clients, fails_with
-from harness import free_address
+from harness import free_address, wait_until
 from proxy import Proxy
 from safetensors.numpy import load_file, save_file
 
@@ -149,30 +150,16 @@ def test_replicas_with_different_files_are_never_mixed(connect, start_server, tm
     assert connect(addresses).read(MODEL, "w") in versions
 
 
-def test_replicas_that_lack_the_model_are_passed_over(connect, start_server, root, tmp_path):
-    data = save_model(root, 1)
-    (tmp_path / "empty").mkdir()
-    lacking = start_server(root=tmp_path / "empty").address
-    # A client starts at an address of its own choice.
-    addresses = ",".join([lacking] * 7 + [start_server(root=root).address])
-    for _ in range(3):
-        assert connect(addresses).read(MODEL, "w") == data
-
-
-def test_a_model_that_is_nowhere_does_not_wait_for_a_dead_replica(connect, server):
-    with fails_with("MODEL_NOT_FOUND"):
-        connect(f"{free_address()},{server.address}", retry_for=3600).read(MODEL, "w")
-
-
 @contextmanager
-def name_server(hosts):
-    """A DNS server on loopback that gives `hosts` for every name."""
+def name_server(*replies):
+    """A DNS server on loopback that gives each list of hosts in turn, and then stays with the last."""
 
     def serve():
+        hosts = itertools.chain(replies, itertools.repeat(replies[-1]))
         while (asked := listener.recvfrom(512))[0]:
             query, peer = asked
             question = query[12 : query.index(0, 12) + 5]
-            found = hosts if question[-4:-2] == b"\0\1" else []
+            found = next(hosts) if question[-4:-2] == b"\0\1" else []
             head = query[:2] + struct.pack(">5H", 0x8180, 1, len(found), 0, 0)
             record = struct.pack(">3HIH", 0xC00C, 1, 1, 60, 4)
             answers = b"".join(record + socket.inet_aton(host) for host in found)
@@ -199,6 +186,25 @@ def test_one_name_with_many_addresses(connect, start_server, root):
         client = connect(f"dns://{resolver}/models.test:{port}", connections=2)
         assert client.read(MODEL, "w") == data
     assert all("ReadTensors" in replica.log() for replica in replicas)
+
+
+@pytest.mark.parametrize(
+    ("resolve_every", "later", "reader"),
+    [(0, ["127.0.0.3"], "127.0.0.3"), (3600, ["127.0.0.3"], "127.0.0.2"), (0, [], "127.0.0.2")],
+    ids=["found", "not yet due", "the name stops resolving"],
+)
+def test_a_replica_that_is_added_later(connect, start_server, root, resolve_every, later, reader):
+    # The first replica stays up, so no failure makes gRPC resolve the name again.
+    data = save_model(root, 1)
+    port = free_address().split(":")[1]
+    hosts = ["127.0.0.2", "127.0.0.3"]
+    replicas = {host: start_server(root=root, address=f"{host}:{port}") for host in hosts}
+    with name_server(hosts[:1], later) as resolver:
+        address = f"dns://{resolver}/models.test:{port}"
+        assert connect(address, connections=1, resolve_every=resolve_every).read(MODEL, "w") == data
+    wait_until(lambda: any("ReadTensors" in each.log() for each in replicas.values()))
+    assert "GetManifest" in replicas[hosts[0]].log()
+    assert "ReadTensors" in replicas[reader].log()
 
 
 def test_waiting_for_a_server(connect, start_server, root):

@@ -75,7 +75,10 @@ Options CommonOptions::Declare() {
        Seconds("--retry-for", client_.retry_for,
                "Retry for this long without progress (default 30)"),
        Switch("--wait-for-server", client_.wait_for_server,
-              "Retry even if no server has answered yet")});
+              "Retry even if no server has answered yet"),
+       Seconds("--resolve-every", client_.resolve_every,
+               "Look for new replicas behind a host name this often (default "
+               "60)")});
   return options;
 }
 

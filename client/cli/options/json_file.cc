@@ -25,7 +25,7 @@ using ::google::protobuf::FieldDescriptor;
 using ::simdjson::dom::element;
 
 // Turns JSON as people write it into strict JSON of the same length, and finds
-// the usual slips, for which the parsers give no line.
+// common mistakes, because the parsers would report them without a line number.
 class Cleaner {
  public:
   explicit Cleaner(std::string& text) : text_(text) {}

@@ -68,7 +68,7 @@ absl::Status AddCast(v1::View& view, const std::string& value) {
   v1::Cast& cast = *view.add_steps()->mutable_cast();
   cast.set_pattern(pattern);
   cast.set_dtype(*type);
-  // Tensors that were singled out are meant, whatever they hold.
+  // With a pattern, the cast applies to every match, whatever its type.
   cast.set_any_kind(!pattern.empty());
   return absl::OkStatus();
 }

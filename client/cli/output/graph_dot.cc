@@ -47,7 +47,7 @@ std::string ConstantLine(const v1::GraphConstant& constant) {
                       constant.scalar() ? elements : "[" + elements + "]");
 }
 
-// Boxes have numbers for ids, so that no name from the model is syntax.
+// Boxes have numeric ids, so that Graphviz never parses a name from the model.
 class DotWriter {
  public:
   DotWriter(const v1::Graph& graph, std::ostream& out)

@@ -20,7 +20,7 @@
 namespace loadstone::cli {
 namespace {
 
-// A longer cell sticks out, and does not widen every row.
+// A longer cell overflows its column, so that it does not widen every row.
 constexpr size_t kWidestColumn = 100;
 
 size_t CharacterCount(absl::string_view utf8) {

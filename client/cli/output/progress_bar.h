@@ -10,7 +10,7 @@
 namespace loadstone::cli {
 
 // A line on standard error, if that is a terminal. It is erased when this
-// object goes.
+// object is destroyed.
 class ProgressBar {
  public:
   ProgressBar(std::string label, const Session& session);

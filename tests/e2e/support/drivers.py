@@ -1,7 +1,9 @@
 """The CLI, and so the C++ library, and the Python client behind one interface."""
 
+import os
 import re
 import subprocess
+from unittest import mock
 
 import loadstone
 import pytest
@@ -17,14 +19,15 @@ def run_cli(*arguments, env=None, **options):
 class Cli:
     """Takes the options of loadstone.connect(), and fails as the Python client does."""
 
-    def __init__(self, address, **options):
+    def __init__(self, address, env=None, **options):
+        self._env = env
         self._flags = ["--server", address]
         for name, value in options.items():
             flag = re.sub(r"^(tls_\w+)_file$", r"\1", name).replace("_", "-")
             self._flags += [f"--{flag}"] + ([] if value is True else [value])
 
     def _run(self, *arguments):
-        done = run_cli(*self._flags, *arguments)
+        done = run_cli(*self._flags, *arguments, env=self._env)
         if done.returncode == 0:
             return done.stdout
         assert done.returncode == 1, done.stderr
@@ -32,6 +35,13 @@ class Cli:
             r"^error: (.*?)(?: \[(\w+)\])?$", done.stderr.decode(), re.MULTILINE
         ).groups("")
         raise loadstone.LoadstoneError(message, "", reason)
+
+    def manifest(self, model):
+        self._run("ls", model)
+
+    def __getattr__(self, command):
+        """The calls that take only a model, and have their commands' names."""
+        return lambda model: self._run(command, model)
 
     def read(self, model, name):
         return self._run("get", model, name, "-o", "-")
@@ -48,12 +58,14 @@ class Cli:
 
 
 class Python:
-    def __init__(self, address, **options):
-        self._address, self._options = address, options
+    def __init__(self, address, env=None, **options):
+        self._address, self._env, self._options = address, env or {}, options
 
     def __getattr__(self, method):
         def call(*arguments, **options):
-            with loadstone.connect(self._address, **self._options) as client:
+            with mock.patch.dict(os.environ, self._env):
+                client = loadstone.connect(self._address, **self._options)
+            with client:
                 return getattr(client, method)(*arguments, **options)
 
         return call

@@ -98,8 +98,8 @@ class Client {
   absl::Status DeleteModel(absl::string_view model,
                            const CallOptions& call = {}) const;
 
-  // Warms the disk cache of one server at each of the addresses, and returns
-  // the last report.
+  // Warms the disk cache of one server at each of the addresses, skipping those
+  // that lack the model, and returns the last report.
   absl::StatusOr<v1::PrefetchModelResponse> Prefetch(
       absl::string_view model, const v1::View& view = {},
       const CallOptions& call = {}) const;

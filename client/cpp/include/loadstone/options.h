@@ -43,6 +43,8 @@ struct ClientOptions {
   // Retries even before any server has answered this client. Without it a wrong
   // address fails at once.
   bool wait_for_server = false;
+  // How often a host name is resolved again, to find replicas that were added.
+  absl::Duration resolve_every = absl::Minutes(1);
 };
 
 struct CallOptions {

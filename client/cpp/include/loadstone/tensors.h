@@ -16,11 +16,11 @@
 namespace loadstone::client {
 
 // One version of a model, seen through one view. Reads that are given it get
-// that very version or fail with MODEL_CHANGED.
+// exactly that version or fail with MODEL_CHANGED.
 class Manifest {
  public:
   Manifest(v1::View view, v1::GetManifestResponse contents);
-  // A copy is cheap, so it serves for a move too and leaves no hollow manifest.
+  // Copying is cheap. Moving copies too, so a moved-from manifest stays valid.
   Manifest(const Manifest&) = default;
   Manifest& operator=(const Manifest&) = default;
 

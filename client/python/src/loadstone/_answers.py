@@ -4,7 +4,8 @@ from functools import partial
 from typing import Any, TypeVar
 
 from loadstone._call import Attempt, parse
-from loadstone._cluster import Cluster
+from loadstone._cluster import Cluster, Lookup
+from loadstone._endpoint import Endpoint
 from loadstone._errors import GraphError, LoadstoneError, bad_answer
 from loadstone._job import Job
 from loadstone.v1 import model_service_pb2 as api
@@ -23,12 +24,12 @@ def all_pages(cluster: Cluster, method: str, request: Any, kind: type[Page], job
     def fetch(attempt: Attempt) -> Page:
         return attempt.unary(method, request, kind)
 
-    whole = cluster.retry(job, fetch, searching=True)
+    whole = cluster.retry(job, fetch)
     while whole.next_page_token:
         request.page_token, whole.next_page_token = whole.next_page_token, ""
         if resolved := getattr(whole, "resolved_model", ""):
             request.model = resolved
-        whole.MergeFrom(cluster.retry(job, fetch, pinned=True))
+        whole.MergeFrom(cluster.retry(job, fetch, lookup=Lookup.PINNED))
     return whole
 
 
@@ -64,18 +65,30 @@ def graph(cluster: Cluster, request: GetGraphRequest, job: Job) -> Graph:
 
 def prefetch(cluster: Cluster, request: api.PrefetchModelRequest, job: Job) -> str:
     """Returns the model's pinned name."""
-    furthest = [0] * len(cluster.endpoints)
+    # The bytes that each endpoint has reported.
+    furthest = dict.fromkeys(cluster.endpoints, 0)
 
-    def work(index: int, attempt: Attempt) -> None:
+    def work(attempt: Attempt) -> Endpoint:
+        endpoint = attempt.endpoint
         with attempt.stream("PrefetchModel", request) as messages:
             for message in messages:
                 report = parse(api.PrefetchModelResponse, message)
                 request.model = report.resolved_model or request.model
-                attempt.progressed |= report.done_bytes > furthest[index]
-                furthest[index] = max(furthest[index], report.done_bytes)
+                attempt.progressed |= report.done_bytes > furthest[endpoint]
+                furthest[endpoint] = max(furthest[endpoint], report.done_bytes)
                 job.total = report.total_bytes * len(furthest)
-                job.report(sum(furthest))
+                job.report(sum(furthest.values()))
+        return endpoint
 
-    for index, endpoint in enumerate(cluster.endpoints):
-        cluster.retry(job, partial(work, index), sticky=True, only=endpoint)
+    # A search comes first, so that a mistyped name fails as in any other call.
+    first = cluster.retry(job, work, sticky=True)
+    for endpoint in cluster.endpoints:
+        if endpoint is first:
+            continue
+        try:
+            cluster.retry(job, work, sticky=True, only=endpoint)
+        except LoadstoneError as error:
+            # Reads will skip a replica that lacks the model too.
+            if error.reason != "MODEL_NOT_FOUND":
+                raise
     return request.model

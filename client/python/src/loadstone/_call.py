@@ -8,6 +8,7 @@ from typing import TypeVar
 import grpc
 from google.protobuf.message import DecodeError, Message
 
+from loadstone._endpoint import Endpoint
 from loadstone._errors import bad_answer
 from loadstone._job import Job
 
@@ -28,7 +29,7 @@ def parse(kind: type[M], data: bytes) -> M:
 class Attempt:
     """One try at some work, on one connection. Its calls raise grpc.RpcError."""
 
-    address: str
+    endpoint: Endpoint
     channel: grpc.Channel
     metadata: tuple[tuple[str, str], ...]
     job: Job

@@ -10,9 +10,10 @@ from typing import Any, Literal, overload
 from numpy.typing import NDArray
 
 from loadstone import _answers, _config, _download, _upload
-from loadstone._cluster import Cluster, Settings
+from loadstone._cluster import Cluster
 from loadstone._credentials import PathLike, Token, tls_credentials
 from loadstone._download import WrittenFiles
+from loadstone._endpoint import Settings
 from loadstone._errors import LoadstoneWarning, bad_answer
 from loadstone._job import Job, Progress
 from loadstone._load import Loader
@@ -42,18 +43,22 @@ def connect(
     checksums: bool = False,
     retry_for: float = 30,
     wait_for_server: bool = False,
+    resolve_every: float = 60,
 ) -> "Client":
     """Makes a client. No connection is made before its first call.
 
     Args:
         address: HOST:PORT or unix:PATH; for replicas, a list or commas between them. A host name
             stands for all its addresses. By default $LOADSTONE_SERVER, or else 127.0.0.1:50051.
+            With that default and no tls argument, $LOADSTONE_TLS_CA, $LOADSTONE_CLIENT_CERT and
+            $LOADSTONE_CLIENT_KEY give the three files below.
         tls: Uses TLS, trusting gRPC's default authorities. Any other tls_ argument implies it.
         tls_ca_file: The authorities to trust instead, as PEM.
         tls_cert_file: This client's certificate, for mutual TLS.
         tls_key_file: Its key.
         tls_server_name: The name to expect in the server's certificate, if not the host's.
-        token: A bearer token.
+        token: A bearer token, or "" for none. If neither it nor `token_file` is given, they are
+            $LOADSTONE_TOKEN_FILE or else $LOADSTONE_TOKEN.
         token_file: A file that holds one. It is read for each call, so it may rotate.
         connections: Streams that one read runs at once. By default from 2 to 4, by the cores.
         max_message_bytes: The most that one streamed message holds. 0 leaves it to the server.
@@ -61,10 +66,16 @@ def connect(
         retry_for: Seconds for which a call keeps retrying while it makes no progress.
         wait_for_server: Retries even before any server has answered. Without it a wrong address
             fails at once.
+        resolve_every: Seconds after which a host name is resolved again, to find new replicas.
     """
-    if address is None:
-        address = os.environ.get("LOADSTONE_SERVER") or "127.0.0.1:50051"
     files = (tls_ca_file, tls_cert_file, tls_key_file)
+    if address is None:
+        address = _variable("SERVER") or "127.0.0.1:50051"
+        if not (tls or tls_server_name or any(files)):
+            files = (_variable("TLS_CA"), _variable("CLIENT_CERT"), _variable("CLIENT_KEY"))
+    if token is None and token_file is None:
+        token_file = _variable("TOKEN_FILE")
+        token = None if token_file else _variable("TOKEN")
     settings = Settings(
         tls=tls_credentials(*files) if tls or tls_server_name or any(files) else None,
         tls_server_name=tls_server_name,
@@ -74,8 +85,13 @@ def connect(
         checksum=importlib.import_module("google_crc32c").value if checksums else None,
         retry_for=retry_for,
         wait_for_server=wait_for_server,
+        resolve_every=resolve_every,
     )
     return Client(Cluster(address.split(",") if isinstance(address, str) else address, settings))
+
+
+def _variable(name: str) -> str | None:
+    return os.environ.get(f"LOADSTONE_{name}") or None
 
 
 def _message(view: AnyView) -> view_pb2.View:
@@ -84,9 +100,10 @@ def _message(view: AnyView) -> view_pb2.View:
     return (view if isinstance(view, View) else View.from_message(view)).to_message()
 
 
-def _warn(messages: Iterable[str]) -> None:
+def _warn(messages: Iterable[str], depth: int = 1) -> None:
+    """Warns at the user's line, which is `depth` calls above the one that calls this."""
     for message in messages:
-        warnings.warn(message, LoadstoneWarning, stacklevel=3)
+        warnings.warn(message, LoadstoneWarning, stacklevel=2 + depth)
 
 
 class Client:
@@ -160,9 +177,7 @@ class Client:
         the server offers it, and else by the stream.
         """
         with Job(timeout, progress, "Loading") as job:
-            manifest = self._manifest(model, view, job)
-            _warn(manifest.warnings)
-            return Loader(self._cluster, manifest, names, framework, job).load(route)
+            return self._loader(model, view, names, framework, job).load(route)
 
     def iter_tensors(
         self,
@@ -181,9 +196,7 @@ class Client:
         may take as long as it likes.
         """
         with Job(timeout, progress, "Loading") as job:
-            manifest = self._manifest(model, view, job)
-            _warn(manifest.warnings)
-            yield from Loader(self._cluster, manifest, names, framework, job).iterate(buffer_bytes)
+            yield from self._loader(model, view, names, framework, job).iterate(buffer_bytes)
 
     def upload(
         self,
@@ -316,10 +329,25 @@ class Client:
         progress: Progress = False,
         timeout: float | None = None,
     ) -> str:
-        """Warms the disk cache of one server at each address; returns the model's pinned name."""
+        """Warms the disk cache of one server at each address that has the model.
+
+        Returns the model's name with any moving part, such as a branch, pinned.
+        """
         request = api.PrefetchModelRequest(model=os.fspath(model), view=_message(view))
         with Job(timeout, progress, "Fetching") as job:
             return _answers.prefetch(self._cluster, request, job)
+
+    def _loader(
+        self,
+        model: PathLike | Manifest,
+        view: AnyView,
+        names: Iterable[str] | None,
+        framework: Framework,
+        job: Job,
+    ) -> Loader:
+        manifest = self._manifest(model, view, job)
+        _warn(manifest.warnings, depth=2)
+        return Loader(self._cluster, manifest, names, framework, job)
 
     def _manifest(self, model: PathLike | Manifest, view: AnyView, job: Job) -> Manifest:
         if isinstance(model, Manifest):

@@ -21,7 +21,7 @@ _PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 _DATA, _HEADERS, _RST_STREAM, _SETTINGS, _PING, _WINDOW_UPDATE = 0, 1, 3, 4, 6, 8
 _END_STREAM, _ACK, _END_HEADERS, _PADDED = 0x1, 0x1, 0x4, 0x8
 _ENABLE_PUSH, _INITIAL_WINDOW_SIZE, _MAX_FRAME_SIZE = 2, 4, 5
-# What a peer accepts before it has said anything.
+# The limits that hold until the server's SETTINGS frame raises them.
 _FIRST_FRAME_BYTES, _FIRST_WINDOW = 16_384, 65_535
 # More than a piece of a read holds, so the window never needs opening again.
 _WINDOW = 2**31 - 1
@@ -151,18 +151,18 @@ def stream(
         "te": "trailers",
         **dict(metadata),
     }
-    remaining = job.remaining()
-    patience = _SILENCE_SECONDS if remaining is None else min(remaining + 0.001, _SILENCE_SECONDS)
+    # A socket's timeout of zero would mean none.
+    timeout = job.at_most(_SILENCE_SECONDS) + 0.001
 
     def hang_up() -> None:
         with contextlib.suppress(OSError):
             peer.shutdown(socket.SHUT_RDWR)
 
-    with _connect(address, min(patience, _CONNECT_SECONDS)) as peer, job.running(hang_up):
+    with _connect(address, min(timeout, _CONNECT_SECONDS)) as peer, job.running(hang_up):
         peer.sendall(b"".join(_opening(headers.items(), request)))
         # Python's own timeout would wake this thread for every packet.
         peer.setblocking(True)
-        limit = struct.pack("ll", *divmod(int(patience * 1e6), 1_000_000))
+        limit = struct.pack("ll", *divmod(int(timeout * 1e6), 1_000_000))
         peer.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, limit)
         body = Body(peer)
         yield body

@@ -1,6 +1,8 @@
 """The calls that end in files, which appear only once all of them are on disk."""
 
+import contextlib
 import os
+import stat
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -90,11 +92,32 @@ def _check_replaceable(path: Path) -> None:
         raise ValueError(f"{str(path)!r} is not a regular file; name the file to write")
 
 
+def _inherit_access(staged: Path, old: os.stat_result) -> None:
+    """Gives a file the owner and permissions of the one that it replaces."""
+    mode = old.st_mode & 0o777
+    new = staged.stat()
+    # Only root may set the owner, and only a member the group.
+    if new.st_uid != old.st_uid:
+        with contextlib.suppress(OSError):
+            os.chown(staged, old.st_uid, -1)
+    if new.st_gid != old.st_gid:
+        try:
+            os.chown(staged, -1, old.st_gid)
+        except OSError:
+            # The old group's rights must not go to another group.
+            mode &= ~stat.S_IRWXG
+    # A file system without permissions, such as FAT, shows one mode for all and refuses others.
+    if new.st_mode & 0o777 != mode:
+        staged.chmod(mode)
+
+
 def _commit(staging: Path, folder: Path, names: list[str]) -> list[Path]:
-    # All that can be seen to fail does so before any file is replaced.
+    # Every check comes before the first file is replaced.
     for name in names:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         _check_replaceable(folder / name)
+        if (folder / name).exists():
+            _inherit_access(staging / name, (folder / name).stat())
     # The first file refers to the others, so it appears last.
     for name in reversed(names):
         (staging / name).replace(folder / name)
@@ -133,12 +156,13 @@ def _download(
                     receiver.accept(chunk)
                     attempt.progressed |= before != (chunk.path, receiver.position.offset)
 
-    # The nearest folder that exists is on the file system of the result.
-    home = next(each for each in (folder, *folder.absolute().parents) if each.exists())
-    with tempfile.TemporaryDirectory(prefix=".loadstone-", dir=home) as staging:
+    # Renaming works only within one file system, so the files are staged in the nearest ancestor
+    # of `folder` that exists.
+    ancestor = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+    with tempfile.TemporaryDirectory(prefix=".loadstone-", dir=ancestor) as staging:
         receiver = _Receiver(Path(staging), cluster.settings.checksum, job)
         try:
-            cluster.retry(job, partial(work, receiver), pinned=True)
+            cluster.retry(job, partial(work, receiver))
             if not receiver.names:
                 raise bad_answer("it has no file")
             receiver.end_file()

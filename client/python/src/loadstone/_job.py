@@ -46,9 +46,13 @@ class Job:
         if self.remaining() == 0:
             raise deadline_passed()
 
-    def sleep(self, seconds: float) -> None:
+    def at_most(self, seconds: float) -> float:
+        """`seconds`, or the time until the deadline if that is less."""
         remaining = self.remaining()
-        self._stopped.wait(seconds if remaining is None else min(seconds, remaining))
+        return seconds if remaining is None else min(seconds, remaining)
+
+    def sleep(self, seconds: float) -> None:
+        self._stopped.wait(self.at_most(seconds))
 
     def stop(self) -> None:
         with self._lock:

@@ -15,8 +15,8 @@ from loadstone._shared import map_shared
 from loadstone._tensors import Bytes, Framework, Maker, Makers, Route, Tensors
 
 _ALIGNMENT = 64
-# Neighbours share a block of about this size: huge pages then spare most page faults, and yet a
-# tensor that is kept holds little else.
+# Neighbouring tensors share one allocation of about this size. That is large enough for huge pages,
+# which avoid most page faults, and small enough that keeping one tensor keeps little other memory.
 _BLOCK_BYTES = 64 << 20
 
 # The memory and offset of each tensor, by its original's name.

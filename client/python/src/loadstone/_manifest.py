@@ -33,7 +33,7 @@ class TensorInfo:
 class Manifest(Mapping[str, TensorInfo]):
     """One version of a model, seen through one view: its tensors by name, in natural order.
 
-    Pass it in place of a model's name to read that very version or fail with MODEL_CHANGED.
+    Pass it in place of a model's name to read exactly that version or fail with MODEL_CHANGED.
 
     Attributes:
         view: The view, as a message.

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 _MEBIBYTE = 1 << 20
-# The server transposes slowly in bands smaller than this.
+# The server transposes a tensor slowly if it is asked for in smaller parts.
 _SMALLEST_PIECE = 16 * _MEBIBYTE
 _LARGEST_PIECE = 512 * _MEBIBYTE
-# A range takes about as long as this many more bytes would.
+# The fixed cost of a range, as the number of bytes that take as long to send.
 _RANGE_COST = 2048
 # Keeps a request within gRPC's default message limit.
 _MAX_REQUEST_BYTES = _MEBIBYTE

@@ -7,7 +7,7 @@ from functools import partial
 
 from loadstone import _direct
 from loadstone._call import SERVICE, Attempt
-from loadstone._cluster import Cluster
+from loadstone._cluster import Cluster, Lookup
 from loadstone._errors import bad_answer
 from loadstone._job import Job
 from loadstone._manifest import Manifest
@@ -15,7 +15,7 @@ from loadstone._plan import Range, plan_pieces
 from loadstone._receive import Receiver
 from loadstone.v1.model_service_pb2 import ReadTensorsRequest
 
-# Below this, a connection of its own costs more than it saves.
+# For a smaller read, opening a socket takes longer than avoiding grpcio saves.
 _FEWEST_DIRECT_BYTES = 2 << 20
 
 
@@ -34,17 +34,17 @@ class Reader:
         }
 
     def check_readable(self, *, whole: bool) -> None:
-        """Raises if the view cannot be read at all or, with `whole`, in full."""
+        """Raises if the model does not fit the view or, with `whole`, a tensor is unsupported."""
         report = self._manifest.fit_report
         if (report is None or report.fits) and not (whole and self._manifest.unsupported):
             return
 
-        def have_server_word_refusal(attempt: Attempt) -> None:
+        def get_servers_error(attempt: Attempt) -> None:
             with attempt.stream("ReadTensors", self._request()) as messages:
                 next(messages, None)
             raise bad_answer("it serves an unreadable view")
 
-        self._cluster.retry(self._job, have_server_word_refusal, pinned=True)
+        self._cluster.retry(self._job, get_servers_error, lookup=Lookup.PINNED)
 
     def read(self, ranges: Sequence[Range]) -> None:
         pieces = plan_pieces(ranges, self._cluster.lanes)
@@ -52,7 +52,9 @@ class Reader:
 
         def run_lane(lane: int, piece: deque[Range]) -> None:
             while True:
-                self._cluster.retry(self._job, partial(self._fetch, piece), lane=lane, pinned=True)
+                self._cluster.retry(
+                    self._job, partial(self._fetch, piece), lane=lane, lookup=Lookup.PINNED
+                )
                 try:
                     piece = pieces.popleft()
                 except IndexError:
@@ -86,7 +88,7 @@ class Reader:
         if not pending:
             return  # The connection was lost after the last byte.
         receiver = Receiver(pending, self._manifest.fingerprint, self._checksum, attempt)
-        if attempt.address in self._direct_addresses and not receiver.copies:
+        if attempt.endpoint.address in self._direct_addresses and not receiver.copies:
             self._fetch_directly(pending, receiver, attempt)
         with attempt.stream("ReadTensors", self._request(pending)) as messages:
             receiver.receive_messages(messages)
@@ -95,7 +97,7 @@ class Reader:
             raise bad_answer(f"it ends before byte {first.offset} of tensor {first.name!r}")
 
     def _fetch_directly(self, pending: deque[Range], receiver: Receiver, attempt: Attempt) -> None:
-        """Fetches what it can, but never the last byte: grpcio then hears the server's verdict."""
+        """Fetches what it can except the last byte, so that grpcio gets the call's final status."""
         size = sum(each.size for each in pending) - 1
         if size < _FEWEST_DIRECT_BYTES:
             return
@@ -105,7 +107,7 @@ class Reader:
             return
         try:
             with _direct.stream(
-                attempt.address,
+                attempt.endpoint.address,
                 SERVICE + "ReadTensors",
                 attempt.metadata,
                 request.SerializeToString(),
@@ -114,4 +116,4 @@ class Reader:
                 receiver.receive_body(body, size)
         except OSError:
             if not attempt.progressed:
-                self._direct_addresses.discard(attempt.address)
+                self._direct_addresses.discard(attempt.endpoint.address)

@@ -18,9 +18,9 @@ _CHUNKS, _FINGERPRINT = 1, 2
 _NAME, _OFFSET, _CRC32C, _DATA = 1, 2, 4, 15
 _CHUNK_TAG = _wire.bytes_field_head(_CHUNKS, 0)[0]
 _MAX_MESSAGE_BYTES = 64 << 20
-# Holds all of a usual chunk but its data.
+# Enough for the fields that come before a chunk's data, unless its name is very long.
 _HEAD_BYTES = 1024
-# Protobuf copies a smaller chunk sooner than Python finds it in its message.
+# For smaller chunks, protobuf's parser is faster than ours even though it copies the data.
 _FEWEST_UNCOPIED_BYTES = 16 << 10
 
 Fields = dict[int, int | memoryview]
@@ -60,7 +60,7 @@ class Receiver:
             self._attempt.job.check()
             compressed, length = struct.unpack(">BI", body.read(5))
             if compressed or length > _MAX_MESSAGE_BYTES:
-                raise ConnectionError("this message is one for grpcio")
+                raise ConnectionError("only grpcio can read this message")
             if first:
                 count = self._note(self._store_message(body.read(length), first=True))
             else:
@@ -76,7 +76,7 @@ class Receiver:
             while head[-1] >= 0x80 and len(head) < 6:
                 head += body.read(1)
             if head[0] != _CHUNK_TAG or head[-1] >= 0x80:
-                raise ConnectionError("this field is one for grpcio")
+                raise ConnectionError("only grpcio can read this field")
             size, _ = _wire.read_varint(memoryview(head), 1)
             length -= len(head) + size
             if length < 0:

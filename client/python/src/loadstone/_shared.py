@@ -34,7 +34,8 @@ def _unavailable(message: str) -> LoadstoneError:
 @contextlib.contextmanager
 def _redeem(offer: ShareTensorsResponse, job: Job) -> Iterator[int]:
     """Gives the shared file's descriptor."""
-    # A server must not be able to make us command some other local service.
+    # The server chooses both the socket and the bytes sent to it. Allowing only a short word keeps
+    # it from sending commands to another local service.
     if len(offer.ticket) > _MAX_TICKET_BYTES or not offer.ticket.isalnum():
         raise bad_answer("its ticket is not valid")
     if not hasattr(socket, "MSG_CMSG_CLOEXEC"):

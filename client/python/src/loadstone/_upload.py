@@ -13,18 +13,18 @@ import grpc
 
 from loadstone import _wire
 from loadstone._call import Attempt
-from loadstone._cluster import Cluster
+from loadstone._cluster import Cluster, Lookup
 from loadstone._errors import LoadstoneError, bad_answer, from_grpc
 from loadstone._job import Job
 from loadstone.v1 import model_service_pb2 as api
 
 _MESSAGE_BYTES = 1 << 20
 _DATA_FIELD = 15
-_MOST_ATTEMPTS_ON_CREDIT = 3
+_MOST_UNCONFIRMED_ATTEMPTS = 3
 
 
 def _version(facts: os.stat_result) -> str:
-    """The same for an unchanged file in any process, so that a rerun resumes."""
+    """Identifies a file's contents alike in every process, so that a later one can resume."""
     identity = (facts.st_dev, facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns)
     return hashlib.sha256(repr((platform.node(), identity)).encode()).hexdigest()[:32]
 
@@ -40,7 +40,7 @@ class _FileUpload:
         self._version = _version(facts)
         self._first = api.UploadFileRequest(upload_id=self._version, size_bytes=self._size)
         self._furthest = 0
-        self._attempts_on_credit = 0
+        self._unconfirmed_attempts = 0
 
     def run(self, cluster: Cluster, hash_first: bool) -> str:
         with ThreadPoolExecutor(1, "loadstone") as pool:
@@ -48,7 +48,7 @@ class _FileUpload:
                 hashing = pool.submit(self._hash)
                 if hash_first:
                     self._first.sha256 = hashing.result()
-                model = cluster.retry(self._job, self._send, sticky=True)
+                model = cluster.retry(self._job, self._send, sticky=True, lookup=Lookup.NONE)
                 digest = hashing.result()
             except BaseException:
                 self._job.stop()
@@ -70,7 +70,7 @@ class _FileUpload:
         return LoadstoneError(message, "ABORTED", "MODEL_CHANGED")
 
     def _blocks(self, start: int) -> Iterator[tuple[int, bytes]]:
-        """At least one, so that a stream has a first message."""
+        """Offsets and bytes from `start` on. If none are left it yields one empty block."""
         for offset in range(start, self._size, _MESSAGE_BYTES) or [start]:
             self._job.check()
             size = min(_MESSAGE_BYTES, self._size - offset)
@@ -90,9 +90,10 @@ class _FileUpload:
         start = attempt.unary("QueryUpload", query, api.QueryUploadResponse).committed_bytes
         if start > self._size:
             raise bad_answer("it has more bytes than were sent")
-        # Only the next attempt learns what this one adds, so a few are given credit.
-        self._attempts_on_credit = 1 if start > self._furthest else self._attempts_on_credit + 1
-        attempt.progressed = self._attempts_on_credit <= _MOST_ATTEMPTS_ON_CREDIT
+        # How much this attempt stores is known only when the next one asks. So a few attempts in a
+        # row count as progress without that confirmation.
+        self._unconfirmed_attempts = 1 if start > self._furthest else self._unconfirmed_attempts + 1
+        attempt.progressed = self._unconfirmed_attempts <= _MOST_UNCONFIRMED_ATTEMPTS
         self._furthest = max(self._furthest, start)
         self._first.offset = start
         # gRPC runs the generator on a thread of its own, and would only log its failure.

@@ -48,9 +48,9 @@ class View:
 
         View(top_level_key="state_dict").rename(r"^module\.", "").cast("bf16")
 
-    A pattern is an unanchored RE2 expression over the dotted name; where it only chooses tensors,
-    "" chooses all. A replacement takes $1 and ${name}. A type is a name such as "bf16", or NumPy's
-    or torch's own object for it.
+    A pattern is an unanchored regular expression over the dotted name, in the syntax of Rust's
+    regex crate; where it only chooses tensors, "" chooses all. A replacement takes $1 and ${name}.
+    A type is a name such as "bf16", or NumPy's or torch's own object for it.
 
     Args:
         top_level_key: The entry of a nested checkpoint to start from.

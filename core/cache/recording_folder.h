@@ -13,7 +13,8 @@
 
 namespace loadstone {
 
-// Names a file among those of several models, which may well use one path.
+// Identifies a file. Its path is not enough, as a view may draw on two models
+// that each have a "model.safetensors".
 struct FileKey {
   // The id of the root, upload, bundle, commit or bucket that holds the file.
   std::string source;

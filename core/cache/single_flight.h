@@ -19,7 +19,8 @@ class SingleFlight {
   using Result = absl::StatusOr<std::shared_ptr<const void>>;
 
   // Runs `work` on this thread, or waits for the thread that is running it for
-  // `key`. The context that `work` gets stays live while any caller's does.
+  // `key`. The context that `work` gets is cancelled only once every caller's
+  // is.
   Result Run(const std::string& key, const Context& context,
              absl::FunctionRef<Result(const Context&)> work);
 

@@ -23,7 +23,7 @@ absl::Status FillElements(const Recipe& root, int64_t first, int64_t count,
   struct Request {
     const Recipe* recipe;
     Box box;
-    // How much of `chain` lies above `recipe`.
+    // How many entries of `chain` were collected on the way down to `recipe`.
     size_t conversions;
   };
   if (count == 0) return absl::OkStatus();
@@ -65,7 +65,7 @@ absl::Status FillElements(const Recipe& root, int64_t first, int64_t count,
   return gatherer.Flush();
 }
 
-// For elements of whole bytes, of which the first and last may be cut.
+// Fill() for elements of whole bytes. The range may start and end within one.
 absl::Status FillWide(const Recipe& recipe, uint64_t offset,
                       absl::Span<char> destination, Gatherer& gatherer) {
   const size_t width = UnpackedWidth(recipe.dtype());
@@ -88,7 +88,7 @@ absl::Status FillWide(const Recipe& recipe, uint64_t offset,
   return absl::OkStatus();
 }
 
-// For elements of under 8 bits. Bits past the last element are zero.
+// Fill() for elements of under 8 bits. Bits past the last element are zero.
 absl::Status FillPacked(const Recipe& recipe, uint64_t offset,
                         absl::Span<char> destination, Gatherer& gatherer) {
   const int bits = BitWidth(recipe.dtype());
@@ -110,8 +110,9 @@ absl::Status FillPacked(const Recipe& recipe, uint64_t offset,
   return absl::OkStatus();
 }
 
-// The node, if the tensor's bytes are just those in its file. A last byte that
-// is partly used may hold a neighbour's bits there.
+// Returns the Stored node if the tensor's bytes are just those in its file.
+// They are not if its elements end within a byte, since the file may use the
+// rest of that byte for another tensor.
 const Recipe::Stored* AsPlainBytes(const LazyTensor& tensor) {
   if (tensor.element_count() * BitWidth(tensor.dtype()) % 8 != 0)
     return nullptr;

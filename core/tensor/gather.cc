@@ -12,7 +12,7 @@
 namespace loadstone {
 namespace {
 
-// Half of a common L2 cache.
+// A tile takes half of a common L2 cache.
 constexpr int64_t kTileBytes = 256 * kKiB;
 // A transposed tile needs many input rows, and cutting those short costs reads.
 constexpr int64_t kTransposedTileBytes = 1 * kMiB;
@@ -20,9 +20,11 @@ constexpr int64_t kTransposedTileBytes = 1 * kMiB;
 constexpr int64_t kLeastOutputRun = 128;
 // Copying a gap this small costs less than one more read.
 constexpr int64_t kLargestMergedGap = 1 * kKiB;
-// Shorter runs are worth merging, so they go through a tile.
+// Runs of this length are read straight to their place. Shorter ones go through
+// a tile, so that one read can cover several.
 constexpr int64_t kLeastDirectRunBytes = 4 * kKiB;
-// Shorter rows are packed together before they are converted.
+// Rows with fewer elements than this are packed together before they are
+// converted.
 constexpr int64_t kLeastConvertedRow = 32;
 constexpr size_t kMostQueuedRanges = 4096;
 constexpr uint64_t kMostQueuedBytes = 64 * kMiB;
@@ -116,7 +118,7 @@ void CopyBox(const char* in, Box box, int64_t width, char* out) {
                });
 }
 
-// The box's innermost axis is contiguous.
+// Converts a box whose innermost axis is contiguous, one row at a time.
 absl::Status ConvertRows(const char* in, const Box& box,
                          absl::Span<const Conversion> chain, char* out) {
   const int64_t in_width = UnpackedWidth(chain.back().from);

@@ -10,8 +10,8 @@
 namespace loadstone {
 namespace {
 
-// How many levels a new Strided node sinks at most. Fill() takes it the rest of
-// the way, so this bounds only the cost of building.
+// Sink() moves a new selection down through at most this many nodes. Fill()
+// takes it the rest of the way, so this bounds only the cost of building.
 constexpr int kMostLevelsSunk = 8;
 // Nested joins are flattened, which copies their parts, up to this many.
 constexpr size_t kMostPartsFlattened = 64;
@@ -67,7 +67,8 @@ Recipe Sink(const RecipePtr& source, Box box, int levels) {
 
 using RecipePair = std::pair<const Recipe*, const Recipe*>;
 
-// Whether two recipes are equal if the pairs added to `sources` are.
+// Compares the top nodes of two recipes, and adds to `sources` the pairs of
+// their sources that must be equal too.
 bool TopsMatch(const Recipe& a, const Recipe& b,
                std::vector<RecipePair>& sources) {
   if (a.hash() != b.hash() || a.dtype() != b.dtype() ||
@@ -176,7 +177,8 @@ Recipe Recipe::MakeJoin(absl::Span<const RecipePtr> sources, int64_t rows) {
 bool Recipe::operator==(const Recipe& other) const {
   std::vector<RecipePair> pending;
   if (!TopsMatch(*this, other, pending)) return false;
-  // There can be exponentially many paths to a shared source.
+  // Compare each pair once, as there can be exponentially many paths to a
+  // shared source.
   absl::flat_hash_set<RecipePair> seen;
   while (!pending.empty()) {
     const RecipePair pair = pending.back();

@@ -26,16 +26,19 @@ using RecipePtr = std::shared_ptr<const Recipe>;
 // LazyTensor checks them.
 class Recipe {
  public:
+  // Elements that lie packed in a file, from the byte at `offset` on.
   struct Stored {
     // Null if there are no elements.
     FilePtr file;
     uint64_t offset = 0;
   };
+  // A selection of the source's elements: a slice, transpose or broadcast.
   struct Strided {
     RecipePtr source;
-    // Packs the source's elements into this recipe's.
+    // Copies the selected elements to a dense, row-major output.
     Box box;
   };
+  // The source's elements, each changed by itself, as by a cast.
   struct Converted {
     RecipePtr source;
     Conversion conversion;

@@ -30,6 +30,7 @@ absl::Status SequentialFiller::Fill(const LazyTensor& tensor, uint64_t offset,
     unread_.remove_prefix(count);
     offset_ = offset += count;
     if (unread_.empty()) {
+      // A consumer that took this band quickly may have one twice as large.
       if (waited_ < kPatience / 4) {
         most_band_bytes_ = std::max(most_band_bytes_, 2 * band_.size);
       }
@@ -43,6 +44,7 @@ absl::Status SequentialFiller::FillBand(const LazyTensor& tensor,
                                         uint64_t offset, uint64_t end,
                                         uint64_t needed_bytes) {
   if (end <= offset + needed_bytes) return absl::OkStatus();
+  // A band is worth having only if it holds more than this call needs.
   const auto size_within = [&](uint64_t most_bytes) {
     return std::min(PreferredFillBytes(tensor, offset, most_bytes),
                     end - offset);
@@ -69,6 +71,8 @@ absl::Status SequentialFiller::FillBand(const LazyTensor& tensor,
 void SequentialFiller::NoteWait(absl::Duration wait) {
   if (!holds_band()) return;
   waited_ += wait;
+  // One long wait costs the band. Many short ones do too, if another stream
+  // wants it.
   if (wait >= kPatience || (waited_ >= kPatience && bands_.has_waiters())) {
     most_band_bytes_ = std::max(band_.size / 2, BandPool::kSmallestBytes);
     DropBand();

@@ -19,10 +19,12 @@ constexpr size_t kLeastComparisons = 64;
 constexpr double kForSameEnding = 0.4;
 constexpr double kForSameNumbers = 0.15;
 constexpr double kForSameExtents = 0.1;
-// Above what a shared ".weight" alone gives two short names.
+// A guess must score more than this, which two short names that share only
+// ".weight" do not.
 constexpr double kCloseEnough = 0.8;
 
-// The same on every replica, unlike absl::Hash.
+// A hash that is the same in every process, unlike absl::Hash, so that all
+// replicas make the same guess.
 uint64_t Mix(uint64_t value) {
   value *= 0x9E3779B97F4A7C15;
   return value ^ (value >> 32);
@@ -70,7 +72,7 @@ double SimilarNames::Profile::Likeness(const Profile& other) const {
 
 bool SimilarNames::Profile::operator<(const Profile& other) const {
   if (numbers != other.numbers) return numbers < other.numbers;
-  // From the end, since it is mostly prefixes that differ.
+  // Compare from the end, since a wrong name mostly has a wrong prefix.
   return std::lexicographical_compare(name.rbegin(), name.rend(),
                                       other.name.rbegin(), other.name.rend());
 }
@@ -82,7 +84,8 @@ SimilarNames::SimilarNames(absl::Span<const Candidate> candidates,
           candidates.size(),
           std::max(kLeastComparisons,
                    kComparisonBudget / std::max<size_t>(query_count, 1)))) {
-  // Order matters only where a query cannot look at them all.
+  // A query that cannot afford every candidate tries those that sort next to
+  // it.
   if (comparisons_per_query_ < profiles_.size()) absl::c_sort(profiles_);
 }
 

@@ -20,7 +20,8 @@ bool IsWithin(absl::string_view name, absl::string_view path) {
          (name.size() == path.size() || name[path.size()] == '.');
 }
 
-// Indices come first among siblings, so the last child decides for them all.
+// A branch is a list if all its children are indices. Indices sort first among
+// siblings, so it is enough to look at the last child.
 v1::TreeNode::Kind BranchKind(absl::string_view last_name, size_t depth) {
   return ParsePlainIndex(Segments(last_name)[depth]).has_value()
              ? v1::TreeNode::KIND_LIST

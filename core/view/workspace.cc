@@ -25,7 +25,8 @@ uint64_t TextBytes(const Entry& entry) {
          entry.lineage.origins.size() * sizeof(std::string);
 }
 
-// Fewer than the tensor has, if the file stores it as a broadcast.
+// How many elements the file holds for `tensor`: fewer than the tensor has, if
+// it is stored as a broadcast.
 uint64_t StoredElements(const LazyTensor& tensor) {
   int64_t least = tensor.element_count();
   for (const Recipe* recipe = &tensor.recipe(); recipe != nullptr;) {
@@ -51,7 +52,7 @@ std::optional<std::pair<size_t, size_t>> FindCollision(
   return std::nullopt;
 }
 
-// Builds the message only if there is one to give.
+// As Limit::Check(), but builds the description only if the limit is exceeded.
 absl::Status CheckOf(const Limit& limit, uint64_t actual, const char* quantity,
                      absl::string_view name) {
   if (actual <= limit.value) return absl::OkStatus();

@@ -21,12 +21,12 @@ namespace loadstone::view {
 struct Lineage {
   static Lineage Of(const NamedTensor& stored);
 
-  // No two are the same. They belong to the view's checkpoints.
+  // Each appears once. The view's checkpoints own them.
   absl::InlinedVector<const NamedTensor*, 1> origins;
-  // What their source names take in a message.
+  // The bytes that their source names take in a TensorInfo.
   uint64_t name_bytes = 0;
-  // The elements that store them, at most 2^63. A tensor with more repeats
-  // some.
+  // How many elements their files store, capped at 2^63. A tensor that has more
+  // than this must repeat some, as a broadcast does.
   uint64_t elements = 0;
   // How many tensors were joined to make it, repeats included.
   uint64_t pieces = 1;
@@ -74,16 +74,18 @@ class Workspace {
   // NAME_COLLISION if two of the loaded checkpoints gave the same name.
   absl::Status CheckPartsAreDistinct() const;
 
-  // Adds an entry to the next list. `former_name` is for errors, and must stay
-  // valid until Commit().
+  // A step that changes names builds a new list of entries: it calls Stage()
+  // for each, and then Commit(). `former_name` is for errors, and must stay
+  // valid until then.
   absl::Status Stage(Entry entry, absl::string_view former_name);
-  // Replaces entries() with the next list, unless two names collide.
+  // Replaces entries() with the staged ones, unless two names collide.
   absl::Status Commit();
 
   // Gives `entry` the outcome of an operation on its tensor. An error names the
   // tensor and its shape.
   absl::Status Transform(Entry& entry, absl::StatusOr<LazyTensor> outcome);
-  // Counts the making of `entry`'s tensor from `input_count` others.
+  // Checks `entry`, which was just made from `input_count` tensors, against the
+  // limits, and adds that operation to work().
   absl::Status Account(const Entry& entry, uint64_t input_count);
   // The operations counted so far.
   uint64_t work() const { return work_; }

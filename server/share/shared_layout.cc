@@ -54,8 +54,8 @@ absl::Status InParallel(uint64_t count,
 }  // namespace
 
 SharedLayout::SharedLayout(const ResolvedView& view) {
-  // Joining serialized messages merges them, so one message is reused to
-  // serialize each entry.
+  // Protobuf reads concatenated messages as one, with their lists joined. So
+  // the index is built by serializing a message of one entry for each tensor.
   v1::SharedTensorIndex one;
   v1::SharedTensorIndex::Entry& entry = *one.add_tensors();
   std::vector<uint64_t> offsets;

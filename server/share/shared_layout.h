@@ -32,7 +32,9 @@ class SharedLayout {
 
   absl::Status WriteTensors(const Descriptor& file,
                             const Context& context) const;
-  // Cuts the tensors' bytes into windows, never within a transposed band.
+  // Divides the file into windows, each of which one thread fills at once, and
+  // returns their edges. No edge falls within the rows of a transposed tensor
+  // that are fastest to fill together (see PreferredFillBytes()).
   std::vector<uint64_t> WindowEdges() const;
   absl::Status FillWindow(uint64_t begin, absl::Span<char> window,
                           const Context& context) const;

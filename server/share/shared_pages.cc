@@ -19,7 +19,8 @@ constexpr int kAdviseCollapse = 25;
 
 absl::StatusOr<SharedPages> SharedPages::Map(const Descriptor& file,
                                              uint64_t size) {
-  // Huge pages need an aligned address, so take spare addresses and choose.
+  // Huge pages need an aligned address. So reserve one huge page too many of
+  // address space, and map the file at the first aligned address within it.
   const uint64_t reserved = size + kHugePageBytes;
   void* const base =
       mmap(nullptr, reserved, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -37,8 +38,9 @@ absl::StatusOr<SharedPages> SharedPages::Map(const Descriptor& file,
 }
 
 absl::Status SharedPages::Allocate(uint64_t begin, uint64_t end) const {
-  // Only a hint. Unlike MADV_HUGEPAGE it works with the usual setting of
-  // shmem_enabled, but it needs one small page in each huge one to start from.
+  // Ask for huge pages with MADV_COLLAPSE. Unlike MADV_HUGEPAGE it works with
+  // the usual setting of shmem_enabled, but each huge page must have one small
+  // page allocated first. Errors are ignored, as small pages serve too.
   const uint64_t huge_bytes = (end - begin) / kHugePageBytes * kHugePageBytes;
   for (uint64_t at = 0; at < huge_bytes; at += kHugePageBytes) {
     fallocate(file_, 0, begin + at, 1);
@@ -58,7 +60,7 @@ absl::Status SharedPages::Write(
   const uint64_t first_page = begin - begin % getpagesize();
   madvise(start_ + first_page, end - first_page, MADV_POPULATE_WRITE);
   absl::Status status = fill({start_ + begin, end - begin});
-  // The file keeps the bytes.
+  // Drop the pages from this process's resident memory. The file keeps them.
   madvise(start_ + first_page, end - first_page, MADV_DONTNEED);
   return status;
 }

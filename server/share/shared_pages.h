@@ -26,6 +26,7 @@ class SharedPages {
   // Gives memory to a range that starts at a multiple of kHugePageBytes. Doing
   // so before Write() makes a lack of memory an error and not a signal.
   absl::Status Allocate(uint64_t begin, uint64_t end) const;
+  // Has `fill` write the bytes [begin, end), which must have been allocated.
   absl::Status Write(
       uint64_t begin, uint64_t end,
       absl::FunctionRef<absl::Status(absl::Span<char>)> fill) const;
@@ -35,7 +36,7 @@ class SharedPages {
       : file_(file), addresses_(std::move(addresses)), start_(start) {}
 
   int file_;
-  // Unmaps them when it goes.
+  // The reserved address space, which is unmapped with the last copy.
   std::shared_ptr<void> addresses_;
   char* start_;
 };

@@ -33,11 +33,14 @@ void CopyElements(MatrixAxis rows, MatrixAxis columns, const char* in,
 
 constexpr int64_t kVectorBytes = std::min(HWY_MAX_BYTES, 32);
 constexpr int64_t kCacheLine = 64;
-// A panel is this many lines of the input, each of this many bytes. It and the
-// next fit in L2, and runs this long are what main memory serves well.
+// A matrix is transposed in panels, and a panel in blocks that fit the vector
+// registers. A panel covers this many rows of the input, and this many bytes of
+// each. Two panels fit in L2, so one can be prefetched while the other is used,
+// and main memory serves runs of this length at full speed.
 constexpr int64_t kPanelLines = 128;
 constexpr int64_t kPanelLineBytes = 8 * kCacheLine;
-// An output that spans this much would not stay in the cache anyway.
+// An output that spans this much would not stay in the cache anyway, so it is
+// written with stores that bypass the cache.
 constexpr int64_t kUncachedBytes = 4 << 20;
 
 // Copies whole vectors. To bypass the cache, `out` must be aligned.
@@ -99,10 +102,14 @@ HWY_INLINE void TransposeBlock(const char* in, int64_t in_pitch, char* out,
   }
 }
 
-// `rows` and `columns` are the output's, and whole numbers of blocks. Output
-// lines are often a power of two apart, and would then evict each other half
-// written. So a strip of them is made in L1, and memory sees only long runs.
-// Meanwhile the whole panel at `next` is fetched, unless that is null.
+// Transposes one panel. `rows` and `columns` are the output's, and are whole
+// numbers of blocks.
+//
+// Output rows are often a power of two apart. They then compete for the same
+// cache sets, and writing blocks straight to them would evict cache lines that
+// are half written. So a few rows at a time are built in `strip`, which stays
+// in L1, and are then copied out whole. Meanwhile the panel at `next` is
+// prefetched, unless that is null.
 template <typename Word>
 void TransposePanel(int64_t rows, int64_t columns, const char* in,
                     int64_t in_pitch, char* out, int64_t out_pitch,
@@ -147,7 +154,8 @@ void Transpose(MatrixAxis rows, MatrixAxis columns, const char* in, char* out) {
   const bool bypass_cache = rows.extent * rows.out_stride >= kUncachedBytes &&
                             rows.out_stride % kCacheLine == 0 &&
                             reinterpret_cast<uintptr_t>(out) % kCacheLine == 0;
-  // Null unless all of the panel is there.
+  // Returns the input of the panel at this place, or null if the matrix ends
+  // before the panel does.
   const auto whole_panel = [&](int64_t top, int64_t left) {
     return top + kPanelRows <= whole_rows && left + kPanelLines <= whole_columns
                ? in + top * kWidth + left * columns.in_stride

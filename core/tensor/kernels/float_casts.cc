@@ -92,7 +92,9 @@ HWY_INLINE Bits RoundShift(Bits value, int shift) {
                      hn::ShiftRightSame(hn::BitCast(kUnsigned, sum), shift));
 }
 
-// A float whose last mantissa bit is worth the layout's least subnormal.
+// Returns the F32 whose last mantissa bit is worth the layout's least
+// subnormal. Adding it to a tiny value leaves that value's code in the sum's
+// low bits.
 HWY_INLINE Bits SubnormalBase(const FloatLayout& layout) {
   return Splat((127 + 24 - layout.bias - layout.mantissa_bits) << 23);
 }
@@ -145,7 +147,8 @@ HWY_INLINE Bits Decode(const FloatLayout& layout, Bits pattern) {
                 hn::ShiftLeftSame(hn::Xor(pattern, code), 32 - layout.bits));
 }
 
-// As torch: the sign is dropped, and ties go up but for the least subnormal's.
+// E8M0 is a bare exponent. As in torch, the sign is dropped and a tie rounds
+// up, except that 2^-127, whose F32 bits look like a tie, has the code 0.
 HWY_INLINE Bits EncodeE8M0(Bits bits) {
   const Bits magnitude = hn::Min(Magnitude(bits), Splat(kInfinity));
   return hn::IfThenZeroElse(

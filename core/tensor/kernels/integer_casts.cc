@@ -36,7 +36,7 @@ void WidenIntegers(IntegerFormat from, const char* in, int64_t* wide,
     for (size_t i = 0; i < count; ++i) wide[i] = in[i] != 0 ? 1 : 0;
     return;
   }
-  // Flipping the sign bit and taking it away again extends it.
+  // (x ^ sign) - sign extends the sign bit of x through the higher bits.
   const uint64_t sign = from.is_signed ? uint64_t{1} << (from.bits - 1) : 0;
   WithWord(WidthOf(from), [=]<typename Word>(Word) {
     for (size_t i = 0; i < count; ++i) {

@@ -20,11 +20,11 @@ namespace loadstone::regex {
 namespace {
 
 constexpr size_t kUsualGroups = 8;
-// One search cannot be cancelled, and its time grows with both of these.
+// A search cannot be cancelled once RE2 has begun it, so these bound its time.
 constexpr int kMaxGroups = 100;
 constexpr int kMaxAsciiInstructions = 20'000;
 
-// A text as a program reads it: framed, if its translation says so.
+// A text as RE2 is given it: framed (see Framing) if the pattern needs that.
 class Subject {
  public:
   Subject(absl::string_view text, const std::optional<Framing>& framing)

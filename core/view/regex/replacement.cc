@@ -110,7 +110,7 @@ absl::StatusOr<std::optional<std::string>> Replacement::Apply(
     return absl::OkStatus();
   };
 
-  // How much of `name` is dealt with, once there has been a match.
+  // Where in `name` the last match ended. Empty until there is a match.
   std::optional<size_t> done;
   RETURN_IF_ERROR(pattern.ForEachMatch(
       name, last_group_, [&](Pattern::Groups groups) -> absl::Status {

@@ -19,9 +19,10 @@
 namespace loadstone::regex {
 namespace {
 
-// RE2's own bound.
+// RE2 refuses a larger count in a repetition.
 constexpr int kMaxRepeats = 1000;
-// Far more than RE2 would compile; it stops the work early.
+// Bounds the text of a pattern's classes. RE2 would refuse far less, but only
+// after the whole text had been made.
 constexpr size_t kMaxSetBytes = 4 * kMiB;
 
 constexpr std::pair<char, bool Flags::*> kFlagLetters[] = {
@@ -39,8 +40,10 @@ std::string ClassExpression(const icu::UnicodeSet& set) {
     absl::StrAppendFormat(&text, R"(\x{%x}-\x{%x})", set.getRangeStart(i),
                           set.getRangeEnd(i));
   }
-  // A surrogate is in no name. It gives an empty class a spelling, and stops
-  // RE2 from turning [Aa] into (?i:a), whose A it loses in `a|[Aa]`.
+  // Adding a surrogate changes no match, since valid UTF-8 has none. It lets an
+  // empty class be written. It also avoids a fault in RE2, which rewrites [Aa]
+  // as
+  // (?i:a) and then fails to match "A" with `a|[Aa]`.
   if (set.size() == 0 || set.size() == 2) text += R"(\x{d800})";
   return text + "]";
 }

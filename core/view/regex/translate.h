@@ -13,8 +13,8 @@ namespace loadstone::regex {
 // RE2's \b knows only ASCII. So a pattern with \b or \B runs on a framed text,
 // in which each character stands between two copies of a byte that gives its
 // class: 'w' for a word character, a newline for a newline, and otherwise '-'.
-// RE2's
-// \b, (?m:^) and (?m:$) then see those bytes.
+// So "é!" becomes "wéw-!-". At the edge between two characters, RE2's \b,
+// (?m:^) and (?m:$) then see those bytes.
 struct Framing {
   // Whether word characters are Unicode's or ASCII's.
   bool unicode = true;

@@ -27,7 +27,8 @@ absl::Status Apply(const v1::Cast& step, Workspace& workspace) {
     RETURN_IF_ERROR(workspace.context().Check());
     RETURN_IF_ERROR(workspace.Transform(entry, entry.tensor->Cast(dtype)));
   }
-  // "Every integer to I16" is no mistake in a model that has none.
+  // A step that casts all integers is often given for any model, so it earns no
+  // warning on one that has none.
   const bool is_blanket = step.pattern().empty() && IsInteger(dtype);
   if (passed_over != nullptr && !any_suited && !is_blanket) {
     workspace.Warn(absl::StrCat("nothing was cast to ", DataTypeName(dtype),

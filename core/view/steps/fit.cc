@@ -76,7 +76,9 @@ bool IsCamelCase(absl::string_view segment) {
          absl::c_all_of(segment, absl::ascii_isalnum);
 }
 
-// Drops the CamelCase segments from number `first` on, but never the last.
+// Burn puts an enum module's variant into its parameters' names, as in
+// "block.Conv.weight". This drops such CamelCase segments, from number `first`
+// on, but never the last segment.
 std::string WithoutVariants(absl::string_view name, size_t first) {
   const std::vector<absl::string_view> segments = Segments(name);
   std::string result;
@@ -170,7 +172,8 @@ class Fitter {
     return SlotNamed(Respell(name, kind, step_.wanted_as(), step_.stored_as()));
   }
 
-  // The first segment is a variant only where the whole model is an enum.
+  // Tries keeping the first segment before dropping it, since that one is a
+  // variant only where the whole model is an enum.
   Slot* SlotWithoutVariants(const Target& target) {
     for (const size_t first : {1, 0}) {
       if (Slot* slot = SlotUnderAnySpelling(

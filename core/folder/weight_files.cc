@@ -13,9 +13,15 @@
 namespace loadstone {
 namespace {
 
-// Their libraries, PEFT and OpenCLIP, read no shards.
 constexpr char kAdapterStem[] = "adapter_model";
 constexpr char kOpenClipStem[] = "open_clip_model";
+
+// PEFT, OpenCLIP and timm look for one file alone.
+bool LibraryReadsShards(const WeightLayout& layout) {
+  const absl::string_view stem = BaseName(layout.stem);
+  return stem != kAdapterStem && stem != kOpenClipStem &&
+         !absl::StrContains(layout.config, R"("pretrained_cfg")");
+}
 
 std::vector<absl::Span<const NamedTensor>> CutIntoShards(
     absl::Span<const NamedTensor> tensors, uint64_t max_shard_bytes) {
@@ -56,11 +62,9 @@ absl::StatusOr<std::vector<FolderFile>> MakeWeightFiles(
   std::string& format = metadata["format"];
   if (format != "tf" && format != "flax" && format != "mlx") format = "pt";
 
-  const absl::string_view stem = BaseName(layout.stem);
   const auto shards =
-      CutIntoShards(tensors, stem == kAdapterStem || stem == kOpenClipStem
-                                 ? UINT64_MAX
-                                 : layout.max_shard_bytes);
+      CutIntoShards(tensors, LibraryReadsShards(layout) ? layout.max_shard_bytes
+                                                        : UINT64_MAX);
   // The shards' bounds, and not the size that was asked for, so that a client
   // keeps its cached files when another size gives the same ones.
   std::string version = layout.version;

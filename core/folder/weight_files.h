@@ -22,6 +22,8 @@ std::string WeightsStem(absl::string_view entry_name, absl::string_view config);
 struct WeightLayout {
   // The files' folder and stem, such as "unet/diffusion_pytorch_model".
   std::string stem;
+  // The text of the config.json beside them, or empty.
+  absl::string_view config;
   // Of a shard's tensors together. A larger tensor gets a shard of its own.
   uint64_t max_shard_bytes = 0;
   // Differs whenever the tensors or the metadata do.

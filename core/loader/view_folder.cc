@@ -123,6 +123,7 @@ class FolderSurvey {
               view.tensors(), view.metadata(),
               {.stem = JoinPath(component.folder,
                                 WeightsStem(component.entry_name, config)),
+               .config = config,
                .max_shard_bytes = options_.max_shard_bytes,
                .version = kFolderVersion + component.view.fingerprint}));
       absl::c_move(weights, std::back_inserter(files));

@@ -152,7 +152,7 @@ def test_replicas_with_different_files_are_never_mixed(connect, start_server, tm
 
 @contextmanager
 def name_server(*replies):
-    """A DNS server on loopback that gives each list of hosts in turn, and then stays with the last."""
+    """A DNS server on loopback that gives each list of hosts in turn, then stays with the last."""
 
     def serve():
         hosts = itertools.chain(replies, itertools.repeat(replies[-1]))

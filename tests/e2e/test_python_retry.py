@@ -56,7 +56,9 @@ def test_retries_exactly_what_may_succeed(case):
     replicas, expected, lookup, options = CASES[case]
 
     def run(lane):
-        with loadstone.connect(["127.0.0.1:1"] * len(replicas), **{"retry_for": 3600, **options}) as client:
+        with loadstone.connect(
+            ["127.0.0.1:1"] * len(replicas), **{"retry_for": 3600, **options}
+        ) as client:
             cluster = client._cluster
             left = dict(zip(cluster.endpoints, map(list, replicas), strict=True))
             try:

@@ -1,0 +1,1 @@
+loadstone_test(folder DEPS loadstone_folder)

@@ -154,6 +154,54 @@ absl::Status Client::DeleteModel(absl::string_view model,
   return cluster_->Unary("DeleteModel", request, response, call);
 }
 
+absl::StatusOr<std::vector<std::string>> Client::DeleteModelWithFiles(
+    absl::string_view model, const CallOptions& call) const {
+  v1::DeleteModelRequest request;
+  request.set_model(std::string(model));
+  request.set_with_files(true);
+  v1::DeleteModelResponse response;
+  RETURN_IF_ERROR(cluster_->Unary("DeleteModel", request, response, call));
+  return std::vector<std::string>(response.deleted().begin(),
+                                  response.deleted().end());
+}
+
+absl::StatusOr<v1::PublishModelResponse> Client::Publish(
+    absl::string_view name, absl::string_view model, const v1::View& view,
+    const CallOptions& call) const {
+  auto request = ViewRequest<v1::PublishModelRequest>(model, view);
+  request.set_name(std::string(name));
+  v1::PublishModelResponse response;
+  RETURN_IF_ERROR(cluster_->Unary("PublishModel", request, response, call));
+  return response;
+}
+
+absl::StatusOr<v1::GetPublishedModelResponse> Client::GetPublished(
+    absl::string_view name, const CallOptions& call) const {
+  v1::GetPublishedModelRequest request;
+  request.set_name(std::string(name));
+  v1::GetPublishedModelResponse response;
+  RETURN_IF_ERROR(
+      cluster_->Unary("GetPublishedModel", request, response, call));
+  return response;
+}
+
+absl::StatusOr<v1::ListModelsResponse> Client::ListPublished(
+    absl::string_view prefix, const CallOptions& call) const {
+  v1::ListModelsRequest request;
+  request.set_prefix(std::string(prefix));
+  request.set_published_only(true);
+  return AllPages<v1::ListModelsResponse>(*cluster_, "ListModels", request,
+                                          call);
+}
+
+absl::Status Client::Unpublish(absl::string_view name,
+                               const CallOptions& call) const {
+  v1::UnpublishModelRequest request;
+  request.set_name(std::string(name));
+  v1::UnpublishModelResponse response;
+  return cluster_->Unary("UnpublishModel", request, response, call);
+}
+
 absl::StatusOr<v1::PrefetchModelResponse> Client::Prefetch(
     absl::string_view model, const v1::View& view,
     const CallOptions& call) const {

@@ -88,14 +88,18 @@ void ResultCache::EvictUnusedSince(absl::Time time) {
 }
 
 void ResultCache::EvictSource(const std::string& source) {
+  const std::string guises = source + "#";
   Slots evicted;
   const absl::MutexLock lock(&mutex_);
   for (auto next = slots_.begin(); next != slots_.end();) {
     const auto slot = next++;
     const OpenFiles& files = slot->entry->files;
     const auto first = files.lower_bound({source, ""});
-    if (first != files.end() && first->first.source == source)
+    const auto guise = files.lower_bound({guises, ""});
+    if ((first != files.end() && first->first.source == source) ||
+        (guise != files.end() && guise->first.source.starts_with(guises))) {
       Evict(slot, evicted);
+    }
   }
 }
 

@@ -52,7 +52,8 @@ class ResultCache {
 
   // Lets go of entries last used before `time`, and so of deleted files.
   void EvictUnusedSince(absl::Time time);
-  // Lets go of every entry that was computed from a file of `source`.
+  // Lets go of every entry that was computed from a file of `source`, or of a
+  // guise of it, whose id is `source`, a '#' and any text.
   void EvictSource(const std::string& source);
 
   Stats stats() const;

@@ -91,6 +91,7 @@ absl::StatusOr<Loaded<T>> Lookup::Parse(const Source& source,
 absl::StatusOr<Loaded<ResolvedView>> Lookup::View(const Source& source,
                                                   const v1::View& view,
                                                   const Context& context) {
+  if (source.published) return PublishedView(source, view, context);
   ASSIGN_OR_RETURN(const std::vector<std::string> paths,
                    EntryPaths(source, view, context));
   return Get<ResolvedView>(source,
@@ -118,6 +119,7 @@ absl::StatusOr<Loaded<Tree>> Lookup::TreeOf(const Source& source,
 absl::StatusOr<Loaded<std::vector<v1::ConfigEntry>>> Lookup::Config(
     const Source& source, const std::string& top_level_key,
     const Context& context) {
+  if (source.published) return PublishedConfig(source, top_level_key, context);
   ASSIGN_OR_RETURN(const std::string path, EntryPath(source, "", context));
   return Parse<std::vector<v1::ConfigEntry>>(
       source, "config", top_level_key, path, context,
@@ -137,6 +139,7 @@ absl::StatusOr<Loaded<std::vector<v1::ConfigEntry>>> Lookup::Config(
 absl::StatusOr<Loaded<graph::NormalizedModel>> Lookup::Graph(
     const Source& source, const std::string& path,
     const v1::GraphOptions& options, const Context& context) {
+  if (source.published) return PublishedGraph(source, path, options, context);
   return Parse<graph::NormalizedModel>(
       source, "graph", CanonicalBytes(options), path, context,
       [&](const Folder& folder, const ModelEntry& entry,

@@ -112,6 +112,21 @@ class Lookup {
       const Source& source, const std::vector<std::string>& paths,
       const v1::View& view, const Context& context);
 
+  // View(), Config() and Graph() of a published name.
+  absl::StatusOr<Loaded<ResolvedView>> PublishedView(const Source& source,
+                                                     const v1::View& view,
+                                                     const Context& context);
+  absl::StatusOr<Loaded<std::vector<v1::ConfigEntry>>> PublishedConfig(
+      const Source& source, const std::string& top_level_key,
+      const Context& context);
+  absl::StatusOr<Loaded<graph::NormalizedModel>> PublishedGraph(
+      const Source& source, const std::string& path,
+      const v1::GraphOptions& options, const Context& context);
+  // The steps of `view`, run on the tensors of `base` as if they were stored.
+  absl::StatusOr<Loaded<ResolvedView>> ViewOnTop(
+      const Source& source, const Loaded<ResolvedView>& base,
+      const v1::View& view, const Context& context);
+
   const Services services_;
   SourceSet sources_;
 };

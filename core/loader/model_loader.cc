@@ -2,10 +2,7 @@
 
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "core/base/status.h"
-#include "core/remote/hub/hub_client.h"
-#include "core/store/layout.h"
 
 namespace loadstone {
 
@@ -46,9 +43,9 @@ absl::StatusOr<Loaded<graph::NormalizedModel>> ModelLoader::LoadGraph(
     const v1::GraphOptions& options, const Context& context) {
   Lookup lookup(services_, caller);
   ASSIGN_OR_RETURN(const Source* source, lookup.Resolve(model, context));
-  ASSIGN_OR_RETURN(const std::string path,
-                   Lookup::EntryPath(*source, "", context));
-  return lookup.Graph(*source, path, options, context);
+  const auto path = Lookup::EntryPath(*source, "", context);
+  RETURN_IF_ERROR(source->Conceal(path.status()));
+  return lookup.Graph(*source, *path, options, context);
 }
 
 absl::StatusOr<Loaded<ModelFolder>> ModelLoader::LoadFolder(
@@ -58,8 +55,6 @@ absl::StatusOr<Loaded<ModelFolder>> ModelLoader::LoadFolder(
   ASSIGN_OR_RETURN(const Source* source, lookup.Resolve(model, context));
   FolderOptions options = options_.folders;
   if (max_shard_bytes > 0) options.max_shard_bytes = max_shard_bytes;
-  options.side_files.any_name =
-      absl::StartsWith(model, kHubScheme) || layout::HasStoreScheme(model);
   return LoadViewFolder(lookup, *source, view, options, context);
 }
 

@@ -8,8 +8,10 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "core/loader/lookup.h"
+#include "core/loader/publisher.h"
 #include "core/loader/repository.h"
 #include "core/loader/view_folder.h"
+#include "core/store/layout.h"
 
 namespace loadstone {
 
@@ -62,7 +64,11 @@ class ModelLoader {
 
   // Lets go of the files of an upload or bundle, so that their disk space can
   // return.
-  void Forget(const std::string& model) { cache_.EvictSource(model); }
+  void Forget(const Caller& caller, const std::string& model) {
+    cache_.EvictSource(layout::FolderId(model, caller.owner()));
+  }
+
+  Publisher publisher() const { return {services_, options_.folders}; }
 
   ResultCache& cache() { return cache_; }
 

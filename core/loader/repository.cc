@@ -10,6 +10,7 @@
 #include "core/base/text.h"
 #include "core/loader/hub_mirror.h"
 #include "core/remote/hub/hub_client.h"
+#include "core/sources/published_source.h"
 
 namespace loadstone {
 namespace {
@@ -41,6 +42,10 @@ absl::StatusOr<std::shared_ptr<const ModelFolder>> LoadFromHub(
 
 }  // namespace
 
+std::string BucketAddress(absl::string_view id, absl::string_view commit) {
+  return absl::StrCat("s3://", kBucket, "/", id, "/", commit, "/");
+}
+
 bool IsRepositoryId(absl::string_view name) {
   const std::vector<absl::string_view> parts =
       absl::StrSplit(name, absl::MaxSplits('/', 1));
@@ -52,6 +57,7 @@ absl::StatusOr<std::shared_ptr<const ModelFolder>> LoadRepository(
     const Context& context) {
   const absl::StatusOr<const Source*> source =
       lookup.Resolve(query.id, context);
+  if (IsAboutPublishedName(source.status())) return source.status();
   if (HasReason(source.status(), reason::kModelNotFound) ||
       HasReason(source.status(), reason::kSourceNotAllowed)) {
     return LoadFromHub(lookup, query, options, context);

@@ -15,6 +15,9 @@ namespace loadstone {
 // The bucket that offers repositories, under the keys ID/COMMIT/PATH.
 inline constexpr char kBucket[] = "models";
 
+// "s3://models/ID/COMMIT/".
+std::string BucketAddress(absl::string_view id, absl::string_view commit);
+
 // A model as the hub's clients name it.
 struct RepositoryQuery {
   // Passes IsRepositoryId().
@@ -31,7 +34,8 @@ struct RepositoryQuery {
 bool IsRepositoryId(absl::string_view name);
 
 // The folder of the published name `query.id`, or else of that model under a
-// root, or else that repository of the hub.
+// root, or else that repository of the hub. A name that is or was published
+// is never looked for on the hub.
 //
 // MODEL_NOT_FOUND: it is none of them.
 // MODEL_CHANGED: it is one of the first two, and has another commit by now.

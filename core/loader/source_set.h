@@ -3,21 +3,41 @@
 
 #include <deque>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "core/cache/recording_folder.h"
+#include "core/loader/published_view.h"
 #include "core/sources/sources.h"
 
 namespace loadstone {
 
 // A model that one call has resolved.
 struct Source {
+  // What lies between a caller who gave a published name and its model.
+  struct Published {
+    // The one that the caller gave comes first.
+    std::vector<std::string> names;
+    // What the last of them stands for.
+    std::string model;
+    ViewStack views;
+    // As in FollowedModel.
+    bool concealed = false;
+  };
+
+  // A failure to read the model, as the caller may see it.
+  absl::Status Conceal(const absl::Status& status) const;
+
   ResolvedModel model;
   // `model.folder`, but each file is opened only once in the call.
   std::shared_ptr<const RecordingFolder> folder;
+  // If set, `folder` may hold more than the caller may see. Read it through
+  // Lookup, which applies the published views.
+  std::optional<Published> published;
 };
 
 // The sources and open files that one call has resolved. A call reaches files
@@ -30,7 +50,7 @@ class SourceSet {
   SourceSet(const Sources& sources, Caller caller)
       : sources_(sources), caller_(std::move(caller)) {}
 
-  // Resolves a model's name, with the errors of Sources::Resolve(). The result
+  // Resolves a model's name, with the errors of FollowName(). The result
   // lives as long as this set.
   absl::StatusOr<const Source*> Add(absl::string_view model,
                                     const Context& context);

@@ -9,12 +9,15 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/folder/config_rewrite.h"
 #include "core/folder/pipeline.h"
 #include "core/folder/weight_files.h"
+#include "core/remote/hub/hub_client.h"
+#include "core/store/layout.h"
 
 namespace loadstone {
 namespace {
@@ -36,6 +39,15 @@ struct Component {
   bool casts = false;
 };
 
+// A caller's view of `source`, and any published ones below it.
+std::vector<v1::View*> AllViews(Source& source, v1::View& view) {
+  std::vector<v1::View*> views = {&view};
+  if (source.published) {
+    for (v1::View& below : source.published->views) views.push_back(&below);
+  }
+  return views;
+}
+
 // Finds what a folder is made from, which each call must do again, since files
 // come and go. Making the folder from that is left to the cache.
 class FolderSurvey {
@@ -56,7 +68,10 @@ class FolderSurvey {
 
     // A diffusers pipeline has its weights in subfolders alone. A checkpoint at
     // its top is another form of it, which is served only if it is named.
-    const bool is_diffusers = !opened.ok() && view_.parts().empty() &&
+    const bool has_parts =
+        !view_.parts().empty() ||
+        (source_.published && !source_.published->views[0].parts().empty());
+    const bool is_diffusers = !opened.ok() && !has_parts &&
                               absl::c_linear_search(names, kDiffusersIndex);
     if (!is_diffusers) RETURN_IF_ERROR(AddComponent("", path, context));
     RETURN_IF_ERROR(AddSideFiles("", names, context));
@@ -163,16 +178,21 @@ class FolderSurvey {
     Source source = source_;
     source.model.path = path;
     v1::View view = view_;
+    const std::vector<v1::View*> views = AllViews(source, view);
     // Parts make up the weights at the top, and no subfolder's.
-    if (!folder.empty()) view.clear_parts();
+    for (v1::View* each : views) {
+      if (!folder.empty()) each->clear_parts();
+    }
 
     Component component = {.folder = folder};
     ASSIGN_OR_RETURN(component.view, lookup_.View(source, view, context));
     RETURN_IF_ERROR(component.view.value->CheckFits());
     RETURN_IF_ERROR(component.view.value->CheckAllSupported());
-    component.casts = absl::c_any_of(
-        view.steps(), [](const v1::Step& step) { return step.has_cast(); });
-    view.clear_steps();
+    for (v1::View* each : views) {
+      component.casts |= absl::c_any_of(
+          each->steps(), [](const v1::Step& step) { return step.has_cast(); });
+      each->clear_steps();
+    }
     ASSIGN_OR_RETURN(component.stored, lookup_.View(source, view, context));
     if (!component.stored.files.empty()) {
       // Shards start as their index does, so any of the files will do.
@@ -227,7 +247,12 @@ absl::StatusOr<Loaded<ModelFolder>> LoadViewFolder(Lookup& lookup,
                                                    const v1::View& view,
                                                    const FolderOptions& options,
                                                    const Context& context) {
-  FolderSurvey survey(lookup, source, view, options);
+  const std::string& model =
+      source.published ? source.published->model : source.model.resolved_model;
+  FolderOptions for_source = options;
+  for_source.side_files.any_name =
+      absl::StartsWith(model, kHubScheme) || layout::HasStoreScheme(model);
+  FolderSurvey survey(lookup, source, view, for_source);
   RETURN_IF_ERROR(survey.Run(context));
   return lookup.Get<ModelFolder>(
       source, survey.Request(), context,

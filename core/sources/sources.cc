@@ -53,6 +53,9 @@ class AllSources final : public Sources {
         std::vector<ListedModel> files,
         ListRoots(roots_.Within(caller.prefixes), query, is_model, context));
     std::move(files.begin(), files.end(), std::back_inserter(models));
+    ASSIGN_OR_RETURN(std::vector<ListedModel> names,
+                     store_->published().List(caller.prefixes, query, context));
+    std::move(names.begin(), names.end(), std::back_inserter(models));
     SortAndTrim(models, query.limit);
     return models;
   }

@@ -56,7 +56,8 @@ class Sources {
 
   virtual ~Sources() = default;
 
-  // Finds the folder that holds `model`, which is any name that the API takes.
+  // Finds the folder that holds `model`, which is any name that the API takes
+  // but a published one; see FollowName().
   // The folder gives only what `caller` may read.
   //
   // MODEL_NOT_FOUND, INVALID_PATH, PATH_OUTSIDE_ROOTS, SOURCE_NOT_ALLOWED; for
@@ -65,9 +66,9 @@ class Sources {
       const Caller& caller, absl::string_view model,
       const Context& context) const = 0;
 
-  // Uploads, bundles and the files under the roots that pass `is_model`, as
-  // far as `caller` may read them. To page, ask for one more than you need and
-  // pass the last name as `after`.
+  // Uploads, bundles, published names and the files under the roots that pass
+  // `is_model`, as far as `caller` may read them. To page, ask for one more
+  // than you need and pass the last name as `after`.
   virtual absl::StatusOr<std::vector<ListedModel>> List(
       const Caller& caller, const ListQuery& query, const NameFilter& is_model,
       const Context& context) const = 0;

@@ -166,14 +166,19 @@ absl::StatusOr<std::optional<uint64_t>> Catalog::RenewUpload(
 absl::Status Catalog::AddUpload(const std::string& digest,
                                 const StagedFile& file,
                                 const Context& context) {
-  ASSIGN_OR_RETURN(const auto intent,
-                   Intent::ToWrite(backend_, digest, context));
+  // PutFile() is never repeated: after a failed fsync, a second one may succeed
+  // though the bytes are lost.
+  ASSIGN_OR_RETURN(const auto intent, WithRoom(reclaim_, context, [&] {
+                     return Intent::ToWrite(backend_, digest, context);
+                   }));
   // A blob that is there is replaced, which repairs a damaged one.
   RETURN_IF_ERROR(
       backend_.PutFile(layout::kBlobs + digest, file, intent->context()));
   RETURN_IF_ERROR(backend_.Delete(layout::kUnnamed + digest, context));
-  return backend_.Put(Name{false, digest}.ref_key(),
-                      layout::EncodeUploadRef(file.size), intent->context());
+  return WithRoom(reclaim_, context, [&] {
+    return backend_.Put(Name{false, digest}.ref_key(),
+                        layout::EncodeUploadRef(file.size), intent->context());
+  });
 }
 
 absl::StatusOr<std::string> Catalog::AddBundle(
@@ -196,6 +201,36 @@ absl::StatusOr<std::string> Catalog::AddBundle(
   const Name name = {true, Sha256Hex(text)};
   RETURN_IF_ERROR(backend_.Put(name.ref_key(), text, intent->context()));
   return name.model();
+}
+
+absl::Status Catalog::CopyRef(
+    const Name& name, const Context& context,
+    absl::FunctionRef<absl::Status(const std::string&, const Context&)> keep) {
+  ASSIGN_OR_RETURN(
+      const auto intent,
+      Intent::ToWrite(backend_,
+                      name.is_bundle ? Intent::kEverything : name.digest,
+                      context));
+  ASSIGN_OR_RETURN(const auto text,
+                   backend_.Get(name.ref_key(), intent->context()));
+  if (!text) return NotFound(name);
+  RETURN_IF_ERROR(layout::DecodeRef(name, *text).status());
+  return keep(*text, intent->context());
+}
+
+absl::StatusOr<std::vector<std::string>> Catalog::RemoveFilesOf(
+    const Name& bundle, const Context& context) {
+  ASSIGN_OR_RETURN(const ContentsPtr contents, Read(bundle, context));
+  std::vector<std::string> removed;
+  for (const auto& [path, blob] : contents->files) {
+    RETURN_IF_ERROR(context.Check());
+    const Name upload = {false, blob.digest};
+    const absl::Status status = Remove(upload, context);
+    if (HasReason(status, reason::kModelNotFound)) continue;
+    RETURN_IF_ERROR(status);
+    removed.push_back(upload.model());
+  }
+  return removed;
 }
 
 absl::Status Catalog::Remove(const Name& name, const Context& context) {

@@ -6,15 +6,18 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "core/base/context.h"
 #include "core/store/backend.h"
 #include "core/store/layout.h"
 #include "core/store/model_names.h"
+#include "core/store/reclaim.h"
 
 namespace loadstone {
 
@@ -24,7 +27,8 @@ class Catalog {
  public:
   using ContentsPtr = std::shared_ptr<const layout::Contents>;
 
-  explicit Catalog(StoreBackend& backend) : backend_(backend) {}
+  Catalog(StoreBackend& backend, Reclaim reclaim)
+      : backend_(backend), reclaim_(std::move(reclaim)) {}
 
   // Costs one request. MODEL_NOT_FOUND, DATA_CORRUPTED.
   absl::StatusOr<ContentsPtr> Read(const layout::Name& name,
@@ -43,7 +47,17 @@ class Catalog {
       const std::map<std::string, std::string>& files, const std::string& entry,
       const Context& context);
 
+  // Gives `keep` the text of a ref, and a context in which to record it
+  // elsewhere. No sweep deletes the ref's blobs before `keep` returns.
+  absl::Status CopyRef(
+      const layout::Name& name, const Context& context,
+      absl::FunctionRef<absl::Status(const std::string&, const Context&)> keep);
+
   absl::Status Remove(const layout::Name& name, const Context& context);
+  // Removes the uploads that are the files of `bundle`, and returns the names
+  // of those that were still there.
+  absl::StatusOr<std::vector<std::string>> RemoveFilesOf(
+      const layout::Name& bundle, const Context& context);
 
   absl::StatusOr<std::vector<ListedModel>> List(const ListQuery& query,
                                                 const Context& context);
@@ -59,6 +73,7 @@ class Catalog {
                                                     const Context& context);
 
   StoreBackend& backend_;
+  const Reclaim reclaim_;
 
   absl::Mutex mutex_;
   // By digest, which fixes the contents.

@@ -64,7 +64,7 @@ absl::StatusOr<absl::flat_hash_set<std::string>> Intent::Others() const {
   }
   absl::flat_hash_set<std::string> names;
   for (const StoredObject& intent : intents) {
-    if (intent.name != name_ &&
+    if (intent.name != name_ && intent.name != kAgainstVersion1 &&
         own->modified - intent.modified < Lease(intent.name)) {
       names.insert(intent.name);
     }

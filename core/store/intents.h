@@ -24,6 +24,9 @@ class Intent {
  public:
   // In place of a digest: any blob may be about to get a name.
   static constexpr char kEverything[] = "all";
+  // The name of a standing intent, which servers of store format 1 take for a
+  // writer of everything, and which later ones ignore.
+  static constexpr char kAgainstVersion1[] = "all.format-2";
 
   // Once this returns, no sweep deletes the blob or ref with that digest.
   static absl::StatusOr<std::unique_ptr<Intent>> ToWrite(

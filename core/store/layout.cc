@@ -75,6 +75,10 @@ std::string Name::ref_key() const {
   return (is_bundle ? kBundleRefs : kUploadRefs) + digest;
 }
 
+std::string FolderId(absl::string_view model, absl::string_view owner) {
+  return absl::StrCat(model, owner.empty() ? "" : " of ", owner);
+}
+
 uint64_t Contents::size() const {
   uint64_t total = 0;
   for (const auto& [path, blob] : files) total += blob.size;

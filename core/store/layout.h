@@ -14,7 +14,8 @@
 namespace loadstone::layout {
 
 inline constexpr char kFormatKey[] = "FORMAT";
-inline constexpr char kFormat[] = "loadstone-store 1\n";
+inline constexpr char kFormat1[] = "loadstone-store 1\n";
+inline constexpr char kFormat2[] = "loadstone-store 2\n";
 
 // Objects in these folders are named by a digest.
 inline constexpr char kBlobs[] = "blobs/";
@@ -25,8 +26,17 @@ inline constexpr char kUnnamed[] = "unnamed/";
 
 inline constexpr char kIntents[] = "intents/";
 
+// Version 2 adds these, in which no server of version 1 ever looks.
+// An empty object for each owner that has a space.
+inline constexpr char kOwners[] = "owners/";
+// Each owner's folder here has the folders above.
+inline constexpr char kSpaces[] = "spaces/";
+inline constexpr char kPublished[] = "published/";
+
 inline constexpr char kUploadScheme[] = "sha256:";
 inline constexpr char kBundleScheme[] = "bundle:";
+// Comes before the id of an unfinished upload.
+inline constexpr char kUnfinishedScheme[] = "unfinished:";
 
 // Whether `text` is a SHA-256 in lower-case hex.
 bool IsDigest(absl::string_view text);
@@ -44,6 +54,10 @@ struct Name {
   std::string model() const;
   std::string ref_key() const;
 };
+
+// The `folder_id` of the upload or bundle `model` that `owner` has. Owners
+// share none, since one's blobs may be deleted while another's remain.
+std::string FolderId(absl::string_view model, absl::string_view owner);
 
 struct Blob {
   std::string digest;

@@ -24,7 +24,7 @@ struct ResolvedModel {
 
 // One line of a listing.
 struct ListedModel {
-  enum class Kind { kFile, kUpload, kBundle };
+  enum class Kind { kFile, kUpload, kBundle, kPublished, kUnfinished };
 
   std::string model;
   Kind kind = Kind::kFile;
@@ -34,6 +34,10 @@ struct ListedModel {
 // Asks for the first `limit` names, in byte order, that start with `prefix` and
 // come after `after`.
 struct ListQuery {
+  bool Admits(const std::string& name) const {
+    return name.starts_with(prefix) && name > after;
+  }
+
   std::string prefix;
   std::string after;
   size_t limit = SIZE_MAX;

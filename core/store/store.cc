@@ -1,56 +1,24 @@
 #include "core/store/store.h"
 
 #include <algorithm>
+#include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/strip.h"
+#include "absl/synchronization/mutex.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/store/backend.h"
-#include "core/store/catalog.h"
-#include "core/store/intents.h"
 #include "core/store/layout.h"
-#include "core/store/stored_folder.h"
-#include "core/store/sweeper.h"
-#include "core/store/uploads.h"
-#include "core/store/usage.h"
+#include "core/store/space.h"
+#include "core/store/store_format.h"
 
 namespace loadstone {
 namespace {
-
-// Checks the format version, or records it in a new store.
-absl::Status EnsureFormat(StoreBackend& backend, const Context& context) {
-  // Blobs first: a replica that starts beside this one writes FORMAT before
-  // any.
-  bool has_blobs = false;
-  const auto note = [&](const StoredObject&) {
-    has_blobs = true;
-    return false;
-  };
-  RETURN_IF_ERROR(backend.List(layout::kBlobs, "", note, context));
-  ASSIGN_OR_RETURN(const auto format, backend.Get(layout::kFormatKey, context));
-  if (format == layout::kFormat) return absl::OkStatus();
-  if (format) {
-    return Error(reason::kInvalidConfiguration, "the store's format is ",
-                 Quote(*format), ", but this server reads ",
-                 Quote(layout::kFormat),
-                 "; run the release that wrote it, or give another --store");
-  }
-  if (has_blobs) {  // A hub cache looks like this, and a sweep would empty it.
-    return Error(reason::kInvalidConfiguration,
-                 "the store has 'blobs' but no 'FORMAT', so it belongs to "
-                 "something else; give --store a place of its own");
-  }
-  return backend.Put(layout::kFormatKey, layout::kFormat, context);
-}
-
-absl::Status CheckUnlimited(const Caller& caller) {
-  if (!caller.prefixes.limited()) return absl::OkStatus();
-  return Error(reason::kSourceNotAllowed,
-               "uploads belong to unlimited tokens; use one without models=");
-}
 
 class BackedStore final : public Store {
  public:
@@ -58,78 +26,127 @@ class BackedStore final : public Store {
               const StoreOptions& options)
       : backend_(std::move(backend)),
         options_(options),
-        usage_(options.quota_bytes),
-        catalog_(*backend_),
-        sweeper_(*backend_, catalog_, usage_),
-        uploads_(backend_->staging_folder(), catalog_, usage_,
-                 [this](const Context& context) { Reclaim(context); }),
-        reads_(backend_->shared() ? std::make_shared<ReadLog>() : nullptr) {}
+        format_(*backend_, options.upgrade_shared),
+        published_(*backend_, format_),
+        total_(options.quota_bytes),
+        reclaim_([this](const Context& context) { ReclaimSpace(context); }) {}
 
   absl::Status Start(const Context& context) {
-    RETURN_IF_ERROR(EnsureFormat(*backend_, context));
-    RETURN_IF_ERROR(
-        Intent::RemoveStale(*backend_, /*all=*/!backend_->shared(), context));
-    return sweeper_.Count(context);
+    RETURN_IF_ERROR(format_.Open(context));
+    RETURN_IF_ERROR(SpaceOf("").Start(context));
+    ASSIGN_OR_RETURN(const auto owners, ListOwners(context));
+    for (const std::string& owner : owners)
+      RETURN_IF_ERROR(SpaceOf(owner).Start(context));
+    registered_.insert(owners.begin(), owners.end());
+    return absl::OkStatus();
   }
 
   absl::StatusOr<std::unique_ptr<Upload>> BeginUpload(
       const Caller& caller, const UploadSpec& spec,
       const Context& context) override {
-    RETURN_IF_ERROR(CheckUnlimited(caller));
-    return uploads_.Begin(spec, context);
+    const std::string owner = caller.owner();
+    RETURN_IF_ERROR(
+        WithRoom(reclaim_, context, [&] { return Register(owner, context); }));
+    Space& space = SpaceOf(owner);
+    space.usage().set_quota(caller.store_quota_bytes);
+    return space.uploads().Begin(spec, context);
   }
 
   uint64_t QueryUpload(const Caller& caller,
                        const std::string& upload_id) override {
-    return caller.prefixes.limited() ? 0 : uploads_.Query(upload_id);
+    return SpaceOf(caller.owner()).uploads().Query(upload_id);
+  }
+
+  std::vector<ListedModel> ListUnfinished(const Caller& caller) override {
+    return SpaceOf(caller.owner()).uploads().List();
   }
 
   absl::StatusOr<std::string> CreateBundle(
       const Caller& caller, const std::map<std::string, std::string>& files,
       const std::string& entry, const Context& context) override {
-    RETURN_IF_ERROR(CheckUnlimited(caller));
-    return catalog_.AddBundle(files, entry, context);
+    Catalog& catalog = SpaceOf(caller.owner()).catalog();
+    return WithRoom(reclaim_, context,
+                    [&] { return catalog.AddBundle(files, entry, context); });
   }
 
   absl::StatusOr<ResolvedModel> Resolve(const Caller& caller,
                                         absl::string_view model,
                                         const Context& context) override {
-    RETURN_IF_ERROR(CheckUnlimited(caller));
+    Space& space = SpaceOf(caller.owner());
     ASSIGN_OR_RETURN(const auto name, layout::Name::Parse(model));
-    ASSIGN_OR_RETURN(const auto contents, catalog_.Read(name, context));
-    return ResolvedModel{MakeStoredFolder(*backend_, contents, reads_),
-                         name.model(), contents->entry, name.model()};
+    ASSIGN_OR_RETURN(auto contents, space.catalog().Read(name, context));
+    return space.Open(name, std::move(contents));
   }
 
   absl::StatusOr<std::vector<ListedModel>> List(
       const Caller& caller, const ListQuery& query,
       const Context& context) override {
-    if (caller.prefixes.limited()) return std::vector<ListedModel>();
-    return catalog_.List(query, context);
+    return SpaceOf(caller.owner()).catalog().List(query, context);
   }
 
-  absl::Status Delete(const Caller& caller, absl::string_view model,
-                      const Context& context) override {
-    RETURN_IF_ERROR(CheckUnlimited(caller));
+  absl::StatusOr<std::vector<std::string>> Delete(
+      const Caller& caller, absl::string_view model, bool with_files,
+      const Context& context) override {
+    Space& space = SpaceOf(caller.owner());
+    if (absl::ConsumePrefix(&model, layout::kUnfinishedScheme)) {
+      RETURN_IF_ERROR(space.uploads().Discard(std::string(model)));
+      return std::vector{absl::StrCat(layout::kUnfinishedScheme, model)};
+    }
     if (!layout::HasStoreScheme(model)) {
       return Error(reason::kInvalidRequest, "cannot delete ", Quote(model),
                    ": only uploads and bundles can be deleted; give "
-                   "'sha256:HEX' or 'bundle:HEX'");
+                   "'sha256:HEX' or 'bundle:HEX', or unpublish a name");
     }
     ASSIGN_OR_RETURN(const auto name, layout::Name::Parse(model));
-    return catalog_.Remove(name, context);
+    std::vector<std::string> deleted;
+    // The bundle goes last, so that a call that is cut off can be repeated.
+    if (with_files && name.is_bundle) {
+      ASSIGN_OR_RETURN(deleted, space.catalog().RemoveFilesOf(name, context));
+    }
+    RETURN_IF_ERROR(space.catalog().Remove(name, context));
+    deleted.push_back(name.model());
+    return deleted;
+  }
+
+  PublishedNames& published() override { return published_; }
+
+  absl::Status Publish(Publication publication,
+                       const Context& context) override {
+    return WithRoom(reclaim_, context, [&]() -> absl::Status {
+      RETURN_IF_ERROR(format_.RequireVersion2(context));
+      if (!layout::HasStoreScheme(publication.model))
+        return published_.Write(publication, context);
+      ASSIGN_OR_RETURN(const auto name, layout::Name::Parse(publication.model));
+      publication.model = name.model();
+      Catalog& catalog = SpaceOf(publication.publisher.owner()).catalog();
+      return catalog.CopyRef(
+          name, context, [&](const std::string& ref, const Context& guarded) {
+            RETURN_IF_ERROR(format_.HoldOffOldSweeps(guarded));
+            publication.ref = ref;
+            return published_.Write(publication, guarded);
+          });
+    });
+  }
+
+  absl::StatusOr<ResolvedModel> ResolveKept(
+      const Publication& publication) override {
+    ASSIGN_OR_RETURN(const auto name, layout::Name::Parse(publication.model));
+    ASSIGN_OR_RETURN(auto contents, layout::DecodeRef(name, publication.ref));
+    return SpaceOf(publication.publisher.owner())
+        .Open(name,
+              std::make_shared<const layout::Contents>(std::move(contents)));
   }
 
   absl::Status Sweep(const Context& context) override {
-    uploads_.Expire(options_.upload_expiry);
-    absl::Status status =
-        Intent::RemoveStale(*backend_, /*all=*/false, context);
-    if (options_.lifetime > absl::ZeroDuration()) {
-      status.Update(sweeper_.ExpireRefs(options_.lifetime, context));
-    }
-    status.Update(sweeper_.DeleteUnnamed(
-        options_.sweep_grace, reads_ ? reads_->Take() : Sweeper::Digests(),
-        context));
+    // A later format may name blobs in ways that this server cannot see.
+    absl::Status status = format_.Refresh(context);
+    if (HasReason(status, reason::kInvalidConfiguration)) return status;
+    const auto owners = ListOwners(context);
+    status.Update(owners.status());
+    for (const std::string& owner : owners.value_or(std::vector<std::string>()))
+      SpaceOf(owner);
+    for (Space* space : AllSpaces())
+      status.Update(space->Sweep(options_, context));
     return status;
   }
 
@@ -142,24 +159,68 @@ class BackedStore final : public Store {
     return std::max(shortest / 4, absl::Milliseconds(250));
   }
 
-  uint64_t size_bytes() const override { return usage_.total(); }
+  uint64_t size_bytes() const override { return total_.bytes(); }
 
  private:
+  // Makes the object if need be, which writes nothing.
+  Space& SpaceOf(const std::string& owner) {
+    const absl::MutexLock lock(&mutex_);
+    return spaces_
+        .try_emplace(owner, owner, *backend_, total_, published_, reclaim_)
+        .first->second;
+  }
+
+  std::vector<Space*> AllSpaces() {
+    const absl::MutexLock lock(&mutex_);
+    std::vector<Space*> spaces;
+    spaces.reserve(spaces_.size());
+    for (auto& [owner, space] : spaces_) spaces.push_back(&space);
+    return spaces;
+  }
+
+  absl::StatusOr<std::vector<std::string>> ListOwners(const Context& context) {
+    std::vector<std::string> owners;
+    const auto collect = [&](const StoredObject& marker) {
+      owners.push_back(marker.name);
+      return true;
+    };
+    RETURN_IF_ERROR(backend_->List(layout::kOwners, "", collect, context));
+    return owners;
+  }
+
+  // Records that `owner` has a space, so that every replica sweeps and counts
+  // it.
+  absl::Status Register(const std::string& owner, const Context& context) {
+    if (const absl::MutexLock lock(&mutex_); registered_.contains(owner))
+      return absl::OkStatus();
+    RETURN_IF_ERROR(format_.RequireVersion2(context));
+    RETURN_IF_ERROR(backend_->Put(layout::kOwners + owner, "", context));
+    // Another replica may have filled it since this one's last sweep.
+    RETURN_IF_ERROR(SpaceOf(owner).Count(context));
+    const absl::MutexLock lock(&mutex_);
+    registered_.insert(owner);
+    return absl::OkStatus();
+  }
+
   // Frees space at once. The grace period protects other replicas' readers, so
   // it is skipped if there are no other replicas.
-  void Reclaim(const Context& context) {
+  void ReclaimSpace(const Context& context) {
     if (backend_->shared()) return;
-    sweeper_.DeleteUnnamed(absl::ZeroDuration(), {}, context).IgnoreError();
+    for (Space* space : AllSpaces())
+      space->SweepWithoutGrace(context).IgnoreError();
   }
 
   const std::unique_ptr<StoreBackend> backend_;
   const StoreOptions options_;
-  Usage usage_;
-  Catalog catalog_;
-  Sweeper sweeper_;
-  Uploads uploads_;
-  // Null if open files outlive their blobs anyway.
-  const std::shared_ptr<ReadLog> reads_;
+  StoreFormat format_;
+  PublishedNames published_;
+  Usage::Total total_;
+  const Reclaim reclaim_;
+
+  absl::Mutex mutex_;
+  // By owner. None is ever removed.
+  std::map<std::string, Space> spaces_;
+  std::set<std::string> registered_ = {""};
 };
 
 }  // namespace

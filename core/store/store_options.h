@@ -17,6 +17,8 @@ struct StoreOptions {
   absl::Duration lifetime = absl::ZeroDuration();
   // --sweep-grace-seconds: how long bytes stay once nothing names them.
   absl::Duration sweep_grace = absl::Hours(1);
+  // --store-upgrade: whether a bucket may become format 2 when a call needs it.
+  bool upgrade_shared = false;
 };
 
 }  // namespace loadstone

@@ -82,6 +82,10 @@ absl::StatusOr<Sweeper::Digests> Sweeper::NamedBlobs(const Context& context) {
       named.insert(blob.digest);
     }
   }
+  // Names come last: an upload that is published and then deleted is in one of
+  // the two listings only if they are made in this order.
+  ASSIGN_OR_RETURN(const Digests kept, kept_(context));
+  named.insert(kept.begin(), kept.end());
   return named;
 }
 

@@ -1,8 +1,10 @@
 #ifndef LOADSTONE_CORE_STORE_SWEEPER_H_
 #define LOADSTONE_CORE_STORE_SWEEPER_H_
 
+#include <functional>
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
@@ -21,9 +23,14 @@ namespace loadstone {
 class Sweeper {
  public:
   using Digests = absl::flat_hash_set<std::string>;
+  // Gives the blobs that published names keep.
+  using KeptBlobs = std::function<absl::StatusOr<Digests>(const Context&)>;
 
-  Sweeper(StoreBackend& backend, Catalog& catalog, Usage& usage)
-      : backend_(backend), catalog_(catalog), usage_(usage) {}
+  Sweeper(StoreBackend& backend, Catalog& catalog, Usage& usage, KeptBlobs kept)
+      : backend_(backend),
+        catalog_(catalog),
+        usage_(usage),
+        kept_(std::move(kept)) {}
 
   // Brings the usage up to date, and deletes nothing.
   absl::Status Count(const Context& context);
@@ -49,6 +56,7 @@ class Sweeper {
   StoreBackend& backend_;
   Catalog& catalog_;
   Usage& usage_;
+  const KeptBlobs kept_;
   // One count of the blobs at a time.
   absl::Mutex mutex_;
 };

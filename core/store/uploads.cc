@@ -175,8 +175,8 @@ class Uploads::Stream final : public Upload {
       }
       data.erase(0, repeated);
     }
-    RETURN_IF_ERROR(
-        uploads_.WithRoom([&] { return bytes.Append(data); }, context));
+    RETURN_IF_ERROR(WithRoom(uploads_.reclaim_, context,
+                             [&] { return bytes.Append(data); }));
     position_ = end;
     session_->committed = bytes.file().size;
     return absl::OkStatus();
@@ -214,7 +214,9 @@ absl::StatusOr<std::unique_ptr<Upload>> Uploads::Begin(UploadSpec spec,
   RETURN_IF_ERROR(Normalize(spec, context));
   if (!spec.sha256.empty()) {
     ASSIGN_OR_RETURN(const std::optional<uint64_t> size,
-                     catalog_.RenewUpload(spec.sha256, context));
+                     WithRoom(reclaim_, context, [&] {
+                       return catalog_.RenewUpload(spec.sha256, context);
+                     }));
     if (size && *size != spec.size_bytes.value_or(*size)) {
       return Error(
           reason::kUploadSizeMismatch, "the file with that sha256 has ", *size,
@@ -255,13 +257,36 @@ absl::StatusOr<Uploads::SessionPtr> Uploads::Start(const UploadSpec& spec,
     session->bytes = std::make_unique<PartialUpload>(std::move(file), usage_);
     return session->bytes->CheckRoom(spec.size_bytes.value_or(0));
   };
-  RETURN_IF_ERROR(WithRoom(attempt, context));
+  RETURN_IF_ERROR(WithRoom(reclaim_, context, attempt));
   return session;
 }
 
 uint64_t Uploads::Query(const std::string& upload_id) {
   const SessionPtr session = Find(upload_id);
   return session ? session->committed.load() : 0;
+}
+
+std::vector<ListedModel> Uploads::List() {
+  std::vector<ListedModel> uploads;
+  const absl::MutexLock lock(&mutex_);
+  uploads.reserve(sessions_.size());
+  for (const auto& [id, session] : sessions_) {
+    uploads.push_back({layout::kUnfinishedScheme + id,
+                       ListedModel::Kind::kUnfinished, session->committed});
+  }
+  std::sort(uploads.begin(), uploads.end(),
+            [](const auto& a, const auto& b) { return a.model < b.model; });
+  return uploads;
+}
+
+absl::Status Uploads::Discard(const std::string& upload_id) {
+  if (Find(upload_id) == nullptr) {
+    return Error(reason::kModelNotFound,
+                 "this server has no unfinished upload ", Quote(upload_id),
+                 "; ask the replica that listed it");
+  }
+  Replace(upload_id, nullptr);
+  return absl::OkStatus();
 }
 
 void Uploads::Expire(absl::Duration age) {
@@ -313,14 +338,6 @@ void Uploads::Forget(const std::string& upload_id, const Session& session) {
   if (found != sessions_.end() && found->second.get() == &session) {
     sessions_.erase(found);
   }
-}
-
-absl::Status Uploads::WithRoom(const std::function<absl::Status()>& attempt,
-                               const Context& context) {
-  absl::Status status = attempt();
-  if (!HasReason(status, reason::kStoreFull)) return status;
-  reclaim_(context);
-  return attempt();
 }
 
 }  // namespace loadstone

@@ -2,10 +2,10 @@
 #define LOADSTONE_CORE_STORE_UPLOADS_H_
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
@@ -13,6 +13,7 @@
 #include "absl/time/time.h"
 #include "core/base/context.h"
 #include "core/store/catalog.h"
+#include "core/store/reclaim.h"
 #include "core/store/upload.h"
 #include "core/store/usage.h"
 
@@ -21,9 +22,6 @@ namespace loadstone {
 // This server's unfinished uploads. Thread-safe.
 class Uploads {
  public:
-  // Tries to free space, when the quota or the disk has run out.
-  using Reclaim = std::function<void(const Context&)>;
-
   Uploads(std::string staging_folder, Catalog& catalog, Usage& usage,
           Reclaim reclaim)
       : staging_folder_(std::move(staging_folder)),
@@ -35,6 +33,10 @@ class Uploads {
   absl::StatusOr<std::unique_ptr<Upload>> Begin(UploadSpec spec,
                                                 const Context& context);
   uint64_t Query(const std::string& upload_id);
+  // Those that have an id, in its order.
+  std::vector<ListedModel> List();
+  // MODEL_NOT_FOUND.
+  absl::Status Discard(const std::string& upload_id);
 
   // Drops the uploads that no stream has had for `age`.
   void Expire(absl::Duration age);
@@ -50,9 +52,6 @@ class Uploads {
   // Gives the id to `session`, which may be null, ending any other that has it.
   void Replace(const std::string& upload_id, SessionPtr session);
   void Forget(const std::string& upload_id, const Session& session);
-  // Runs `attempt`, and again after reclaiming space if it gave STORE_FULL.
-  absl::Status WithRoom(const std::function<absl::Status()>& attempt,
-                        const Context& context);
 
   const std::string staging_folder_;
   Catalog& catalog_;

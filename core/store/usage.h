@@ -10,15 +10,33 @@
 
 namespace loadstone {
 
-// Counts the store's bytes against its quota. Thread-safe.
+// Counts one owner's bytes against its quota and the whole store's.
+// Thread-safe.
 class Usage {
  public:
   using Sizes = absl::flat_hash_map<std::string, uint64_t>;
 
-  // Zero: no quota.
-  explicit Usage(uint64_t quota) : quota_(quota) {}
+  // The sum of all owners' bytes. Its mutex guards their counts too.
+  class Total {
+   public:
+    // Zero: no quota.
+    explicit Total(uint64_t quota) : quota_(quota) {}
 
-  uint64_t total() const;
+    uint64_t bytes() const;
+
+   private:
+    friend class Usage;
+
+    const uint64_t quota_;
+    mutable absl::Mutex mutex_;
+    uint64_t bytes_ = 0;
+  };
+
+  // `total` must outlive this.
+  explicit Usage(Total& total) : total_(total) {}
+
+  // Zero: the owner has no quota of its own.
+  void set_quota(uint64_t quota);
 
   // Both give STORE_FULL unless `bytes` more would fit.
   absl::Status CheckRoom(uint64_t bytes) const;
@@ -35,10 +53,12 @@ class Usage {
 
  private:
   absl::Status CheckRoomLocked(uint64_t bytes) const;
+  void Add(uint64_t bytes);
+  void Subtract(uint64_t bytes);
 
-  const uint64_t quota_;
-  mutable absl::Mutex mutex_;
-  uint64_t total_ = 0;
+  Total& total_;
+  uint64_t quota_ = 0;
+  uint64_t bytes_ = 0;
   Sizes blobs_;
   Sizes added_;
 };

@@ -112,6 +112,9 @@ void AddPlaces(Flags& flags, Options& options) {
       ->check(CLI::PositiveNumber.description(""));
   flags.Add("store", sources.store,
             "Where uploads live: a folder or s3://BUCKET[/PREFIX]");
+  flags.Switch("store-upgrade", sources.store_options.upgrade_shared,
+               "Let a bucket become store format 2, for published names and "
+               "limited tokens' uploads; older servers cannot start on it");
   flags.Add("cache-dir", sources.cache_dir,
             "Holds remote and inflated bytes; by default within the store, or "
             "a temporary folder");

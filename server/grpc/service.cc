@@ -64,6 +64,9 @@ Service::Service(RequestGate& gate, Backend backend)
       METHOD(CreateBundle, kWrite, kShort),
       METHOD(ListModels, kRead, kShort),
       METHOD(DeleteModel, kWrite, kShort),
+      METHOD(PublishModel, kWrite, kShort),
+      METHOD(GetPublishedModel, kRead, kShort),
+      METHOD(UnpublishModel, kWrite, kShort),
   };
 #undef METHOD
   // Registered as generated code does it, but every method as a raw two-way

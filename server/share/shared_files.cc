@@ -19,6 +19,14 @@ namespace {
 // Each file costs a descriptor, however small it is.
 constexpr size_t kMaxFiles = 256;
 
+// Callers share a file only if they share the sources that it was made from, as
+// in the cache, so that no tenant meets another's work or its errors.
+std::string SharingKey(const Provenance& view) {
+  return view.files.empty()
+             ? view.fingerprint
+             : view.fingerprint + view.files.begin()->first.source;
+}
+
 bool IsInUse(const std::shared_ptr<const Descriptor>& file) {
   if (file.use_count() > 1 || flock(file->get(), LOCK_EX | LOCK_NB) != 0)
     return true;
@@ -37,7 +45,7 @@ absl::Status SharedFiles::CheckSize(uint64_t size) const {
 
 absl::StatusOr<Descriptor> SharedFiles::Open(const Loaded<ResolvedView>& view,
                                              const Context& context) {
-  ASSIGN_OR_RETURN(const auto made, flights_.Run(view.fingerprint, context,
+  ASSIGN_OR_RETURN(const auto made, flights_.Run(SharingKey(view), context,
                                                  [&](const Context& shared) {
                                                    return Make(view, shared);
                                                  }));
@@ -52,11 +60,10 @@ absl::StatusOr<Descriptor> SharedFiles::Open(const Loaded<ResolvedView>& view,
   return own;
 }
 
-std::shared_ptr<const Descriptor> SharedFiles::Find(
-    const std::string& fingerprint) {
+std::shared_ptr<const Descriptor> SharedFiles::Find(const std::string& key) {
   const absl::MutexLock lock(&mutex_);
   for (auto file = files_.begin(); file != files_.end(); ++file) {
-    if (file->fingerprint != fingerprint) continue;
+    if (file->key != key) continue;
     files_.splice(files_.end(), files_, file);
     file->last_used = absl::Now();
     return file->descriptor;
@@ -66,7 +73,7 @@ std::shared_ptr<const Descriptor> SharedFiles::Find(
 
 SingleFlight::Result SharedFiles::Make(const Loaded<ResolvedView>& view,
                                        const Context& context) {
-  if (auto found = Find(view.fingerprint)) return found;
+  if (auto found = Find(SharingKey(view))) return found;
   const SharedLayout layout(*view.value);
   const uint64_t size = layout.size_bytes();
   {
@@ -91,7 +98,7 @@ SingleFlight::Result SharedFiles::Make(const Loaded<ResolvedView>& view,
   auto descriptor = std::make_shared<const Descriptor>(std::move(sealed));
   const absl::MutexLock lock(&mutex_);
   std::move(give_back).Cancel();
-  files_.push_back({view.fingerprint, size, descriptor, absl::Now()});
+  files_.push_back({SharingKey(view), size, descriptor, absl::Now()});
   return descriptor;
 }
 

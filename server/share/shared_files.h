@@ -37,14 +37,14 @@ class SharedFiles {
 
  private:
   struct File {
-    std::string fingerprint;
+    std::string key;
     uint64_t size;
     // A second owner means that it is being handed out.
     std::shared_ptr<const Descriptor> descriptor;
     absl::Time last_used;
   };
 
-  std::shared_ptr<const Descriptor> Find(const std::string& fingerprint);
+  std::shared_ptr<const Descriptor> Find(const std::string& key);
   SingleFlight::Result Make(const Loaded<ResolvedView>& view,
                             const Context& context);
   // Frees unmapped files, oldest first, while `wanted` says so of the next.

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from harness import refused, wait_until
 from make_store import ARCHIVE, BUNDLES, DELETED, FILES, TENSORS, UPLOADS
+from tenants import listed, tokens_flags, using
 
 KEPT = [name for name in FILES if name not in DELETED]
 
@@ -26,8 +27,8 @@ def assert_whole(server):
     wanted = {UPLOADS[name]: sizes[UPLOADS[name]] for name in KEPT}
     for name, (fields, _) in BUNDLES.items():
         wanted[name] = sum(sizes[upload] for upload in fields["files"].values())
-    listed = server.call("ListModels").models
-    assert {entry.model: entry.size_bytes for entry in listed} == wanted
+    entries = server.call("ListModels").models
+    assert {entry.model: entry.size_bytes for entry in entries} == wanted
 
     models = {UPLOADS[name]: [name] for name in KEPT if name in TENSORS}
     models |= {name: tensors for name, (_, tensors) in BUNDLES.items()}
@@ -49,6 +50,18 @@ def test_opens_whole_and_can_be_rolled_back(start_server, store):
     before = records()
     assert_whole(start_server(store=store))
     assert records() == before
+
+
+def test_old_uploads_belong_to_unlimited_tokens_in_format_2_too(start_server, store, tmp_path):
+    server = start_server(*tokens_flags(tmp_path), store=store)
+    assert listed(using(server, "a")) == []
+    assert (store / "FORMAT").read_text() == "loadstone-store 1\n"
+    owned = using(server, "a").upload(b"a's own")
+    assert (store / "FORMAT").read_text() == "loadstone-store 2\n"
+    server.kill()
+    server.start()
+    assert listed(using(server, "a")) == [owned]
+    assert_whole(using(server, "admin"))
 
 
 def test_a_sweep_frees_only_the_deleted_upload(start_server, store):

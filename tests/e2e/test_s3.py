@@ -11,6 +11,7 @@ import pytest
 from harness import refused, wait_until
 from seaweed import run_seaweed
 from stand_ins import Service, aws_error, loopback_environment
+from tenants import listed, tokens_flags, using
 from weights import as_file, as_onnx, as_shards, assert_same, bytes_of, data_of, make_weights
 
 pytestmark = pytest.mark.s3
@@ -240,3 +241,29 @@ def test_a_listing_of_many_pages(s3, reader, prefix, url):
         list(pool.map(lambda i: s3.put(f"/{BUCKET}/{prefix}/a+{i}.txt", b""), range(1010)))
     s3.put(f"/{BUCKET}/{prefix}/z.safetensors", as_file(SMALL))
     assert_same(reader.read(url), SMALL)
+
+
+def test_a_bucket_becomes_format_2_only_by_the_flag(s3, start_replica, prefix, tmp_path):
+    def version():
+        return s3.send("GET", f"/{BUCKET}/{prefix}/FORMAT")[1]
+
+    plain = using(start_replica(*tokens_flags(tmp_path)), "admin")
+    model = plain.upload(as_file(SMALL))
+    with refused("INVALID_CONFIGURATION", "--store-upgrade"):
+        plain.call("PublishModel", name="public/m", model=model)
+    with refused("INVALID_CONFIGURATION", "--store-upgrade"):
+        using(plain, "a").upload(b"a's")
+    flagged = using(start_replica(*tokens_flags(tmp_path), "--store-upgrade"), "admin")
+    assert version() == b"loadstone-store 1\n"
+
+    commit = flagged.call("PublishModel", name="public/m", model=model).published.commit
+    assert version() == b"loadstone-store 2\n"
+    customer = using(plain, "customer")
+    assert listed(customer) == ["public/m"]
+    assert_same(customer.read("public/m"), SMALL)
+    assert customer.call("ListFiles", model="public/m").commit == commit
+    owned = using(plain, "a").upload(as_file(SMALL))
+    assert listed(using(flagged, "a")) == [owned]
+    flagged.call("UnpublishModel", name="public/m")
+    with refused("MODEL_NOT_FOUND", "was removed"):
+        customer.read("public/m")

@@ -2,13 +2,14 @@
 
 import hashlib
 import queue
-import random
-import threading
-import time
+import subprocess
+import sys
 
 import grpc
+import loadstone
 import pytest
-from harness import message, refused, wait_until
+from harness import PROJECT, message, refused, wait_until
+from tenants import write_files
 from weights import as_file, as_onnx, as_shards, assert_same, bytes_of, data_of, make_weights
 
 WEIGHTS = make_weights(kib=512)
@@ -137,34 +138,36 @@ def test_abandoned_uploads_and_old_models_expire(start_server):
     wait_until(lambda: not (committed(server) or files_in(server, "staging") or listed(server)))
 
 
-def test_kills_lose_nothing_acknowledged_and_show_nothing_partial(server):
-    chance, sent, acknowledged = random.Random(0), set(), set()
+def test_kills_lose_nothing_acknowledged_and_show_nothing_partial():
+    subprocess.run([sys.executable, PROJECT / "tests/soak/kills.py", "10"], check=True)
 
-    def keep_uploading(seed):
-        try:
-            for count in range(10_000):
-                data = f"{seed} {count}".encode() + DATA[: 300_000 * (count % 5)]
-                sent.add(f"sha256:{hashlib.sha256(data).hexdigest()}")
-                acknowledged.add(server.upload(data))
-        except (grpc.RpcError, ValueError):  # The second is for a closed channel.
-            pass
 
-    for turn in range(8):
-        before = len(acknowledged)
-        threads = [threading.Thread(target=keep_uploading, args=((turn, i),)) for i in range(3)]
-        for thread in threads:
-            thread.start()
-        wait_until(lambda before=before: len(acknowledged) > before)
-        time.sleep(chance.random() / 10)
-        server.kill()
-        for thread in threads:
-            thread.join()
-        server.start()
-        assert acknowledged <= set(listed(server)) <= sent
-        assert not files_in(server, "staging") and not files_in(server, "intents")
-    for model in listed(server):
-        digest = model.removeprefix("sha256:")
-        assert hashlib.sha256((server.store / "blobs" / digest).read_bytes()).hexdigest() == digest
+def test_deleting_a_folder_with_its_files_frees_its_space(start_server, tmp_path):
+    server = start_server("--sweep-grace-seconds", 1)
+    write_files(tmp_path / "one", {"model.safetensors": DATA, "a.txt": b"a", "same.txt": b"a"})
+    write_files(tmp_path / "two", {"model.safetensors": DATA, "b.txt": b"b"})
+    one, two = (server.cli("upload", tmp_path / name).stdout.strip() for name in ["one", "two"])
+    server.cli("delete", one, "--with-files")
+    wait_until(lambda: len(files_in(server, "blobs")) == 2)
+    assert_same(server.read(two), WEIGHTS)
+    with loadstone.connect(server.address) as client:
+        client.delete(two, with_files=True)
+    wait_until(lambda: not files_in(server, "blobs"))
+    assert listed(server) == []
+
+
+def test_an_abandoned_upload_is_shown_and_can_be_deleted(server):
+    begin(server).call.cancel()
+    assert listed(server) == []
+    assert "unfinished:u" in server.cli("models").stdout
+    with loadstone.connect(server.address) as client:
+        [upload] = client.unfinished_uploads()
+        assert (upload.model, upload.size_bytes) == ("unfinished:u", 1000)
+        client.delete(upload.model)
+        assert client.unfinished_uploads() == []
+    wait_until(lambda: not files_in(server, "staging"))
+    with refused("MODEL_NOT_FOUND"):
+        server.call("DeleteModel", model="unfinished:u")
 
 
 def test_after_a_kill_an_unfinished_upload_starts_again(server):

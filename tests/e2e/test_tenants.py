@@ -1,5 +1,9 @@
 """What a token with prefixes can and cannot reach."""
 
+import hashlib
+import os
+import socket
+
 import grpc
 import pytest
 from harness import reason_of, refused, wait_until
@@ -91,6 +95,89 @@ def test_the_hub_is_not_even_asked_about_other_repositories(start_server, tmp_pa
         assert failure(a, "hf://org/ab@main")[0] == DENIED
         assert hub.requests == []
         assert_same(a.read("hf://org/a@main"), OURS)
+
+
+def test_knowing_a_digest_gives_no_access(server):
+    a, b = using(server, "a"), using(server, "b")
+    data = as_file(OURS)
+    model = f"sha256:{hashlib.sha256(data).hexdigest()}"
+
+    def attempts(other):
+        answers = []
+        for attempt in [
+            lambda: other.read(model),
+            lambda: other.call("DeleteModel", model=model),
+            lambda: other.call("CreateBundle", files={"m": model}),
+            lambda: other.upload(b"", sha256=model, size_bytes=len(data)),
+        ]:
+            with pytest.raises(grpc.RpcError) as caught:
+                attempt()
+            answers.append(caught.value.details())
+        return answers, listed(other)
+
+    others = [b, using(server, "admin")]
+    before = [attempts(other) for other in others]
+    assert a.upload(data) == model
+    assert_same(using(server, "a-reader").read(model), OURS)
+    assert [attempts(other) for other in others] == before
+
+
+def test_deleting_an_upload_leaves_another_teams_copy(start_server, tmp_path):
+    server = start_server(*tokens_flags(tmp_path), "--sweep-grace-seconds", 1)
+    owners = [using(server, token) for token in ["admin", "a", "b"]]
+    [model] = {owner.upload(as_file(OURS)) for owner in owners}
+    while owners:
+        for owner in owners:
+            assert_same(owner.read(model), OURS)
+        gone = owners.pop(0)
+        gone.call("DeleteModel", model=model)
+        wait_until(lambda: len(list(server.store.glob("**/blobs/*"))) == len(owners))
+        assert failure(gone, model)[0] == "MODEL_NOT_FOUND"
+
+
+def test_an_unfinished_upload_is_its_owners_alone(server):
+    a, b = using(server, "a"), using(server, "b")
+    with refused("UPLOAD_SIZE_MISMATCH"):
+        a.upload(b"first", upload_id="u", size_bytes=10)
+    assert b.call("QueryUpload", upload_id="u").committed_bytes == 0
+    assert not b.call("ListModels").unfinished_uploads
+    with refused("MODEL_NOT_FOUND"):
+        b.call("DeleteModel", model="unfinished:u")
+    b.upload(b"b's", upload_id="u", size_bytes=3)
+    model = a.upload(b" half", upload_id="u", size_bytes=10, offset=5)
+    assert model == f"sha256:{hashlib.sha256(b'first half').hexdigest()}"
+
+
+def test_a_quota_is_the_names_and_outlasts_a_restart(start_server, tmp_path):
+    more = "read-write c name=c models=c/ quota=1000\nread-write c2 name=c models=d/"
+    server = start_server(*tokens_flags(tmp_path, more), "--store-quota-bytes", 5000)
+    using(server, "b").upload(bytes(3210))
+    first = using(server, "c").upload(b"1" * 600)
+    server.kill()
+    server.start()
+    c2 = using(server, "c2")
+    with refused("STORE_FULL", "hold 600 bytes", "quota of 1000"):
+        c2.upload(b"2" * 600)
+    with refused("STORE_FULL", "hold 0 bytes", "store-quota-bytes"):
+        using(server, "a").upload(bytes(2000))
+    c2.call("DeleteModel", model=first)
+    c2.upload(b"2" * 600)
+
+
+def test_teams_share_no_memory(start_server, tmp_path, tmp_path_factory):
+    path = tmp_path_factory.mktemp("s") / "share"
+    server = start_server(*tokens_flags(tmp_path), "--share-socket", path)
+
+    def shared_file(token):
+        model = using(server, token).upload(as_file(OURS))
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.connect(str(path))
+            connection.sendall(using(server, token).call("ShareTensors", model=model).ticket)
+            return os.fdopen(socket.recv_fds(connection, 1, 1)[1][0], "rb")
+
+    with shared_file("a") as ours, shared_file("a") as again, shared_file("b") as theirs:
+        assert os.path.sameopenfile(ours.fileno(), again.fileno())
+        assert not os.path.sameopenfile(ours.fileno(), theirs.fileno())
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])

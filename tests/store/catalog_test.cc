@@ -102,8 +102,8 @@ TEST_F(StoreTest, SweepsOnlyWhatNothingHasNamedForTheGrace) {
   ASSERT_OK_AND_ASSIGN(
       const std::string bundle,
       store_->CreateBundle(Caller(), {{"a", file}}, "a", context_));
-  ASSERT_OK(store_->Delete(Caller(), file, context_));
-  EXPECT_THAT(store_->Delete(Caller(), file, context_),
+  ASSERT_OK(store_->Delete(Caller(), file, /*with_files=*/false, context_));
+  EXPECT_THAT(store_->Delete(Caller(), file, /*with_files=*/false, context_),
               FailsWith(reason::kModelNotFound, kAbc));
   Age(folder_.path() / "blobs" / kAbc, 100);
   ASSERT_OK(store_->Sweep(context_));
@@ -111,7 +111,7 @@ TEST_F(StoreTest, SweepsOnlyWhatNothingHasNamedForTheGrace) {
                        store_->Resolve(Caller(), bundle, context_));
   ASSERT_OK_AND_ASSIGN(const FilePtr open, found.folder->Open("a", context_));
 
-  ASSERT_OK(store_->Delete(Caller(), bundle, context_));
+  ASSERT_OK(store_->Delete(Caller(), bundle, /*with_files=*/false, context_));
   EXPECT_THAT(Fetch(*store_, bundle),
               FailsWith(reason::kModelNotFound, bundle));
   ASSERT_OK(store_->Sweep(context_));
@@ -128,14 +128,14 @@ TEST_F(StoreTest, ADamagedBundleStopsTheSweepAndCanBeDeleted) {
   const std::string file = Send(*store_, "abc").value();
   const std::string bundle =
       store_->CreateBundle(Caller(), {{"a", file}}, "a", context_).value();
-  ASSERT_OK(store_->Delete(Caller(), file, context_));
+  ASSERT_OK(store_->Delete(Caller(), file, /*with_files=*/false, context_));
   WriteFile(folder_.path() / "refs/bundle" / bundle.substr(7), "entry \n");
   ASSERT_OK(Reopen({.sweep_grace = absl::ZeroDuration()}));
   EXPECT_THAT(store_->Sweep(context_),
               FailsWith(reason::kDataCorrupted, bundle));
   EXPECT_EQ(FilesIn("blobs"), 1);
   EXPECT_EQ(store_->List(Caller(), {}, context_).value().size(), 1);
-  ASSERT_OK(store_->Delete(Caller(), bundle, context_));
+  ASSERT_OK(store_->Delete(Caller(), bundle, /*with_files=*/false, context_));
   EXPECT_OK(store_->Sweep(context_));
 }
 

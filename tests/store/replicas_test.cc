@@ -77,7 +77,8 @@ struct Replicas {
 
   std::unique_ptr<Store> Start(const Hook& hook, absl::Duration grace) const {
     return Store::Create(std::make_unique<HookedBackend>(*backend, hook),
-                         {.sweep_grace = grace}, Context())
+                         {.sweep_grace = grace, .upgrade_shared = true},
+                         Context())
         .value();
   }
 
@@ -133,7 +134,8 @@ TEST(ReplicasTest, ABundleIsWholeOrRefusedIfItsFileIsDeletedMeanwhile) {
     Replicas replicas;
     ASSERT_OK(Send(*replicas.second, "abc"));
     InterruptAt(replicas, step, reached, [&] {
-      EXPECT_OK(replicas.second->Delete(Caller(), kModel, Context()));
+      EXPECT_OK(replicas.second->Delete(Caller(), kModel, /*with_files=*/false,
+                                        Context()));
       EXPECT_OK(replicas.second->Sweep(Context()));
     });
     const auto bundle =
@@ -146,12 +148,62 @@ TEST(ReplicasTest, ABundleIsWholeOrRefusedIfItsFileIsDeletedMeanwhile) {
   }
 }
 
+absl::StatusOr<std::string> FetchPublished(Store& store,
+                                           const std::string& name) {
+  ASSIGN_OR_RETURN(const auto found, store.published().Find(name, Context()));
+  ASSIGN_OR_RETURN(const ResolvedModel kept,
+                   store.ResolveKept(found.publication));
+  ASSIGN_OR_RETURN(const FilePtr file, kept.folder->Open(kept.path, Context()));
+  return file->ReadString(0, file->size(), Context());
+}
+
+TEST(ReplicasTest, ANameIsWholeOrRefusedIfItsUploadIsDeletedMeanwhile) {
+  bool reached = true;
+  for (int step = 0; reached; ++step) {
+    Replicas replicas;
+    ASSERT_OK(Send(*replicas.second, "abc"));
+    InterruptAt(replicas, step, reached, [&] {
+      EXPECT_OK(replicas.second->Delete(Caller(), kModel, /*with_files=*/false,
+                                        Context()));
+      EXPECT_OK(replicas.second->Sweep(Context()));
+    });
+    const absl::Status published =
+        replicas.first->Publish({.name = "a/b", .model = kModel}, Context());
+    ASSERT_OK(replicas.second->Sweep(Context()));
+    if (published.ok()) {
+      EXPECT_EQ(FetchPublished(*replicas.second, "a/b").value_or(""), "abc")
+          << step;
+    } else {
+      EXPECT_THAT(published, FailsWith(reason::kModelNotFound, kAbc));
+    }
+  }
+}
+
+TEST(ReplicasTest, ASweepSparesAnUploadThatIsPublishedAndDeletedMeanwhile) {
+  bool reached = true;
+  for (int step = 0; reached; ++step) {
+    Replicas replicas;
+    ASSERT_OK(Send(*replicas.second, "abc"));
+    InterruptAt(replicas, step, reached, [&] {
+      EXPECT_OK(replicas.second->Publish({.name = "a/b", .model = kModel},
+                                         Context()));
+      EXPECT_OK(replicas.second->Delete(Caller(), kModel, /*with_files=*/false,
+                                        Context()));
+    });
+    ASSERT_OK(replicas.first->Sweep(Context()));
+    if (!reached) break;
+    EXPECT_EQ(FetchPublished(*replicas.second, "a/b").value_or(""), "abc")
+        << step;
+  }
+}
+
 TEST(ReplicasTest, AnUploadAtAnyPointOfASweepOfItsOldBytesSurvives) {
   bool reached = true;
   for (int step = 0; reached; ++step) {
     Replicas replicas;
     ASSERT_OK(Send(*replicas.second, "abc"));
-    ASSERT_OK(replicas.second->Delete(Caller(), kModel, Context()));
+    ASSERT_OK(replicas.second->Delete(Caller(), kModel, /*with_files=*/false,
+                                      Context()));
     // The sweep goes on once the upload is done or has begun to wait for it.
     absl::Notification go_on;
     int looks = 0;
@@ -197,7 +249,8 @@ TEST(ReplicasTest, ReadingADeletedModelRestartsItsGrace) {
   const ResolvedModel found =
       replicas.first->Resolve(Caller(), kModel, Context()).value();
   const FilePtr file = found.folder->Open(found.path, Context()).value();
-  ASSERT_OK(replicas.second->Delete(Caller(), kModel, Context()));
+  ASSERT_OK(replicas.second->Delete(Caller(), kModel, /*with_files=*/false,
+                                    Context()));
   for (int round = 0; round < 3; ++round) {
     ASSERT_OK(replicas.second->Sweep(Context()));
     ASSERT_OK(file->ReadString(0, 1, Context()));

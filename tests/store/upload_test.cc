@@ -110,7 +110,7 @@ TEST_F(StoreTest, EndsAtOnceOnlyWhileTheFileIsStoredAndWhole) {
   ASSERT_OK(Send(*store_, "abc", {.sha256 = kAbc}));
   EXPECT_EQ(Fetch(*store_, model).value(), "abc");
 
-  ASSERT_OK(store_->Delete(Caller(), model, context_));
+  ASSERT_OK(store_->Delete(Caller(), model, /*with_files=*/false, context_));
   EXPECT_FALSE(is_stored());
 }
 
@@ -145,7 +145,7 @@ TEST_F(StoreTest, KeepsToTheQuotaAndReusesDeletedSpace) {
               is_full);
   EXPECT_THAT(Send(*store_, "xyz"), is_full);
   EXPECT_EQ(Fetch(*store_, model).value(), "abc");
-  ASSERT_OK(store_->Delete(Caller(), model, context_));
+  ASSERT_OK(store_->Delete(Caller(), model, /*with_files=*/false, context_));
   EXPECT_OK(Send(*store_, "vwxyz"));
   EXPECT_EQ(store_->size_bytes(), 5);
 }

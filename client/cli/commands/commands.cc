@@ -27,6 +27,13 @@ absl::Span<const CommandEntry> AllCommands() {
        MakeModelsCommand},
       {"delete", "Delete an upload or a bundle", "sha256:9f86d081...",
        MakeDeleteCommand},
+      {"publish", "Give a model and a view a name that every client can load",
+       "acme/best runs/7/last.ckpt --top-level-key state_dict --cast bf16",
+       MakePublishCommand},
+      {"published", "List the published names, or show one", "acme/best",
+       MakePublishedCommand},
+      {"unpublish", "Remove a published name", "acme/best",
+       MakeUnpublishCommand},
       {"prefetch", "Warm the server's cache with a remote model",
        "hf://openai-community/gpt2", MakePrefetchCommand},
   };

@@ -18,7 +18,10 @@ std::unique_ptr<Command> MakeGraphCommand();
 std::unique_ptr<Command> MakeLsCommand();
 std::unique_ptr<Command> MakeModelsCommand();
 std::unique_ptr<Command> MakePrefetchCommand();
+std::unique_ptr<Command> MakePublishCommand();
+std::unique_ptr<Command> MakePublishedCommand();
 std::unique_ptr<Command> MakeTreeCommand();
+std::unique_ptr<Command> MakeUnpublishCommand();
 std::unique_ptr<Command> MakeUploadCommand();
 
 struct CommandEntry {

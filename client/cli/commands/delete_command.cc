@@ -13,12 +13,21 @@ namespace {
 class DeleteCommand : public Command {
  public:
   Options DeclareOptions() override {
-    return {Text("MODEL", "", model_, "sha256:... or bundle:...",
-                 Option::Count::kRequired)};
+    return {
+        Text("MODEL", "", model_, "sha256:..., bundle:... or unfinished:...",
+             Option::Count::kRequired),
+        Switch("--with-files", with_files_,
+               "Also delete a bundle's files, which frees an uploaded folder's "
+               "space")};
   }
 
   absl::Status Run(const Session& session) override {
-    RETURN_IF_ERROR(session.client.DeleteModel(model_, session.call));
+    if (with_files_) {
+      RETURN_IF_ERROR(
+          session.client.DeleteModelWithFiles(model_, session.call).status());
+    } else {
+      RETURN_IF_ERROR(session.client.DeleteModel(model_, session.call));
+    }
     std::cout << (session.json ? R"({"deleted": )" + JsonString(model_) + "}"
                                : "Deleted " + Printable(model_))
               << '\n';
@@ -27,6 +36,7 @@ class DeleteCommand : public Command {
 
  private:
   std::string model_;
+  bool with_files_ = false;
 };
 
 }  // namespace

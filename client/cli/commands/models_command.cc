@@ -24,7 +24,9 @@ class ModelsCommand : public Command {
                      session.client.ListModels(prefix_, session.call));
     if (session.json) return PrintJson(listing);
     std::vector<std::vector<std::string>> rows = {{"MODEL", "KIND", "SIZE"}};
-    for (const v1::ListModelsResponse::Entry& entry : listing.models()) {
+    auto entries = listing.models();
+    entries.MergeFrom(listing.unfinished_uploads());
+    for (const v1::ListModelsResponse::Entry& entry : entries) {
       const std::string kind = v1::ListModelsResponse::Kind_Name(entry.kind());
       rows.push_back({entry.model(),
                       absl::AsciiStrToLower(absl::StripPrefix(kind, "KIND_")),

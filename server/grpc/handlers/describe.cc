@@ -177,8 +177,8 @@ absl::Status ListFiles(const Backend& backend,
   // The HTTP port has no way to name a view or a shard size.
   if (backend.has_http_port && IsRepositoryId(request.model()) &&
       request.view().ByteSizeLong() == 0 && request.max_shard_bytes() == 0) {
-    response.set_bucket_address(absl::StrCat(
-        "s3://", kBucket, "/", request.model(), "/", folder.commit(), "/"));
+    response.set_bucket_address(
+        BucketAddress(request.model(), folder.commit()));
   }
   AddNotes(page, folder.warnings(), response.mutable_warnings());
   const auto describe = [&](size_t i) {

@@ -46,6 +46,15 @@ absl::Status ListModels(const Backend& backend,
 absl::Status DeleteModel(const Backend& backend,
                          const v1::DeleteModelRequest& request, Call& call);
 
+absl::Status PublishModel(const Backend& backend,
+                          const v1::PublishModelRequest& request, Call& call);
+absl::Status GetPublishedModel(const Backend& backend,
+                               const v1::GetPublishedModelRequest& request,
+                               Call& call);
+absl::Status UnpublishModel(const Backend& backend,
+                            const v1::UnpublishModelRequest& request,
+                            Call& call);
+
 }  // namespace handlers
 }  // namespace loadstone
 

@@ -19,8 +19,18 @@ v1::ListModelsResponse::Kind ToProto(ListedModel::Kind kind) {
       return v1::ListModelsResponse::KIND_UPLOAD;
     case ListedModel::Kind::kBundle:
       return v1::ListModelsResponse::KIND_BUNDLE;
+    case ListedModel::Kind::kPublished:
+      return v1::ListModelsResponse::KIND_PUBLISHED;
+    case ListedModel::Kind::kUnfinished:
+      return v1::ListModelsResponse::KIND_UNFINISHED;
   }
   return v1::ListModelsResponse::KIND_UNSPECIFIED;
+}
+
+void FillEntry(const ListedModel& model, v1::ListModelsResponse::Entry& entry) {
+  entry.set_model(model.model);
+  entry.set_kind(ToProto(model.kind));
+  entry.set_size_bytes(model.size_bytes);
 }
 
 }  // namespace
@@ -73,12 +83,23 @@ absl::Status ListModels(const Backend& backend,
   if (!request.page_token().empty()) {
     ASSIGN_OR_RETURN(query.after, DecodePageToken(request.page_token()));
   }
-  ASSIGN_OR_RETURN(const auto models,
-                   backend.sources.List(call.caller(), query, HasModelExtension,
-                                        call.context()));
+  Store& store = backend.sources.store();
+  ASSIGN_OR_RETURN(
+      const auto models,
+      request.published_only()
+          ? store.published().List(call.caller().prefixes, query,
+                                   call.context())
+          : backend.sources.List(call.caller(), query, HasModelExtension,
+                                 call.context()));
 
   v1::ListModelsResponse response;
-  uint64_t bytes = 0;
+  if (request.page_token().empty() && !request.published_only()) {
+    for (const ListedModel& upload : store.ListUnfinished(call.caller())) {
+      if (query.Admits(upload.model))
+        FillEntry(upload, *response.add_unfinished_uploads());
+    }
+  }
+  uint64_t bytes = response.ByteSizeLong();
   for (const ListedModel& model : models) {
     bytes += model.model.size() + 32;
     if (response.models_size() == most || bytes > Page::kMaxBytes) {
@@ -86,20 +107,23 @@ absl::Status ListModels(const Backend& backend,
           EncodePageToken(response.models().rbegin()->model()));
       break;
     }
-    v1::ListModelsResponse::Entry& entry = *response.add_models();
-    entry.set_model(model.model);
-    entry.set_kind(ToProto(model.kind));
-    entry.set_size_bytes(model.size_bytes);
+    FillEntry(model, *response.add_models());
   }
   return call.Write(response);
 }
 
 absl::Status DeleteModel(const Backend& backend,
                          const v1::DeleteModelRequest& request, Call& call) {
-  RETURN_IF_ERROR(backend.sources.store().Delete(call.caller(), request.model(),
-                                                 call.context()));
-  backend.loader.Forget(request.model());
-  return call.Write(v1::DeleteModelResponse());
+  ASSIGN_OR_RETURN(
+      const auto deleted,
+      backend.sources.store().Delete(call.caller(), request.model(),
+                                     request.with_files(), call.context()));
+  v1::DeleteModelResponse response;
+  for (const std::string& model : deleted) {
+    backend.loader.Forget(call.caller(), model);
+    response.add_deleted(model);
+  }
+  return call.Write(response);
 }
 
 }  // namespace loadstone::handlers

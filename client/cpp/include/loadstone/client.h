@@ -97,6 +97,22 @@ class Client {
 
   absl::Status DeleteModel(absl::string_view model,
                            const CallOptions& call = {}) const;
+  // Also deletes the uploads that a bundle is made of, which frees the space of
+  // an uploaded folder. Returns every name that was deleted.
+  absl::StatusOr<std::vector<std::string>> DeleteModelWithFiles(
+      absl::string_view model, const CallOptions& call = {}) const;
+
+  // Makes `name`, which is ORG/NAME, stand for `view` of `model` on every
+  // replica, in place of whatever it stood for.
+  absl::StatusOr<v1::PublishModelResponse> Publish(
+      absl::string_view name, absl::string_view model,
+      const v1::View& view = {}, const CallOptions& call = {}) const;
+  absl::StatusOr<v1::GetPublishedModelResponse> GetPublished(
+      absl::string_view name, const CallOptions& call = {}) const;
+  absl::StatusOr<v1::ListModelsResponse> ListPublished(
+      absl::string_view prefix = "", const CallOptions& call = {}) const;
+  absl::Status Unpublish(absl::string_view name,
+                         const CallOptions& call = {}) const;
 
   // Warms the disk cache of one server at each of the addresses, skipping those
   // that lack the model, and returns the last report.

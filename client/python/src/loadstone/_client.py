@@ -20,7 +20,7 @@ from loadstone._load import Loader
 from loadstone._manifest import Manifest
 from loadstone._tensors import Framework, Route, Tensors, api_dtype
 from loadstone._view import View, graph_options
-from loadstone.v1 import codegen_pb2, graph_pb2, tree_pb2, view_pb2
+from loadstone.v1 import codegen_pb2, graph_pb2, published_pb2, tree_pb2, view_pb2
 from loadstone.v1 import model_service_pb2 as api
 
 AnyView = View | view_pb2.View | None
@@ -306,19 +306,72 @@ class Client:
     def models(
         self, prefix: str = "", *, timeout: float | None = None
     ) -> list[api.ListModelsResponse.Entry]:
-        """Lists uploads, bundles and the model files under the served roots."""
+        """Lists uploads, bundles, published names and the model files under the served roots."""
         request = api.ListModelsRequest(prefix=prefix)
         response = _answers.all_pages(
             self._cluster, "ListModels", request, api.ListModelsResponse, Job(timeout)
         )
         return list(response.models)
 
-    def delete(self, model: str, *, timeout: float | None = None) -> None:
-        """Deletes an upload or a bundle."""
-        request = api.DeleteModelRequest(model=model)
+    def unfinished_uploads(
+        self, *, timeout: float | None = None
+    ) -> list[api.ListModelsResponse.Entry]:
+        """Lists the uploads that one replica holds for resuming. delete() takes their names."""
+        request = api.ListModelsRequest(prefix="unfinished:")
+        response = _answers.all_pages(
+            self._cluster, "ListModels", request, api.ListModelsResponse, Job(timeout)
+        )
+        return list(response.unfinished_uploads)
+
+    def delete(self, model: str, *, with_files: bool = False, timeout: float | None = None) -> None:
+        """Deletes an upload or a bundle. Only `with_files` frees an uploaded folder's space."""
+        request = api.DeleteModelRequest(model=model, with_files=with_files)
         self._cluster.retry(
             Job(timeout),
             lambda attempt: attempt.unary("DeleteModel", request, api.DeleteModelResponse),
+        )
+
+    def publish(
+        self, name: str, model: PathLike, view: AnyView = None, *, timeout: float | None = None
+    ) -> published_pb2.PublishedModel:
+        """Makes `name`, which is ORG/NAME, stand for a view of a model on every replica.
+
+        It replaces whatever the name stood for. Readers of the name see the view's result alone.
+        """
+        request = published_pb2.PublishModelRequest(
+            name=name, model=os.fspath(model), view=_message(view)
+        )
+        kind = published_pb2.PublishModelResponse
+        response = self._cluster.retry(
+            Job(timeout), lambda attempt: attempt.unary("PublishModel", request, kind)
+        )
+        _warn(response.warnings)
+        return response.published
+
+    def published(self, name: str, *, timeout: float | None = None) -> published_pb2.PublishedModel:
+        """Says what a published name stands for, as far as the token may know."""
+        request = published_pb2.GetPublishedModelRequest(name=name)
+        kind = published_pb2.GetPublishedModelResponse
+        response = self._cluster.retry(
+            Job(timeout), lambda attempt: attempt.unary("GetPublishedModel", request, kind)
+        )
+        _warn(response.warnings)
+        return response.published
+
+    def published_names(self, prefix: str = "", *, timeout: float | None = None) -> list[str]:
+        """Lists the published names."""
+        request = api.ListModelsRequest(prefix=prefix, published_only=True)
+        response = _answers.all_pages(
+            self._cluster, "ListModels", request, api.ListModelsResponse, Job(timeout)
+        )
+        return [entry.model for entry in response.models]
+
+    def unpublish(self, name: str, *, timeout: float | None = None) -> None:
+        """Removes a published name."""
+        request = published_pb2.UnpublishModelRequest(name=name)
+        kind = published_pb2.UnpublishModelResponse
+        self._cluster.retry(
+            Job(timeout), lambda attempt: attempt.unary("UnpublishModel", request, kind)
         )
 
     def prefetch(

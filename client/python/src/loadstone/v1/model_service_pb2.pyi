@@ -3,6 +3,7 @@ from loadstone.v1 import codegen_pb2 as _codegen_pb2
 from loadstone.v1 import config_pb2 as _config_pb2
 from loadstone.v1 import file_pb2 as _file_pb2
 from loadstone.v1 import graph_pb2 as _graph_pb2
+from loadstone.v1 import published_pb2 as _published_pb2
 from loadstone.v1 import tensor_pb2 as _tensor_pb2
 from loadstone.v1 import tree_pb2 as _tree_pb2
 from loadstone.v1 import view_pb2 as _view_pb2
@@ -41,14 +42,18 @@ class CreateBundleResponse(_message.Message):
     def __init__(self, model: _Optional[str] = ...) -> None: ...
 
 class DeleteModelRequest(_message.Message):
-    __slots__ = ["model"]
+    __slots__ = ["model", "with_files"]
     MODEL_FIELD_NUMBER: _ClassVar[int]
+    WITH_FILES_FIELD_NUMBER: _ClassVar[int]
     model: str
-    def __init__(self, model: _Optional[str] = ...) -> None: ...
+    with_files: bool
+    def __init__(self, model: _Optional[str] = ..., with_files: bool = ...) -> None: ...
 
 class DeleteModelResponse(_message.Message):
-    __slots__ = []
-    def __init__(self) -> None: ...
+    __slots__ = ["deleted"]
+    DELETED_FIELD_NUMBER: _ClassVar[int]
+    deleted: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, deleted: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ExportModelRequest(_message.Message):
     __slots__ = ["checksums", "file_name", "fingerprint", "format", "max_message_bytes", "max_shard_bytes", "model", "paths", "resume_from", "view"]
@@ -228,17 +233,19 @@ class ListFilesResponse(_message.Message):
     def __init__(self, files: _Optional[_Iterable[_Union[ListFilesResponse.File, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., fingerprint: _Optional[str] = ..., resolved_model: _Optional[str] = ..., commit: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ..., bucket_address: _Optional[str] = ...) -> None: ...
 
 class ListModelsRequest(_message.Message):
-    __slots__ = ["page_size", "page_token", "prefix"]
+    __slots__ = ["page_size", "page_token", "prefix", "published_only"]
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
     PREFIX_FIELD_NUMBER: _ClassVar[int]
+    PUBLISHED_ONLY_FIELD_NUMBER: _ClassVar[int]
     page_size: int
     page_token: str
     prefix: str
-    def __init__(self, prefix: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+    published_only: bool
+    def __init__(self, prefix: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., published_only: bool = ...) -> None: ...
 
 class ListModelsResponse(_message.Message):
-    __slots__ = ["models", "next_page_token"]
+    __slots__ = ["models", "next_page_token", "unfinished_uploads"]
     class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     class Entry(_message.Message):
@@ -252,13 +259,17 @@ class ListModelsResponse(_message.Message):
         def __init__(self, model: _Optional[str] = ..., kind: _Optional[_Union[ListModelsResponse.Kind, str]] = ..., size_bytes: _Optional[int] = ...) -> None: ...
     KIND_BUNDLE: ListModelsResponse.Kind
     KIND_FILE: ListModelsResponse.Kind
+    KIND_PUBLISHED: ListModelsResponse.Kind
+    KIND_UNFINISHED: ListModelsResponse.Kind
     KIND_UNSPECIFIED: ListModelsResponse.Kind
     KIND_UPLOAD: ListModelsResponse.Kind
     MODELS_FIELD_NUMBER: _ClassVar[int]
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    UNFINISHED_UPLOADS_FIELD_NUMBER: _ClassVar[int]
     models: _containers.RepeatedCompositeFieldContainer[ListModelsResponse.Entry]
     next_page_token: str
-    def __init__(self, models: _Optional[_Iterable[_Union[ListModelsResponse.Entry, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+    unfinished_uploads: _containers.RepeatedCompositeFieldContainer[ListModelsResponse.Entry]
+    def __init__(self, models: _Optional[_Iterable[_Union[ListModelsResponse.Entry, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., unfinished_uploads: _Optional[_Iterable[_Union[ListModelsResponse.Entry, _Mapping]]] = ...) -> None: ...
 
 class PrefetchModelRequest(_message.Message):
     __slots__ = ["model", "view"]

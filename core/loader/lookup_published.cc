@@ -1,0 +1,99 @@
+// The methods of Lookup that read a published name. Each hands the source, as
+// the model that it is, back to the method that called it.
+
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/base/status.h"
+#include "core/base/text.h"
+#include "core/loader/lookup.h"
+#include "core/loader/published_view.h"
+
+namespace loadstone {
+namespace {
+
+Source Unpublished(const Source& source) {
+  return {source.model, source.folder};
+}
+
+absl::StatusOr<ViewStack> StackOf(const Source& source,
+                                  const v1::View& reader) {
+  ViewStack stack = source.published->views;
+  RETURN_IF_ERROR(StackReaderView(reader, source.model.resolved_model, stack));
+  return stack;
+}
+
+}  // namespace
+
+absl::StatusOr<Loaded<ResolvedView>> Lookup::ViewOnTop(
+    const Source& source, const Loaded<ResolvedView>& base,
+    const v1::View& view, const Context& context) {
+  RETURN_IF_ERROR(source.Conceal(base.value->CheckFits()));
+  const auto compute =
+      [&](const Context& shared) -> absl::StatusOr<ResultCache::Entry> {
+    ASSIGN_OR_RETURN(const auto permit, AcquireParsePermit(shared));
+    const auto plain = WithoutHistory(*base.value);
+    ASSIGN_OR_RETURN(ResolvedView resolved,
+                     view.steps().empty() ? ViewAsStored(plain, shared)
+                                          : ApplyView(*plain, view, shared));
+    const uint64_t bytes = resolved.MemoryBytes();
+    return ResultCache::Entry{
+        std::make_shared<const ResolvedView>(std::move(resolved)), bytes,
+        base.files};
+  };
+  return Get<ResolvedView>(
+      source, RequestDigest("on top", CanonicalBytes(view), {base.fingerprint}),
+      context, compute);
+}
+
+absl::StatusOr<Loaded<ResolvedView>> Lookup::PublishedView(
+    const Source& source, const v1::View& view, const Context& context) {
+  ASSIGN_OR_RETURN(ViewStack stack, StackOf(source, view));
+  // The last view is the reader's, whose errors need no concealing. It runs
+  // even if it has no steps, to drop the history of those below.
+  if (view.steps().empty()) stack.emplace_back();
+  auto below = View(Unpublished(source), stack.front(), context);
+  for (size_t i = 1; below.ok() && i + 1 < stack.size(); ++i)
+    below = ViewOnTop(source, *below, stack[i], context);
+  RETURN_IF_ERROR(source.Conceal(below.status()));
+  return ViewOnTop(source, *below, stack.back(), context);
+}
+
+absl::StatusOr<Loaded<std::vector<v1::ConfigEntry>>> Lookup::PublishedConfig(
+    const Source& source, const std::string& top_level_key,
+    const Context& context) {
+  v1::View reader;
+  reader.set_top_level_key(top_level_key);
+  ASSIGN_OR_RETURN(const ViewStack stack, StackOf(source, reader));
+  if (ShowsWholeKey(stack)) {
+    auto config =
+        Config(Unpublished(source), stack.front().top_level_key(), context);
+    RETURN_IF_ERROR(source.Conceal(config.status()));
+    return config;
+  }
+  // Steps give tensors alone, so what was published has no other values.
+  ASSIGN_OR_RETURN(const auto view, PublishedView(source, reader, context));
+  auto entries = std::make_shared<std::vector<v1::ConfigEntry>>(1);
+  entries->front().mutable_map_value();
+  return Loaded<std::vector<v1::ConfigEntry>>{view, std::move(entries)};
+}
+
+absl::StatusOr<Loaded<graph::NormalizedModel>> Lookup::PublishedGraph(
+    const Source& source, const std::string& path,
+    const v1::GraphOptions& options, const Context& context) {
+  if (!ShowsWholeFile(source.published->views)) {
+    return Error(reason::kInvalidRequest, Quote(source.model.resolved_model),
+                 " was published as a view of tensors, which has no graph; "
+                 "publish the ONNX model with graph options alone");
+  }
+  v1::View reader;
+  *reader.mutable_graph() = options;
+  ASSIGN_OR_RETURN(const ViewStack stack, StackOf(source, reader));
+  auto model = Graph(Unpublished(source), path, stack.front().graph(), context);
+  RETURN_IF_ERROR(source.Conceal(model.status()));
+  return model;
+}
+
+}  // namespace loadstone

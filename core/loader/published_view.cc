@@ -1,0 +1,80 @@
+#include "core/loader/published_view.h"
+
+#include <memory>
+#include <utility>
+
+#include "core/base/status.h"
+#include "core/base/text.h"
+
+namespace loadstone {
+
+absl::StatusOr<v1::View> ParsePublishedView(const Publication& publication) {
+  v1::View view;
+  const bool parsed = view.ParseFromString(publication.view);
+  const size_t size = view.ByteSizeLong();
+  view.DiscardUnknownFields();
+  if (parsed && view.ByteSizeLong() == size) return view;
+  return Error(reason::kInvalidConfiguration, Quote(publication.name),
+               " was published with a view that only a later release "
+               "understands; upgrade this server");
+}
+
+absl::StatusOr<ViewStack> StackPublishedViews(
+    absl::Span<const Publication> chain) {
+  ViewStack stack(1);
+  ASSIGN_OR_RETURN(stack.front(), ParsePublishedView(chain.back()));
+  for (size_t i = chain.size() - 1; i > 0; --i) {
+    ASSIGN_OR_RETURN(const v1::View outer, ParsePublishedView(chain[i - 1]));
+    RETURN_IF_ERROR(StackReaderView(outer, chain[i].name, stack));
+  }
+  return stack;
+}
+
+// This and ShowsWholeKey() clear the fields that they know to be harmless and
+// look at what is left, so a field that is added to View counts as harmful.
+absl::Status StackReaderView(const v1::View& reader, absl::string_view name,
+                             ViewStack& stack) {
+  v1::View choices = reader;
+  choices.clear_steps();
+  v1::View refused = choices;
+  if (ShowsWholeFile(stack)) {
+    refused.clear_top_level_key();
+    refused.clear_graph();
+  }
+  if (refused.ByteSizeLong() > 0) {
+    return Error(
+        reason::kInvalidRequest, Quote(name),
+        " is a published name, whose publisher has chosen what is read "
+        "from its source; leave out the top-level key, parts and other "
+        "such options, and use steps alone");
+  }
+  stack.front().MergeFrom(choices);
+  if (!reader.steps().empty())
+    *stack.emplace_back().mutable_steps() = reader.steps();
+  return absl::OkStatus();
+}
+
+bool ShowsWholeKey(const ViewStack& stack) {
+  v1::View rest = stack.front();
+  rest.clear_top_level_key();
+  rest.clear_graph();
+  return stack.size() == 1 && rest.ByteSizeLong() == 0;
+}
+
+bool ShowsWholeFile(const ViewStack& stack) {
+  return stack.front().top_level_key().empty() && ShowsWholeKey(stack);
+}
+
+std::shared_ptr<const Checkpoint> WithoutHistory(const ResolvedView& view) {
+  Checkpoint plain = {.format = view.format(), .metadata = view.metadata()};
+  plain.tensors.reserve(view.tensors().size() + view.unsupported().size());
+  for (const auto tensors : {view.tensors(), view.unsupported()}) {
+    for (NamedTensor tensor : tensors) {
+      tensor.source_names = {tensor.name};
+      plain.tensors.push_back(std::move(tensor));
+    }
+  }
+  return std::make_shared<const Checkpoint>(std::move(plain));
+}
+
+}  // namespace loadstone

@@ -93,12 +93,19 @@ class CommandLine {
       return kUsageError;
     }
     const CLI::App& parser = *app_.get_subcommands().front();
+    if (parser.count("--local") > 0 && parser.count("--server") > 0) {
+      return Report(
+          absl::InvalidArgumentError("give --local or --server, not both"),
+          kUsageError);
+    }
     if (const absl::Status status = TakeValues(parser); !status.ok()) {
       return Report(status, kUsageError);
     }
-    const absl::StatusOr<Session> session = common_.MakeSession(stop);
+    Command& command = *commands_.at(&parser);
+    const absl::StatusOr<Session> session =
+        common_.MakeSession(command, NamedModels(parser), stop);
     if (!session.ok()) return Report(session.status(), kUsageError);
-    absl::Status status = commands_.at(&parser)->Run(*session);
+    absl::Status status = command.Run(*session);
     DieIfInterrupted();
     if (!std::cout.flush()) {
       status.Update(Error(reason::kIoError, "could not write the output"));
@@ -169,8 +176,12 @@ class CommandLine {
         RETURN_IF_ERROR(option->second.take(value));
       }
     }
+    std::vector<CLI::Option*> order = parser.parse_order();
+    std::stable_partition(order.begin(), order.end(), [&](CLI::Option* parsed) {
+      return options_.at(parsed).early;
+    });
     std::map<const CLI::Option*, size_t> taken;
-    for (const CLI::Option* parsed : parser.parse_order()) {
+    for (const CLI::Option* parsed : order) {
       const size_t index = taken[parsed]++;
       const std::string value =
           index < parsed->results().size() ? parsed->results()[index] : "";
@@ -182,7 +193,21 @@ class CommandLine {
       RETURN_IF_ERROR(
           Annotate(options_.at(parsed).take(value), parsed->get_name()));
     }
+    for (const CLI::Option* parsed : order) {
+      if (const auto& finish = options_.at(parsed).finish) {
+        RETURN_IF_ERROR(Annotate(finish(), parsed->get_name()));
+      }
+    }
     return absl::OkStatus();
+  }
+
+  std::vector<std::string> NamedModels(const CLI::App& parser) const {
+    std::vector<std::string> models;
+    for (const CLI::Option* parsed : parser.parse_order()) {
+      if (options_.at(parsed).names_model)
+        models.push_back(parsed->results()[0]);
+    }
+    return models;
   }
 
   CLI::App app_;

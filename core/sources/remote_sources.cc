@@ -30,13 +30,24 @@ absl::StatusOr<std::unique_ptr<RemoteSources>> RemoteSources::Create(
                                    options.disk_cache_bytes));
   self->files_ = std::make_unique<RemoteFiles>(self->disk_);
   if (store_is_remote || self->allowed_.Covers(kS3Scheme)) {
-    ASSIGN_OR_RETURN(self->s3_, S3Client::FromEnvironment(options.s3));
+    auto client = S3Client::FromEnvironment(options.s3);
+    self->s3_ = client.value_or(nullptr);
+    self->s3_status_ = client.status();
   }
   if (self->allowed_.Covers(kHubScheme)) {
-    ASSIGN_OR_RETURN(auto client, HubClient::FromEnvironment());
-    self->hub_ = std::make_unique<HubSource>(std::move(client), self->disk_,
-                                             *self->files_, self->allowed_,
-                                             options.warn);
+    auto client = HubClient::FromEnvironment();
+    self->hub_status_ = client.status();
+    if (client.ok()) {
+      self->hub_ = std::make_unique<HubSource>(*std::move(client), self->disk_,
+                                               *self->files_, self->allowed_,
+                                               options.warn);
+    }
+  }
+  // A private server may never need these sources, so it reports a bad setting
+  // only to the calls that do.
+  if (options.working_folder.empty()) {
+    RETURN_IF_ERROR(self->s3_status_);
+    RETURN_IF_ERROR(self->hub_status_);
   }
   return self;
 }
@@ -76,11 +87,13 @@ absl::StatusOr<ResolvedModel> RemoteSources::Resolve(
   if (absl::StartsWith(model, kHubScheme)) {
     ASSIGN_OR_RETURN(HubPath name, HubPath::Parse(model));
     RETURN_IF_ERROR(allowed_.Check(WithoutRevision(name)));
+    RETURN_IF_ERROR(hub_status_);
     return hub_->Resolve(std::move(name), context);
   }
   if (absl::StartsWith(model, kS3Scheme)) {
     ASSIGN_OR_RETURN(const S3Path path, S3Path::Parse(model));
     RETURN_IF_ERROR(allowed_.Check(path.url()));
+    RETURN_IF_ERROR(s3_status_);
     return ResolveInBucket(path, s3_, *files_, allowed_);
   }
   // The rest of a URL may hold a secret.

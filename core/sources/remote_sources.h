@@ -55,6 +55,9 @@ class RemoteSources {
   std::unique_ptr<RemoteFiles> files_;
   std::shared_ptr<S3Client> s3_;
   std::unique_ptr<HubSource> hub_;
+  // Why `s3_` or `hub_` could not be made from the environment.
+  absl::Status s3_status_;
+  absl::Status hub_status_;
 };
 
 // Whether `name` starts with a scheme and "://".

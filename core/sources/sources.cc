@@ -11,6 +11,7 @@
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/sources/limited_folder.h"
+#include "core/sources/local_paths.h"
 #include "core/sources/remote_sources.h"
 #include "core/sources/root_set.h"
 #include "core/sources/root_source.h"
@@ -22,9 +23,11 @@ namespace {
 
 class AllSources final : public Sources {
  public:
-  AllSources(RootSet roots, std::unique_ptr<RemoteSources> remote,
+  AllSources(RootSet roots, std::string working_folder,
+             std::unique_ptr<RemoteSources> remote,
              std::unique_ptr<Store> store)
       : roots_(std::move(roots)),
+        working_folder_(std::move(working_folder)),
         remote_(std::move(remote)),
         store_(std::move(store)) {}
 
@@ -41,12 +44,16 @@ class AllSources final : public Sources {
     if (layout::HasStoreScheme(model))
       return store_->Resolve(caller, model, context);
     if (IsUrl(model)) return ResolveUrl(caller.prefixes, model, context);
+    if (!working_folder_.empty())
+      return ResolveLocalPath(roots_, working_folder_, model, context);
     return ResolvePath(caller.prefixes, model, context);
   }
 
   absl::StatusOr<std::vector<ListedModel>> List(
       const Caller& caller, const ListQuery& query, const NameFilter& is_model,
       const Context& context) const override {
+    if (!working_folder_.empty())
+      return ListLocalPaths(roots_, working_folder_, query, is_model, context);
     ASSIGN_OR_RETURN(std::vector<ListedModel> models,
                      store_->List(caller, query, context));
     ASSIGN_OR_RETURN(
@@ -102,6 +109,7 @@ class AllSources final : public Sources {
   }
 
   const RootSet roots_;
+  const std::string working_folder_;
   const std::unique_ptr<RemoteSources> remote_;
   const std::unique_ptr<Store> store_;
 };
@@ -126,8 +134,8 @@ absl::StatusOr<std::unique_ptr<Sources>> Sources::Create(
     return Error(reason::kInvalidConfiguration, "cannot open the store ",
                  Quote(options.store), ": ", store.status().message());
   }
-  return std::make_unique<AllSources>(std::move(roots), std::move(remote),
-                                      *std::move(store));
+  return std::make_unique<AllSources>(std::move(roots), options.working_folder,
+                                      std::move(remote), *std::move(store));
 }
 
 }  // namespace loadstone

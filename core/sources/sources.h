@@ -38,6 +38,9 @@ struct SourceOptions {
   // --disk-cache-bytes: bounds the remote bytes in `cache_dir`.
   uint64_t disk_cache_bytes = 10 * kGiB;
   S3Options s3;
+  // Set for a private server, whose one root is "/": where relative paths
+  // start.
+  std::string working_folder;
   // May be null.
   WarningSink warn;
 };

@@ -2,21 +2,17 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <string_view>
 #include <variant>
 
 #include "absl/synchronization/mutex.h"
 #include "server/app/options.h"
+#include "server/app/private_server.h"
 #include "server/app/serve.h"
 #include "server/telemetry/log.h"
 
 int main(int argc, char** argv) {
   using loadstone::LogLevel;
-  const std::variant<loadstone::Options, int> parsed =
-      loadstone::ParseOptions(argc, argv);
-  if (const int* exit_status = std::get_if<int>(&parsed)) return *exit_status;
-  const auto& options = std::get<loadstone::Options>(parsed);
-  loadstone::StartLogging(options.log_level);
-
   // Keep message buffers mapped from one message to the next, and merge small
   // blocks as they are freed: a parse frees too many to leave for later.
   mallopt(M_MMAP_THRESHOLD, 8 << 20);
@@ -34,6 +30,15 @@ int main(int argc, char** argv) {
   sigaddset(&stop, SIGTERM);
   sigaddset(&stop, SIGINT);
   pthread_sigmask(SIG_BLOCK, &stop, nullptr);
+
+  if (argc == 2 && std::string_view(argv[1]) == "--private") {
+    loadstone::ServePrivately(stop);
+  }
+  const std::variant<loadstone::Options, int> parsed =
+      loadstone::ParseOptions(argc, argv);
+  if (const int* exit_status = std::get_if<int>(&parsed)) return *exit_status;
+  const auto& options = std::get<loadstone::Options>(parsed);
+  loadstone::StartLogging(options.log_level);
 
   const absl::Status status = loadstone::Serve(options, [&stop] {
     int signal = 0;

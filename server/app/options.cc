@@ -230,6 +230,7 @@ std::variant<Options, int> ParseOptions(int argc, const char* const* argv) {
   CLI::App app("Serves model files as tensors, graphs and code over gRPC.",
                "loadstone-server");
   app.set_version_flag("--version", LOADSTONE_VERSION);
+  app.footer("Clients run 'loadstone-server --private' for local use.");
   Flags flags(app);
   AddPlaces(flags, options);
   AddAccess(flags, options);

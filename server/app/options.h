@@ -26,6 +26,8 @@ struct Options {
   TlsFiles tls;
   std::string tokens_file;
   bool allow_unauthenticated = false;
+  // Has no flag: only a private server sets it.
+  bool read_only = false;
 
   Limits limits;
   Limit max_streams{"max-streams", 128};

@@ -175,7 +175,7 @@ absl::Status Serve(const Options& options,
                            share_socket.get(), !options.http_listen.empty()};
   AddSampledMetrics(backend, metrics);
   RequestGate gate({options.limits, options.max_streams, options.max_calls,
-                    absl::Seconds(options.stall_seconds)},
+                    absl::Seconds(options.stall_seconds), options.read_only},
                    tokens.get(), metrics);
   Service service(gate, backend);
   Store& store = sources->store();

@@ -45,6 +45,11 @@ Admission& RequestGate::AdmissionFor(const RequestScope& request) {
 
 absl::Status RequestGate::Admit(RequestScope& request,
                                 absl::string_view authorization) {
+  if (options_.read_only && request.operation().access == Access::kWrite) {
+    return Error(reason::kInvalidConfiguration,
+                 "a private server stores nothing; name files by their paths, "
+                 "or call a server that lasts");
+  }
   if (tokens_ != nullptr) {
     ASSIGN_OR_RETURN(
         Caller caller,

@@ -23,6 +23,8 @@ class RequestGate {
     Limit max_calls;
     // How long a transport waits for a client that neither reads nor sends.
     absl::Duration stall_timeout;
+    // Refuses whatever would write to the store, as a private server must.
+    bool read_only = false;
   };
 
   // `tokens` and `metrics` must outlive this. Null `tokens` lets everybody in.

@@ -89,17 +89,37 @@ def llama_rank():
     }
 
 
+def phi3_rank(heads=32, key_value_heads=32, head_size=96, ours=slice(0, 16), shared=slice(0, 16)):
+    """Rank 0 of 2 by default. `ours` are its query heads, and `shared` its key/value heads."""
+    q, o = floats(heads, head_size, 3), floats(3, heads, head_size)
+    k, v = floats(2, key_value_heads, head_size, 3)
+    gate, up, down = floats(heads, 3), floats(heads, 3), floats(3, heads)
+
+    def fused(q, k, v, o, gate, up, down):
+        return {
+            "layers.0.self_attn.qkv_proj.weight": np.concatenate([q, k, v]).reshape(-1, 3),
+            "layers.0.self_attn.o_proj.weight": o.reshape(3, -1),
+            "layers.0.mlp.gate_up_proj.weight": np.concatenate([gate, up]),
+            "layers.0.mlp.down_proj.weight": down,
+            "lm_head.weight": up,
+        }
+
+    rank = fused(q[ours], k[shared], v[shared], o[:, ours], gate[ours], up[ours], down[:, ours])
+    return fused(q, k, v, o, gate, up, down), rank
+
+
 def stack_experts():
     experts, router = floats(8, 2, 3), {"moe.gate.weight": floats(8, 3)}
     stored = {f"moe.experts.{i}.w1.weight": expert for i, expert in enumerate(experts)}
     return stored | router, {"moe.experts.w1.weight": experts} | router
 
 
-CASES = [burn_import, strip_prefixes, resnet_to_burn, gpt2_to_linear, llama_rank, stack_experts]
+CASES = [burn_import, strip_prefixes, resnet_to_burn, gpt2_to_linear, llama_rank, phi3_rank, stack_experts]
 
 
-def check_export(server, model, view, wanted, output):
-    done = server.cli("export", model, "--view", VIEWS / f"{view}.json", "-o", output)
+def check_export(server, model, view, wanted, output, **values):
+    sets = [f"--set={name}={value}" for name, value in values.items()]
+    done = server.cli("export", model, "--view", VIEWS / f"{view}.json", *sets, "-o", output)
     assert "warning" not in done.stderr.lower()
     np.testing.assert_equal(load_file(output), wanted)
 
@@ -109,6 +129,37 @@ def test_ready_view(server, root, tmp_path, case):
     stored, wanted = case()
     save_file(stored, root / "in.safetensors")
     check_export(server, "in.safetensors", case.__name__, wanted, tmp_path / "out.safetensors")
+
+
+def test_the_llama_view_takes_its_rank_and_head_size(server, root, tmp_path):
+    stored, _ = llama_rank()
+    save_file(stored, root / "in.safetensors")
+    halves = {
+        name: np.split(array, 2, 1 if "o_proj" in name or "down" in name else 0)[1]
+        for name, array in stored.items()
+        if "norm" not in name
+    }
+    for prefix, parts, whole in [("self_attn", "qkv", "qkv"), ("mlp", ("gate", "up"), "gate_up")]:
+        name = f"model.layers.0.{prefix}.{{}}_proj.weight".format
+        halves[name(whole)] = np.concatenate([halves.pop(name(part)) for part in parts])
+    output, values = tmp_path / "out.safetensors", {"rank": 1, "ranks": 2, "head_size": 64}
+    wanted = halves | {"model.norm.weight": stored["model.norm.weight"]}
+    check_export(server, "in.safetensors", "llama_rank", wanted, output, **values)
+
+
+def test_the_phi3_view_shares_key_value_heads(server, root, tmp_path):
+    sizes = {"heads": 8, "key_value_heads": 2, "head_size": 5}
+    stored, wanted = phi3_rank(**sizes, ours=slice(6, 8), shared=slice(1, 2))
+    save_file(stored, root / "in.safetensors")
+    output = tmp_path / "out.safetensors"
+    check_export(server, "in.safetensors", "phi3_rank", wanted, output, rank=3, ranks=4, **sizes)
+
+
+@pytest.mark.parametrize("fused", ["self_attn.qkv_proj", "mlp.gate_up_proj"])
+def test_the_llama_view_refuses_fused_weights(server, root, fused):
+    save_file({f"layers.0.{fused}.weight": floats(6144, 1)}, root / "in.safetensors")
+    done = server.cli("ls", "in.safetensors", "--view", VIEWS / "llama_rank.json", check=False)
+    assert done.returncode == 1 and fused in done.stderr and "STEP_NOT_APPLICABLE" in done.stderr
 
 
 META_VIEWS = {"join_meta_llama2": 1, "join_meta_llama3": 0}

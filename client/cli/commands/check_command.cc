@@ -101,7 +101,8 @@ class CheckCommand : public Command {
     }
     v1::View view;
     if (!against_view_.empty()) {
-      RETURN_IF_ERROR(ReadJsonFile(against_view_, view));
+      ViewParameters defaults;
+      RETURN_IF_ERROR(ReadViewFile(against_view_, defaults, view));
     }
     ASSIGN_OR_RETURN(const client::Manifest other,
                      session.client.GetManifest(against_, view, session.call));

@@ -21,6 +21,8 @@ class DeleteCommand : public Command {
                "space")};
   }
 
+  bool NeedsLastingServer() const override { return true; }
+
   absl::Status Run(const Session& session) override {
     if (with_files_) {
       RETURN_IF_ERROR(

@@ -18,6 +18,8 @@ class PrefetchCommand : public Command {
     return WithViewOptions({ModelArgument(model_)}, view_);
   }
 
+  bool NeedsLastingServer() const override { return true; }
+
   absl::Status Run(const Session& session) override {
     ASSIGN_OR_RETURN(
         const v1::PrefetchModelResponse report,

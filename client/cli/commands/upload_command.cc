@@ -23,6 +23,8 @@ class UploadCommand : public Command {
                    "Hash before sending, to skip files that the server has")};
   }
 
+  bool NeedsLastingServer() const override { return true; }
+
   absl::Status Run(const Session& session) override {
     ASSIGN_OR_RETURN(
         const std::string model,

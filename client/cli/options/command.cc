@@ -38,11 +38,14 @@ Option Number(std::string names, std::string value_name, int& target,
           }};
 }
 
-Option ModelArgument(std::string& target) {
-  return Text("MODEL", "", target,
-              "A path under the server's roots, sha256:..., bundle:..., "
-              "hf://... or s3://...",
-              Option::Count::kRequired);
+Option ModelArgument(std::string& target, std::string name) {
+  Option option =
+      Text(std::move(name), "", target,
+           "A path (under the server's roots, or local), sha256:..., "
+           "bundle:..., hf://... or s3://...",
+           Option::Count::kRequired);
+  option.names_model = true;
+  return option;
 }
 
 void AddGroup(Options& options, const std::string& group, Options more) {

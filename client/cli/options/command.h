@@ -27,6 +27,12 @@ struct Option {
   std::string group = "Options";
   // An environment variable that gives the value by default.
   std::string variable;
+  // Its value names a model, which may be a local path.
+  bool names_model = false;
+  // Taken before the other options, wherever it stands.
+  bool early = false;
+  // If set, checks the outcome once every option has been taken.
+  std::function<absl::Status()> finish;
 };
 using Options = std::vector<Option>;
 
@@ -36,7 +42,7 @@ Option Text(std::string names, std::string value_name, std::string& target,
             std::string help, Option::Count count = Option::Count::kOptional);
 Option Number(std::string names, std::string value_name, int& target,
               std::string help);
-Option ModelArgument(std::string& target);
+Option ModelArgument(std::string& target, std::string name = "MODEL");
 
 // Appends `more` under the heading `group`.
 void AddGroup(Options& options, const std::string& group, Options more);
@@ -60,6 +66,9 @@ class Command {
   virtual Options DeclareOptions() = 0;
   // A failure is printed and makes the exit code 1.
   virtual absl::Status Run(const Session& session) = 0;
+  // True if the command works on what a server keeps, which makes no sense for
+  // a private one.
+  virtual bool NeedsLastingServer() const { return false; }
 };
 
 }  // namespace loadstone::cli

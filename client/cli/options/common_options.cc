@@ -1,15 +1,23 @@
 #include "client/cli/options/common_options.h"
 
+#include <iostream>
 #include <string>
 #include <utility>
+#include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/numbers.h"
 #include "absl/time/clock.h"
+#include "client/cli/options/local_use.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 
 namespace loadstone::cli {
 namespace {
+
+std::string DefaultAddress() {
+  return absl::StrCat("127.0.0.1:", kDefaultPort);
+}
 
 Option OrVariable(std::string variable, Option option) {
   option.variable = std::move(variable);
@@ -47,10 +55,16 @@ Options CommonOptions::Declare() {
   AddGroup(
       options, "Connection",
       {OrVariable("LOADSTONE_SERVER",
-                  Text("-s,--server", "ADDR", server_,
-                       "HOST:PORT or unix:PATH, with commas between replicas "
-                       "(default " +
-                           server_ + ")")),
+                  {"-s,--server", "ADDR",
+                   "HOST:PORT or unix:PATH, with commas between replicas "
+                   "(default " +
+                       DefaultAddress() + ")",
+                   [this](const std::string& address) {
+                     server_ = address;
+                     return absl::OkStatus();
+                   }}),
+       Switch("--local", local_,
+              "Work on local paths, hf:// and s3:// through a private server"),
        Switch("--tls", client_.tls, "Use TLS, trusting the system's CAs"),
        OrVariable("LOADSTONE_TLS_CA",
                   Text("--tls-ca", "FILE", client_.tls_ca_file,
@@ -82,9 +96,28 @@ Options CommonOptions::Declare() {
   return options;
 }
 
-absl::StatusOr<Session> CommonOptions::MakeSession(std::stop_token stop) const {
-  ASSIGN_OR_RETURN(client::Client connected,
-                   client::Client::Connect(server_, client_));
+absl::StatusOr<client::Client> CommonOptions::MakeClient(
+    const Command& command, const std::vector<std::string>& models) const {
+  if (local_) {
+    if (!command.NeedsLastingServer()) return client::Client::Local();
+    return Error(reason::kInvalidRequest,
+                 "this command works on what a server keeps, and a private "
+                 "server keeps nothing; leave out --local");
+  }
+  if (!server_.has_value() && !client_.wait_for_server &&
+      !command.NeedsLastingServer() && absl::c_any_of(models, IsLocalPath) &&
+      DefaultAddressRefuses()) {
+    std::cerr << "note: no server answers at " << DefaultAddress()
+              << ", so this runs as with --local\n";
+    return client::Client::Local();
+  }
+  return client::Client::Connect(server_.value_or(DefaultAddress()), client_);
+}
+
+absl::StatusOr<Session> CommonOptions::MakeSession(
+    const Command& command, const std::vector<std::string>& models,
+    std::stop_token stop) const {
+  ASSIGN_OR_RETURN(client::Client connected, MakeClient(command, models));
   return Session{std::move(connected),
                  {.deadline = absl::Now() + timeout_, .stop = std::move(stop)},
                  json_};

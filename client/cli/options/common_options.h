@@ -1,8 +1,10 @@
 #ifndef LOADSTONE_CLIENT_CLI_OPTIONS_COMMON_OPTIONS_H_
 #define LOADSTONE_CLIENT_CLI_OPTIONS_COMMON_OPTIONS_H_
 
+#include <optional>
 #include <stop_token>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -16,10 +18,19 @@ class CommonOptions {
  public:
   // This object must outlive the result.
   Options Declare();
-  absl::StatusOr<Session> MakeSession(std::stop_token stop) const;
+  // Connects to the server that the options choose for `command`, or starts a
+  // private one. `models` are the command's arguments that name models.
+  absl::StatusOr<Session> MakeSession(const Command& command,
+                                      const std::vector<std::string>& models,
+                                      std::stop_token stop) const;
 
  private:
-  std::string server_ = "127.0.0.1:50051";
+  absl::StatusOr<client::Client> MakeClient(
+      const Command& command, const std::vector<std::string>& models) const;
+
+  // Unset unless the user named a server.
+  std::optional<std::string> server_;
+  bool local_ = false;
   client::ClientOptions client_;
   absl::Duration timeout_ = absl::InfiniteDuration();
   bool json_ = false;

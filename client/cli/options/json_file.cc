@@ -224,8 +224,13 @@ absl::Status CheckMessage(element value, const Descriptor& type,
   return absl::OkStatus();
 }
 
-absl::Status ParseJson(std::string text, google::protobuf::Message& message) {
+// `parameters` is null unless `message` is a view.
+absl::Status ParseJson(std::string text, ViewParameters* parameters,
+                       google::protobuf::Message& message) {
   RETURN_IF_ERROR(Cleaner(text).Run());
+  if (parameters != nullptr) {
+    ASSIGN_OR_RETURN(text, parameters->Expand(text));
+  }
   simdjson::dom::parser parser;
   element root;
   if (const auto error = parser.parse(text).get(root)) {
@@ -243,7 +248,13 @@ absl::Status ParseJson(std::string text, google::protobuf::Message& message) {
 absl::Status ReadJsonFile(const std::string& path,
                           google::protobuf::Message& message) {
   ASSIGN_OR_RETURN(std::string text, client::ReadTextFile(path));
-  return Annotate(ParseJson(std::move(text), message), Quote(path));
+  return Annotate(ParseJson(std::move(text), nullptr, message), Quote(path));
+}
+
+absl::Status ReadViewFile(const std::string& path, ViewParameters& parameters,
+                          v1::View& view) {
+  ASSIGN_OR_RETURN(std::string text, client::ReadTextFile(path));
+  return Annotate(ParseJson(std::move(text), &parameters, view), Quote(path));
 }
 
 }  // namespace loadstone::cli

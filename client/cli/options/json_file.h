@@ -4,7 +4,9 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "client/cli/options/view_parameters.h"
 #include "google/protobuf/message.h"
+#include "loadstone/v1/view.pb.h"
 
 namespace loadstone::cli {
 
@@ -13,6 +15,10 @@ namespace loadstone::cli {
 // not.
 absl::Status ReadJsonFile(const std::string& path,
                           google::protobuf::Message& message);
+
+// As ReadJsonFile(), for a view file, which may also declare parameters.
+absl::Status ReadViewFile(const std::string& path, ViewParameters& parameters,
+                          v1::View& view);
 
 }  // namespace loadstone::cli
 

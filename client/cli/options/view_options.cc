@@ -34,11 +34,25 @@ std::pair<std::string, std::string> SplitAtEquals(const std::string& text) {
   return {text.substr(0, equals), text.substr(equals + 1)};
 }
 
-absl::Status MergeFile(v1::View& view, const std::string& path) {
-  v1::View more;
-  RETURN_IF_ERROR(ReadJsonFile(path, more));
-  view.MergeFrom(more);
-  return absl::OkStatus();
+// --view and --set.
+Options ViewFileOptions(v1::View& view) {
+  const auto parameters = std::make_shared<ViewParameters>();
+  return {{"--view", "FILE", "A View message as JSON",
+           [&view, parameters](const std::string& path) {
+             v1::View more;
+             RETURN_IF_ERROR(ReadViewFile(path, *parameters, more));
+             view.MergeFrom(more);
+             return absl::OkStatus();
+           }},
+          {.names = "--set",
+           .value_name = "NAME=VALUE",
+           .help = "Set a parameter that a view file declares",
+           .take =
+               [parameters](const std::string& assignment) {
+                 return parameters->Set(assignment);
+               },
+           .early = true,
+           .finish = [parameters] { return parameters->CheckAllDeclared(); }}};
 }
 
 absl::Status AddRename(v1::View& view, const std::string& value) {
@@ -123,15 +137,14 @@ absl::StatusOr<Precision> ParsePrecision(const std::string& name) {
 
 Options WithViewOptions(Options options, v1::View& view) {
   const std::string group = "View (steps apply in the order given)";
-  AddGroup(
-      options, group,
-      {Editing(view, "--view", "FILE", "A View message as JSON", MergeFile),
-       Editing(view, "--top-level-key", "KEY",
-               "Start from this entry, such as state_dict",
-               [](v1::View& edited, const std::string& key) {
-                 edited.set_top_level_key(key);
-                 return absl::OkStatus();
-               })});
+  AddGroup(options, group, ViewFileOptions(view));
+  AddGroup(options, group,
+           {Editing(view, "--top-level-key", "KEY",
+                    "Start from this entry, such as state_dict",
+                    [](v1::View& edited, const std::string& key) {
+                      edited.set_top_level_key(key);
+                      return absl::OkStatus();
+                    })});
   AddGroup(options, group, SelectOptions(view));
   AddGroup(
       options, group,

@@ -42,6 +42,13 @@ class Client {
   static absl::StatusOr<Client> Connect(absl::string_view addresses,
                                         const ClientOptions& options = {});
 
+  // Starts a private server, for work on this machine's own files. A model is
+  // then any path that this process can read, an hf:// name or an s3:// one.
+  // Nothing can be stored. The server ends with the last copy of the client, or
+  // with this process. By default it is the loadstone-server beside this
+  // program, or else the one on PATH.
+  static absl::StatusOr<Client> Local(const std::string& server_program = "");
+
   absl::StatusOr<Manifest> GetManifest(absl::string_view model,
                                        const v1::View& view = {},
                                        const CallOptions& call = {}) const;

@@ -8,6 +8,7 @@ tensors = loadstone.connect("127.0.0.1:50051").load("gpt2/model.safetensors")
 from loadstone._client import Client, connect
 from loadstone._download import WrittenFiles
 from loadstone._errors import CodegenError, GraphError, LoadstoneError, LoadstoneWarning
+from loadstone._local import local
 from loadstone._manifest import Manifest, TensorInfo
 from loadstone._tensors import Tensors
 from loadstone._view import Target, View
@@ -25,4 +26,5 @@ __all__ = [
     "View",
     "WrittenFiles",
     "connect",
+    "local",
 ]

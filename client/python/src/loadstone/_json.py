@@ -3,12 +3,14 @@
 import json
 import os
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from google.protobuf import json_format
 from google.protobuf.message import Message
 
 from loadstone._credentials import PathLike, read_text
+from loadstone._parameters import expand
 
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.?)*(?:"|\Z)|//[^\r\n]*|/\*.*?(?:\*/|\Z)|\S', re.DOTALL)
 
@@ -44,13 +46,13 @@ def _refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return dict(pairs)
 
 
-def read_message(path: PathLike, message: Message) -> None:
+def read_message(path: PathLike, message: Message, parameters: Mapping[str, int | str]) -> None:
     """Comments, trailing commas and a BOM are allowed; an unknown or repeated field is not."""
     text = read_text(path)
     try:
         value = json.loads(_strict(text), object_pairs_hook=_refuse_repeats)
         if not isinstance(value, dict):
             raise ValueError("expected an object in { }")
-        json_format.ParseDict(value, message)
+        json_format.ParseDict(expand(value, parameters), message)
     except (ValueError, RecursionError, json_format.ParseError) as error:
         raise ValueError(f"{os.fspath(path)!r}: {error}") from None

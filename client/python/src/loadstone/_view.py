@@ -69,10 +69,13 @@ class View:
         return view
 
     @classmethod
-    def from_file(cls, path: PathLike) -> "View":
-        """Reads a file such as the CLI's --view takes: JSON, with comments allowed."""
+    def from_file(cls, path: PathLike, parameters: Mapping[str, int | str] | None = None) -> "View":
+        """Reads a file such as the CLI's --view takes: JSON, with comments allowed.
+
+        `parameters` replaces the defaults that the file declares, as --set does.
+        """
         view = cls()
-        read_message(path, view._message)
+        read_message(path, view._message, parameters or {})
         return view
 
     def to_message(self) -> view_pb2.View:

@@ -1,4 +1,5 @@
 loadstone_library(cli RECURSE DEPS loadstone_client loadstone_tensor)
+target_link_libraries(loadstone_cli PRIVATE CLI11::CLI11)
 
 add_executable(loadstone-cli main.cc)
 target_link_libraries(loadstone-cli PRIVATE loadstone_cli CLI11::CLI11)

@@ -1,5 +1,5 @@
 // The calls whose answers are messages. Those that move tensors or files are in
-// read.cc, load.cc, upload.cc and download.cc.
+// read.cc, load.cc, upload.cc, download.cc and model_files.cc.
 
 #include "loadstone/client.h"
 
@@ -97,6 +97,21 @@ absl::StatusOr<Manifest> Client::GetManifest(absl::string_view model,
       std::shared_ptr<const v1::GetManifestResponse>(arena, &contents));
   manifest.view_ = view;
   return manifest;
+}
+
+absl::StatusOr<FileList> Client::ListFiles(absl::string_view model,
+                                           const v1::View& view,
+                                           uint64_t max_shard_bytes,
+                                           const CallOptions& call) const {
+  auto request = ViewRequest<v1::ListFilesRequest>(model, view);
+  request.set_max_shard_bytes(max_shard_bytes);
+  FileList files{.view = view, .max_shard_bytes = max_shard_bytes};
+  RETURN_IF_ERROR(
+      MergePages(*cluster_, "ListFiles", request, call, files.contents));
+  if (files.contents.resolved_model().empty()) {
+    files.contents.set_resolved_model(std::string(model));
+  }
+  return files;
 }
 
 absl::StatusOr<v1::GetGraphResponse> Client::GetGraph(

@@ -10,8 +10,6 @@
 #include <string>
 #include <system_error>
 
-#include "absl/strings/match.h"
-#include "absl/strings/str_split.h"
 #include "client/cpp/errors.h"
 #include "core/base/digest.h"
 #include "core/base/status.h"
@@ -21,13 +19,6 @@ namespace loadstone::client {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool StaysInside(absl::string_view name) {
-  for (const absl::string_view segment : absl::StrSplit(name, '/')) {
-    if (segment.empty() || segment == "." || segment == "..") return false;
-  }
-  return !absl::StrContains(name, '\0');
-}
 
 absl::Status MakeParents(const fs::path& path) {
   std::error_code error;
@@ -93,7 +84,7 @@ absl::StatusOr<std::unique_ptr<StagedFiles>> StagedFiles::Create(
   while (ancestor.has_relative_path() && !fs::exists(ancestor, error)) {
     ancestor = ancestor.parent_path();
   }
-  const fs::path staging = ancestor / (".loadstone-" + RandomHex(8));
+  const fs::path staging = ancestor / (kStagingPrefix + RandomHex(8));
   if (mkdir(staging.c_str(), 0700) != 0) {
     return FileError(errno, "write in",
                      ancestor.empty() ? "." : ancestor.native());
@@ -108,10 +99,6 @@ StagedFiles::~StagedFiles() {
 
 absl::Status StagedFiles::Begin(const std::string& name) {
   RETURN_IF_ERROR(EndFile());
-  if (!StaysInside(name)) {
-    return BadAnswer(absl::StrCat("the file name ", Quote(name),
-                                  " leads out of its folder"));
-  }
   const fs::path path = staging_ / name;
   RETURN_IF_ERROR(MakeParents(path));
   file_ = Descriptor(

@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "client/cpp/file_receiver.h"
 #include "core/io/descriptor.h"
 #include "loadstone/client.h"
 
@@ -20,9 +21,12 @@ namespace loadstone::client {
 absl::StatusOr<std::filesystem::path> ResolveOutputFile(
     const std::filesystem::path& path);
 
+// How the name of a folder of staged files starts.
+inline constexpr char kStagingPrefix[] = ".loadstone-";
+
 // Files that appear in a folder only once all of them are on disk. Until then
 // they lie in a hidden folder, which the destructor removes.
-class StagedFiles {
+class StagedFiles : public FileSink {
  public:
   // `folder` need not exist; if not, it too appears at Commit().
   static absl::StatusOr<std::unique_ptr<StagedFiles>> Create(
@@ -32,12 +36,11 @@ class StagedFiles {
       : folder_(std::move(folder)), staging_(std::move(staging)) {}
   StagedFiles(const StagedFiles&) = delete;
   StagedFiles& operator=(const StagedFiles&) = delete;
-  ~StagedFiles();
+  ~StagedFiles() override;
 
-  // Ends the current file and starts one. Refuses a `name` that was used before
-  // or would leave the folder.
-  absl::Status Begin(const std::string& name);
-  absl::Status Append(absl::string_view bytes);
+  // Refuses a `name` that was used before.
+  absl::Status Begin(const std::string& name) override;
+  absl::Status Append(absl::string_view bytes) override;
   // Replaces any files of the same names, keeping their permissions.
   absl::StatusOr<WrittenFiles> Commit();
 

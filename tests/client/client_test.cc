@@ -102,6 +102,32 @@ TEST_F(ClientTest, ReadsIntoTheCallersBuffers) {
   EXPECT_EQ(ErrorReason(client.GetManifest("no").status()), "MODEL_NOT_FOUND");
 }
 
+TEST_F(ClientTest, AFileListPinsOneVersionOfTheFolder) {
+  WriteFile(root_.path() / "config.json", "{}");
+  const ServerProcess server(root_.path());
+  ASSERT_OK_AND_ASSIGN(const Client client, Client::Connect(server.address()));
+  v1::View view;
+  view.add_steps()->mutable_select()->add_include("small");
+  ASSERT_OK_AND_ASSIGN(const FileList files, client.ListFiles(kModel, view));
+  ASSERT_OK_AND_ASSIGN(const std::string config,
+                       client.ReadFile(files, "config.json"));
+  EXPECT_EQ(config, "{}");
+
+  const TemporaryFolder out;
+  ASSERT_OK_AND_ASSIGN(
+      const WrittenFiles written,
+      client.Export(kModel, view, v1::EXPORT_FORMAT_FOLDER, out.path() / "a"));
+  EXPECT_THAT(written.paths, ElementsAre(out.path() / "a" / "config.json",
+                                         out.path() / "a" / kModel));
+
+  WriteFile(root_.path() / "config.json", "{ }");
+  EXPECT_EQ(ErrorReason(client.ReadFile(files, kModel).status()),
+            "MODEL_CHANGED");
+  EXPECT_EQ(ErrorReason(client.ExportFolder(files, out.path() / "b").status()),
+            "MODEL_CHANGED");
+  EXPECT_FALSE(std::filesystem::exists(out.path() / "b"));
+}
+
 TEST_F(ClientTest, LoadsTheSameByEitherRoute) {
   const ServerProcess server(root_.path(), Sharing());
   ASSERT_OK_AND_ASSIGN(const Client client, Client::Connect(server.address()));

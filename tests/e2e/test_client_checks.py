@@ -135,6 +135,41 @@ def test_generated_files_stay_in_their_folder(connect, stand_in, path, tmp_path)
 
 
 @both_clients
+@pytest.mark.parametrize(
+    ("listed", "sent", "words"),
+    [
+        (["a", "../x"], ["a", "../x"], "leads out"),
+        (["a", "{here}/x"], ["a", "{here}/x"], "leads out"),
+        (["a", "b/./c"], ["a", "b/./c"], "leads out"),
+        (["a", "b"], ["a"], "'b' is missing"),
+        (["a", "b"], ["b"], "not as listed"),
+        (["a"], ["a", "b"], "not as listed"),
+        ([], [], "no file"),
+    ],
+)
+def test_a_folder_holds_what_was_listed(connect, stand_in, listed, sent, words, tmp_path):
+    files = [{"path": path.format(here=tmp_path), "size_bytes": 2} for path in listed]
+    chunks = [whole(path.format(here=tmp_path)) for path in sent]
+    address = stand_in(
+        ListFiles=[{"files": files, "fingerprint": "f"}],
+        ExportModel=[{"chunks": chunks, "fingerprint": "f"}],
+    )
+    with fails_with("DATA_CORRUPTED", words):
+        connect(address).export_folder("m", tmp_path / "out")
+    assert list(tmp_path.iterdir()) == []
+
+
+@both_clients
+def test_a_file_of_another_version_than_was_listed(connect, stand_in):
+    address = stand_in(
+        ListFiles=[{"files": [{"path": "a", "size_bytes": 2}], "fingerprint": "f"}],
+        ExportModel=[{"chunks": [whole("a")], "fingerprint": "g"}],
+    )
+    with fails_with("DATA_CORRUPTED", "another version"):
+        connect(address).read_file("m", "a")
+
+
+@both_clients
 def test_upload_stored_under_another_digest(connect, stand_in, tmp_path):
     (tmp_path / "file").write_bytes(b"abcd")
     address = stand_in(QueryUpload=[{}], UploadFile=[{"model": "sha256:" + "0" * 64}])

@@ -20,6 +20,8 @@ CALLS = {
     "graph": lambda client, out: client.graph(MODEL),
     "prefetch": lambda client, out: client.prefetch(MODEL),
     "export": lambda client, out: client.export(MODEL, out / "m.safetensors"),
+    "files": lambda client, out: client.files(MODEL),
+    "export_folder": lambda client, out: client.export_folder(MODEL, out / "folder"),
     "generate_code": lambda client, out: client.generate_code(MODEL, out / "crate"),
 }
 # The replicas, and the reason that a call must fail with, or None. A client starts at an address of

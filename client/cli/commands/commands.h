@@ -13,6 +13,7 @@ std::unique_ptr<Command> MakeCodegenCommand();
 std::unique_ptr<Command> MakeConfigCommand();
 std::unique_ptr<Command> MakeDeleteCommand();
 std::unique_ptr<Command> MakeExportCommand();
+std::unique_ptr<Command> MakeFilesCommand();
 std::unique_ptr<Command> MakeGetCommand();
 std::unique_ptr<Command> MakeGraphCommand();
 std::unique_ptr<Command> MakeLsCommand();

@@ -1,9 +1,12 @@
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "client/cli/commands/commands.h"
+#include "client/cli/options/shard_option.h"
 #include "client/cli/options/view_options.h"
 #include "client/cli/output/output.h"
 #include "client/cli/output/progress_bar.h"
@@ -29,25 +32,51 @@ class ExportCommand : public Command {
   Options DeclareOptions() override {
     return WithViewOptions(
         {ModelArgument(model_),
-         Text("-o,--output", "FILE", output_,
-              "The file to write: .safetensors, .bpk or .onnx (required)",
+         Text("-o,--output", "PATH", output_,
+              "The file to write (.safetensors, .bpk or .onnx), or with "
+              "--format folder a new or empty folder (required)",
               Option::Count::kRequired),
          Text("--format", "NAME", format_,
-              "safetensors, burnpack or onnx, whatever the extension")},
+              "safetensors, burnpack, onnx or folder, whatever the extension"),
+         ShardSizeOption(max_shard_bytes_),
+         {"--only", "PATH", "Write only this file of a folder; may be repeated",
+          [this](const std::string& path) {
+            paths_.push_back(path);
+            return absl::OkStatus();
+          }}},
         view_);
   }
 
   absl::Status Run(const Session& session) override {
-    ASSIGN_OR_RETURN(const v1::ExportFormat format, Format());
     ASSIGN_OR_RETURN(
         const client::WrittenFiles files,
-        session.client.Export(model_, view_, format, output_,
-                              ProgressBar("Exporting", session).call()));
+        format_ == "folder" ? WriteAsFolder(session) : WriteAsFile(session));
     PrintWrittenFiles(session, files);
     return absl::OkStatus();
   }
 
  private:
+  absl::StatusOr<client::WrittenFiles> WriteAsFolder(
+      const Session& session) const {
+    ASSIGN_OR_RETURN(const client::FileList files,
+                     session.client.ListFiles(model_, view_, max_shard_bytes_,
+                                              session.call));
+    return session.client.ExportFolder(
+        files, output_, paths_, ProgressBar("Exporting", session).call());
+  }
+
+  absl::StatusOr<client::WrittenFiles> WriteAsFile(
+      const Session& session) const {
+    if (max_shard_bytes_ > 0 || !paths_.empty()) {
+      return Error(reason::kInvalidRequest,
+                   "--max-shard-size and --only are for folders; add --format "
+                   "folder, or leave them out");
+    }
+    ASSIGN_OR_RETURN(const v1::ExportFormat format, Format());
+    return session.client.Export(model_, view_, format, output_,
+                                 ProgressBar("Exporting", session).call());
+  }
+
   absl::StatusOr<v1::ExportFormat> Format() const {
     const std::string extension = absl::AsciiStrToLower(
         std::filesystem::path(output_).extension().native());
@@ -59,17 +88,19 @@ class ExportCommand : public Command {
     }
     if (!format_.empty()) {
       return Error(reason::kInvalidRequest, "--format: ", Quote(format_),
-                   " is not one of safetensors, burnpack, onnx");
+                   " is not one of safetensors, burnpack, onnx, folder");
     }
     return Error(reason::kInvalidRequest, Quote(output_),
                  " names no format; end it in .safetensors, .bpk or .onnx, or "
-                 "give --format");
+                 "give --format, such as --format folder");
   }
 
   std::string model_;
   v1::View view_;
   std::string output_;
   std::string format_;
+  uint64_t max_shard_bytes_ = 0;
+  std::vector<std::string> paths_;
 };
 
 }  // namespace

@@ -49,6 +49,14 @@ class Cli:
     def export(self, model, path):
         self._run("export", model, "-o", path)
 
+    def read_file(self, model, path):
+        return self._run("files", model, path)
+
+    def export_folder(self, model, folder, max_shard_bytes=0, paths=()):
+        flags = [f"--only={path}" for path in paths]
+        flags += [f"--max-shard-size={max_shard_bytes}"] if max_shard_bytes else []
+        self._run("export", model, "--format", "folder", "-o", folder, *flags)
+
     def generate_code(self, model, folder):
         self._run("codegen", model, "-o", folder)
 

@@ -31,6 +31,16 @@ struct WrittenFiles {
   std::vector<std::string> warnings;
 };
 
+// The files of one version of a model folder. Calls that are given it read
+// exactly that version or fail with MODEL_CHANGED.
+struct FileList {
+  // What the folder was asked for with.
+  v1::View view;
+  uint64_t max_shard_bytes = 0;
+  // Every page in one message.
+  v1::ListFilesResponse contents;
+};
+
 // Calls a Loadstone server, or replicas that serve the same models. Every call
 // blocks, and carries on after a dropped connection, from another replica if
 // need be. Thread-safe; copies share their connections.
@@ -73,11 +83,32 @@ class Client {
                                      const CallOptions& call = {}) const;
 
   // Writes a view as a model file. `path` is replaced only once all is on disk.
+  // With EXPORT_FORMAT_FOLDER this is ListFiles() and then ExportFolder().
   absl::StatusOr<WrittenFiles> Export(absl::string_view model,
                                       const v1::View& view,
                                       v1::ExportFormat format,
                                       const std::filesystem::path& path,
                                       const CallOptions& call = {}) const;
+
+  // Lists a view as a model folder: its config, tokenizer and other side files,
+  // and its weights as safetensors. A `max_shard_bytes` of zero leaves the size
+  // of the shards to the server.
+  absl::StatusOr<FileList> ListFiles(absl::string_view model,
+                                     const v1::View& view = {},
+                                     uint64_t max_shard_bytes = 0,
+                                     const CallOptions& call = {}) const;
+
+  // Gives a whole file in memory. FILE_MISSING if `files` has no such path.
+  absl::StatusOr<std::string> ReadFile(const FileList& files,
+                                       absl::string_view path,
+                                       const CallOptions& call = {}) const;
+
+  // Writes the files that `paths` names, or else every file, into `folder`: all
+  // of them or none. INVALID_PATH unless `folder` is absent or empty.
+  absl::StatusOr<WrittenFiles> ExportFolder(
+      const FileList& files, const std::filesystem::path& folder,
+      absl::Span<const std::string> paths = {},
+      const CallOptions& call = {}) const;
 
   // Writes source code for an ONNX model into `folder`, all of it or none.
   absl::StatusOr<WrittenFiles> GenerateCode(absl::string_view model,

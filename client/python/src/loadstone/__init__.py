@@ -8,6 +8,7 @@ tensors = loadstone.connect("127.0.0.1:50051").load("gpt2/model.safetensors")
 from loadstone._client import Client, connect
 from loadstone._download import WrittenFiles
 from loadstone._errors import CodegenError, GraphError, LoadstoneError, LoadstoneWarning
+from loadstone._files import FileInfo, Files
 from loadstone._local import local
 from loadstone._manifest import Manifest, TensorInfo
 from loadstone._tensors import Tensors
@@ -16,6 +17,8 @@ from loadstone._view import Target, View
 __all__ = [
     "Client",
     "CodegenError",
+    "FileInfo",
+    "Files",
     "GraphError",
     "LoadstoneError",
     "LoadstoneWarning",

@@ -1,5 +1,6 @@
 """Gathers answers that come in several messages."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
@@ -17,20 +18,35 @@ Page = TypeVar(
     api.GetTreeResponse,
     api.GetConfigResponse,
     api.ListModelsResponse,
+    api.ListFilesResponse,
 )
+
+
+def _merge_pages(request: Any, whole: Page, fetch_next: Callable[[], Page]) -> Page:
+    """Adds the later pages to the first, by changing `request` for each."""
+    while whole.next_page_token:
+        request.page_token, whole.next_page_token = whole.next_page_token, ""
+        if resolved := getattr(whole, "resolved_model", ""):
+            request.model = resolved
+        whole.MergeFrom(fetch_next())
+    return whole
 
 
 def all_pages(cluster: Cluster, method: str, request: Any, kind: type[Page], job: Job) -> Page:
     def fetch(attempt: Attempt) -> Page:
         return attempt.unary(method, request, kind)
 
-    whole = cluster.retry(job, fetch)
-    while whole.next_page_token:
-        request.page_token, whole.next_page_token = whole.next_page_token, ""
-        if resolved := getattr(whole, "resolved_model", ""):
-            request.model = resolved
-        whole.MergeFrom(cluster.retry(job, fetch, lookup=Lookup.PINNED))
-    return whole
+    first = cluster.retry(job, fetch)
+    return _merge_pages(request, first, lambda: cluster.retry(job, fetch, lookup=Lookup.PINNED))
+
+
+def all_pages_in(attempt: Attempt, method: str, request: Any, kind: type[Page]) -> Page:
+    """As all_pages(), within one attempt."""
+
+    def fetch() -> Page:
+        return attempt.unary(method, request, kind)
+
+    return _merge_pages(request, fetch(), fetch)
 
 
 def _merge_graph(request: GetGraphRequest, whole: GetGraphResponse, attempt: Attempt) -> None:

@@ -9,15 +9,16 @@ from typing import Any, Literal, overload
 
 from numpy.typing import NDArray
 
-from loadstone import _answers, _config, _download, _upload
+from loadstone import _answers, _config, _download, _files, _pretrained, _upload
 from loadstone._cluster import Cluster
 from loadstone._credentials import PathLike, Token, tls_credentials
 from loadstone._download import WrittenFiles
 from loadstone._endpoint import Settings
-from loadstone._errors import LoadstoneWarning, bad_answer
+from loadstone._errors import LoadstoneWarning
+from loadstone._files import Files
 from loadstone._job import Job, Progress
 from loadstone._load import Loader
-from loadstone._manifest import Manifest
+from loadstone._manifest import Manifest, make_manifest
 from loadstone._tensors import Framework, Route, Tensors, api_dtype
 from loadstone._view import View, graph_options
 from loadstone.v1 import codegen_pb2, graph_pb2, published_pb2, tree_pb2, view_pb2
@@ -230,7 +231,8 @@ class Client:
         if chosen is None or chosen not in _FORMAT_BY_SUFFIX.values():
             raise ValueError(
                 f"end {os.fspath(path)!r} in {', '.join(_FORMAT_BY_SUFFIX)}, "
-                f"or give a format: {', '.join(_FORMAT_BY_SUFFIX.values())}"
+                f"or give a format: {', '.join(_FORMAT_BY_SUFFIX.values())}; "
+                "export_folder() writes a folder"
             )
         request = api.ExportModelRequest(
             model=os.fspath(model), view=_message(view), format=f"EXPORT_FORMAT_{chosen.upper()}"
@@ -239,6 +241,91 @@ class Client:
             written = _download.export(self._cluster, request, Path(path), job)
         _warn(written.warnings)
         return written
+
+    def files(
+        self,
+        model: PathLike,
+        view: AnyView = None,
+        *,
+        max_shard_bytes: int = 0,
+        timeout: float | None = None,
+    ) -> Files:
+        """Lists a view as a model folder: its side files, and its weights as safetensors.
+
+        A `max_shard_bytes` of 0 leaves the size of the shards to the server.
+        """
+        return self._files(model, view, max_shard_bytes, Job(timeout))
+
+    def read_file(
+        self,
+        model: PathLike | Files,
+        path: str,
+        view: AnyView = None,
+        *,
+        progress: Progress = False,
+        timeout: float | None = None,
+    ) -> bytes:
+        """Gives one file of a model folder, such as "config.json"."""
+        with Job(timeout, progress, "Reading") as job:
+            return _files.read_file(self._cluster, self._files(model, view, 0, job), path, job)
+
+    def export_folder(
+        self,
+        model: PathLike | Files,
+        folder: PathLike,
+        view: AnyView = None,
+        *,
+        max_shard_bytes: int = 0,
+        paths: Iterable[str] | None = None,
+        progress: Progress = False,
+        timeout: float | None = None,
+    ) -> WrittenFiles:
+        """Writes a model folder's files, or those in `paths`: all of them or none.
+
+        Raises FileExistsError unless `folder` is absent or empty.
+        """
+        with Job(timeout, progress, "Exporting") as job:
+            files = self._files(model, view, max_shard_bytes, job)
+            written = _files.export_folder(self._cluster, files, paths, Path(folder), job)
+        _warn(written.warnings)
+        return written
+
+    def from_pretrained(
+        self,
+        kind: Any,
+        model: PathLike,
+        view: AnyView = None,
+        *,
+        allow_missing: bool = False,
+        route: Route | None = None,
+        progress: Progress = False,
+        timeout: float | None = None,
+        **options: Any,
+    ) -> Any:
+        """Gives what `kind`.from_pretrained() would, and writes no weights to disk.
+
+        Args:
+            kind: A class of transformers: of a model, such as AutoModelForCausalLM, or of a
+                tokenizer, a processor or a config.
+            model: The model, with its config.json beside it.
+            view: Applies to the weights. A cast also sets the model's type.
+            allow_missing: Lets transformers initialise the weights that the model lacks, such as
+                those of a new head. Otherwise they raise MODEL_DOES_NOT_FIT.
+            route: As for load().
+            progress: Of the weights.
+            timeout: For fetching.
+            **options: For from_pretrained(), such as `dtype`, `device_map` or a config's fields.
+        """
+        is_model = _pretrained.has_weights(kind)
+        with Job(timeout, progress, "Loading") as job:
+            source = _pretrained.Source(self._cluster, os.fspath(model), _message(view), job)
+            if not is_model:
+                return _pretrained.make_from_side_files(kind, source, options)
+            made, view_warnings = _pretrained.make_model(
+                kind, source, route, allow_missing, options
+            )
+        _warn(view_warnings)
+        return made
 
     def generate_code(
         self,
@@ -390,6 +477,16 @@ class Client:
         with Job(timeout, progress, "Fetching") as job:
             return _answers.prefetch(self._cluster, request, job)
 
+    def _files(
+        self, model: PathLike | Files, view: AnyView, max_shard_bytes: int, job: Job
+    ) -> Files:
+        if not isinstance(model, Files):
+            name = os.fspath(model)
+            return _files.list_files(self._cluster, name, _message(view), max_shard_bytes, job)
+        if view is not None or max_shard_bytes:
+            raise ValueError("a listing already has its view and its shards")
+        return model
+
     def _loader(
         self,
         model: PathLike | Manifest,
@@ -407,12 +504,8 @@ class Client:
             if view is not None:
                 raise ValueError("a manifest already has its view")
             return model
-        message = _message(view)
-        request = api.GetManifestRequest(model=os.fspath(model), view=message)
+        request = api.GetManifestRequest(model=os.fspath(model), view=_message(view))
         response = _answers.all_pages(
             self._cluster, "GetManifest", request, api.GetManifestResponse, job
         )
-        if len(response.tensors) != response.tensor_count:
-            raise bad_answer("the manifest lacks some of its tensors")
-        response.resolved_model = response.resolved_model or request.model
-        return Manifest(message, response)
+        return make_manifest(request, response)

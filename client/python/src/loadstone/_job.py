@@ -36,6 +36,10 @@ class Job:
         if self._bar is not None:
             self._bar.close()
 
+    def quiet(self) -> "Job":
+        """A job with the same deadline, whose progress is not shown."""
+        return Job(self.remaining())
+
     def remaining(self) -> float | None:
         """Seconds until the deadline, if there is one."""
         return None if self._deadline is None else max(self._deadline - time.monotonic(), 0)

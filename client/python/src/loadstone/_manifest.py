@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 
-from loadstone._errors import LoadstoneError
+from loadstone._errors import LoadstoneError, bad_answer
 from loadstone.v1 import tensor_pb2, view_pb2
-from loadstone.v1.model_service_pb2 import GetManifestResponse
+from loadstone.v1.model_service_pb2 import GetManifestRequest, GetManifestResponse
 
 
 @cache
@@ -94,3 +94,10 @@ class Manifest(Mapping[str, TensorInfo]):
         hint = f"did you mean {close[0]!r}?" if close else "the manifest lists the names"
         message = f"{self.resolved_model!r} has no tensor {name!r} in this view; {hint}"
         raise LoadstoneError(message, "NOT_FOUND", "TENSOR_NOT_FOUND")
+
+
+def make_manifest(request: GetManifestRequest, all_pages: GetManifestResponse) -> Manifest:
+    if len(all_pages.tensors) != all_pages.tensor_count:
+        raise bad_answer("the manifest lacks some of its tensors")
+    all_pages.resolved_model = all_pages.resolved_model or request.model
+    return Manifest(request.view, all_pages)

@@ -5,6 +5,30 @@ from contextlib import ExitStack
 import pytest
 from harness import Server
 from onnx_graphs import GraphService
+from sampling import Sampler
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all-cases", action="store_true", help="take large sets of cases whole")
+
+
+def sampler_of(config):
+    return Sampler(stride=1 if config.getoption("all_cases") else 5)
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.option.keyword or any("::" in argument for argument in config.args):
+        return  # Cases that are asked for by name all run.
+    marked = [item for item in items if item.get_closest_marker("sampled")]
+    left_out = set(marked) - set(sampler_of(config)(marked))
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
+
+
+@pytest.fixture(scope="session")
+def sample(pytestconfig):
+    """For a test that loops over a large set. A parametrized one takes the mark `sampled`."""
+    return sampler_of(pytestconfig)
 
 
 @pytest.fixture

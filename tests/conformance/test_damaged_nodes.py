@@ -53,13 +53,13 @@ def damaged(name, seed, numbers):
     return model
 
 
-def test_damaged_cases_are_inferred_or_refused(graphs):
+def test_damaged_cases_are_inferred_or_refused(graphs, sample):
     outcomes = Counter()
-    for name in case_names("node"):
+    for name in sample(case_names("node")):
         try:
             graphs.graph(damaged(name, 0, NUMBERS))
             outcomes["inferred"] += 1
         except grpc.RpcError as error:
             assert reason_of(error) in ("GRAPH_INVALID", "LIMIT_EXCEEDED"), (name, error)
             outcomes["refused"] += 1
-    assert min(outcomes["inferred"], outcomes["refused"]) > 200
+    assert min(outcomes["inferred"], outcomes["refused"]) > sample.least(200)

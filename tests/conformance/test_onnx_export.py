@@ -28,6 +28,7 @@ def test_the_cases_are_those_of_onnx_1_22():
     assert len(all_cases()) == 1765 + 82 + 35 + 23
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("frozen", [False, True], ids=["given", "frozen"])
 @pytest.mark.parametrize(("suite", "name"), all_cases())
 def test_case(graphs, suite, name, frozen):

@@ -70,10 +70,10 @@ def is_exact(inferred, real):
 
 
 @pytest.fixture(scope="module")
-def results(graphs):
-    """The faults found in all cases, and counts of what was inferred and checked."""
+def results(graphs, sample):
+    """The faults found in the cases, and counts of what was inferred and checked."""
     faults, counts = [], Counter()
-    for suite, name in all_cases():
+    for suite, name in sample(all_cases()):
         case = load_case(suite, name)
         names = [output.name for output in case.model.graph.output]
         values = {**intermediates(case), **dict(zip(names, case.expected, strict=True))}
@@ -96,14 +96,14 @@ def results(graphs):
     return faults, counts
 
 
-def test_nothing_is_inferred_or_folded_wrongly(results):
+def test_nothing_is_inferred_or_folded_wrongly(results, sample):
     faults, counts = results
     assert not faults, "\n".join(faults[:40])
-    assert counts["checked"] > 18_000
-    assert counts["folded"] > 4_000
+    assert counts["checked"] > sample.least(18_000)
+    assert counts["folded"] > sample.least(4_000)
 
 
 @pytest.mark.parametrize("variant", REQUIRED_EXACT)
-def test_most_outputs_are_inferred_exactly(results, variant):
+def test_most_outputs_are_inferred_exactly(results, sample, variant):
     _, counts = results
-    assert counts[variant] >= REQUIRED_EXACT[variant]
+    assert counts[variant] >= sample.least(REQUIRED_EXACT[variant])

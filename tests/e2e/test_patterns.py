@@ -1,6 +1,5 @@
 """Random rename rules give the names that Rust's regex crate gives, or an error."""
 
-import os
 import random
 import shutil
 import subprocess
@@ -11,6 +10,7 @@ import numpy as np
 import pytest
 from harness import reason_of
 from safetensors.numpy import save_file
+from sampling import SEED
 
 NAMES = ["", "ab", "aab.AB_1", "k a\n\nb-\r\n", "é.a٣ \u212aß", "aαΣς.ſ{1}\u00a0[b]<"]
 ESCAPES = r"""
@@ -77,7 +77,7 @@ def ask_rust(rules, scratch):
 
 @pytest.mark.cargo
 def test_random_rules_agree_with_rust(server, root, tmp_path):
-    rng = random.Random(int(os.environ.get("LOADSTONE_TEST_SEED", 0)))
+    rng = random.Random(SEED)
     rules = [random_rule(rng) for _ in range(600)]
     # One model for each name, so that new names cannot collide.
     for number, name in enumerate(NAMES):

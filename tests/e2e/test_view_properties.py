@@ -4,12 +4,12 @@ LOADSTONE_TEST_SEED chooses other cases.
 """
 
 import math
-import os
 import random
 import re
 
 import numpy as np
 from harness import NUMPY_TYPES
+from sampling import SEED
 from strided_checkpoint import Window, save_windows
 
 STORED_TYPES = ["F16", "BF16", "F32", "F32", "F64", "I8", "I16", "I32", "I64", "BOOL"]
@@ -193,6 +193,6 @@ def check_case(server, root, seed):
 
 
 def test_random_chains_agree_with_numpy(server, root):
-    first = 1000 * int(os.environ.get("LOADSTONE_TEST_SEED", 0))
+    first = 1000 * SEED
     for seed in range(first, first + 500):
         check_case(server, root, seed)

@@ -24,6 +24,9 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 PROJECT = Path(__file__).resolve().parents[3]
 BIN = Path(os.environ.get("LOADSTONE_TEST_BIN", PROJECT / "build" / "bin"))
 SERVICE = "loadstone.v1.ModelService"
+# Parallel workers take different ports, since a port is free until its server has started.
+WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+PORTS = range(10_000 + WORKER, 30_000, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)))
 PORT_NUMBERS = itertools.count(os.getpid() * 1009)
 
 NUMPY_TYPES = {
@@ -93,7 +96,7 @@ def health(channel, service=""):
 def free_address():
     """Never the same twice, and below the ports that the kernel gives to connections."""
     while True:
-        port = 10_000 + next(PORT_NUMBERS) % 20_000
+        port = PORTS[next(PORT_NUMBERS) % len(PORTS)]
         with suppress(OSError), socket.create_server(("127.0.0.1", port)):
             return f"127.0.0.1:{port}"
 

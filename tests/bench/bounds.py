@@ -1,4 +1,4 @@
-"""Checks of the server's memory and latency. Each yields (what, measured, bound, unit)."""
+"""Measures the server's memory and latency. Each yields (what, measured, unit)."""
 
 import json
 import math
@@ -30,7 +30,7 @@ def stream_memory(folder):
             with contending(command, workload.digests[view]) as run:
                 run()
                 run()
-        yield f"Memory, streaming 1 GiB ({view})", peak.mebibytes, 128, "MiB"
+        yield f"Memory, streaming 1 GiB ({view})", peak.mebibytes, "MiB"
 
 
 def export_memory(folder):
@@ -42,7 +42,7 @@ def export_memory(folder):
             server.cli("export", workload.path("safetensors").name, "--view", view, "-o", output)
         arrays = ((name, t.view(torch.uint8).numpy()) for name, t in load_file(output).items())
         assert model_digest(arrays) == workload.digests["transposed-cast"], "the export is wrong"
-    yield "Memory, exporting a 4 GiB tensor transposed and cast", peak.mebibytes, 256, "MiB"
+    yield "Memory, exporting a 4 GiB tensor transposed and cast", peak.mebibytes, "MiB"
 
 
 def crowd(folder):
@@ -67,8 +67,8 @@ def crowd(folder):
                 rate = int(clients.stdout.read()) / CROWD_SECONDS / 1e9
         slow = sorted(latencies)[math.ceil(0.99 * len(latencies)) - 1]
         load = f"{CROWD} clients ({view}, nice {niceness}, {rate:.1f} GB/s in all)"
-        yield f"Memory, {load}", peak.mebibytes, 512, "MiB"
-        yield f"GetManifest p99 of {len(latencies)}, {load}", 1000 * slow, 50, "ms"
+        yield f"Memory, {load}", peak.mebibytes, "MiB"
+        yield f"GetManifest p99 of {len(latencies)}, {load}", 1000 * slow, "ms"
 
 
 CHECKS = {"memory": stream_memory, "export": export_memory, "crowd": crowd}

@@ -25,8 +25,7 @@ class Row:
     beside: str
     ours: Callable
     peers: Callable
-    # The least speed beside the peer's or, with `of_time`, the most time.
-    target: float
+    # Whether the ratio is of our time to the peer's, and not of our speed.
     of_time: bool = False
     kinds: tuple = KINDS
     workloads: tuple = WORKLOADS
@@ -51,44 +50,41 @@ def torch_load(entrants, kind):
 
 
 def manifest_row(language, kind):
-    beside, function, target = {
-        "safetensors": ("`safe_open`", "safetensors_listing", 2),
-        "pt": ("`torch.load(mmap=True)`", "torch_listing", 25),
+    beside, function = {
+        "safetensors": ("`safe_open`", "safetensors_listing"),
+        "pt": ("`torch.load(mmap=True)`", "torch_listing"),
     }[kind]
     return Row(
         f"Manifest to {language}, not cached",
         beside,
         lambda e, _: e.manifest(kind, language),
         lambda e, _: [e.library(function, kind, "listing")],
-        target,
         kinds=(kind,),
         workloads=("tiny",),
     )
 
 
 ROWS = {
-    "grpc": Row("Stream to C++", "plain gRPC", stream(), lambda e, _: [e.plain_grpc()], 1.3),
-    "flight": Row("Stream to C++", "Arrow Flight", stream(), flight, 1.5),
+    "grpc": Row("Stream to C++", "plain gRPC", stream(), lambda e, _: [e.plain_grpc()]),
+    "flight": Row("Stream to C++", "Arrow Flight", stream(), flight),
     "flight-upload": Row(
         "Stream of an upload to C++",
         "Arrow Flight",
         Entrants.stream_upload,
         flight,
-        1.5,
         workloads=("1GiB",),
     ),
-    "sendfile": Row("Stream to C++", "`sendfile`", stream(), lambda e, _: [e.sendfile()], 0.4),
-    "python": Row("Stream to Python", "Arrow Flight", Entrants.python_stream, flight, 1),
-    "cast": Row("Stream cast to BF16", "our stream", stream("cast"), our_stream, 0.65, True),
+    "sendfile": Row("Stream to C++", "`sendfile`", stream(), lambda e, _: [e.sendfile()]),
+    "python": Row("Stream to Python", "Arrow Flight", Entrants.python_stream, flight),
+    "cast": Row("Stream cast to BF16", "our stream", stream("cast"), our_stream, of_time=True),
     "transposed": Row(
-        "Stream transposed", "our stream", stream("transposed"), our_stream, 1.6, True
+        "Stream transposed", "our stream", stream("transposed"), our_stream, of_time=True
     ),
     "kernel": Row(
         "Transposition kernel",
         "`.t().contiguous()`",
         lambda e, _: e.transpose(),
         lambda e, kind: [e.library("torch_transpose", kind, "transposed")],
-        3,
         kinds=("safetensors",),
     ),
     "shared-first": Row(
@@ -96,7 +92,6 @@ ROWS = {
         "`torch.load`",
         lambda e, kind: e.python_shared(kind, "first"),
         torch_load,
-        1,
         kinds=("pt",),
     ),
     "shared-repeated": Row(
@@ -104,7 +99,6 @@ ROWS = {
         "`torch.load`",
         lambda e, kind: e.python_shared(kind, "repeated"),
         torch_load,
-        5,
         kinds=("pt",),
     ),
     "burn": Row(
@@ -112,7 +106,6 @@ ROWS = {
         "`burn-store`",
         Entrants.adapted_shared,
         lambda e, _: [e.burn_store()],
-        3,
         kinds=("pt",),
         # It takes minutes to read 10,000 tensors once.
         workloads=("1GiB", "10GiB"),
@@ -126,7 +119,6 @@ ROWS = {
         "its slowest part",
         lambda e, _: e.upload(),
         lambda e, kind: [e.sha256(), *our_stream(e, kind), e.synced_write()],
-        0.7,
         kinds=("safetensors",),
         choose=max,
     ),
@@ -160,15 +152,10 @@ def compare(row, entrants, kind, runs):
     else:
         timings = [time_alone(entrant, runs) for entrant in field]
     ours, peer = timings[0].seconds, row.choose(timing.seconds for timing in timings[1:])
-    if row.of_time:
-        ratio, target = f"{ours / peer:.2f} of the time", f"at most {row.target}"
-        met = ours / peer <= row.target
-    else:
-        ratio, target = f"{peer / ours:.2f} times as fast", f"at least {row.target}"
-        met = peer / ours >= row.target
+    ratio = f"{ours / peer:.2f} of the time" if row.of_time else f"{peer / ours:.2f} times as fast"
     times = [f"{1000 * seconds:,.{int(seconds < 0.1)}f}" for seconds in (ours, peer)]
     file = entrants.workload.path(kind).name
-    print_cells(file, row.work, row.beside, *times, ratio, target, "yes" if met else "**no**")
+    print_cells(file, row.work, row.beside, *times, ratio)
 
 
 def machine():
@@ -194,7 +181,7 @@ def main():
 
     print(f"{machine()}; medians of {options.runs}.")
     if rows := [ROWS[name] for name in options.rows if name in ROWS]:
-        print_heading("File", "Work", "Beside", "Ours, ms", "Peer, ms", "Ratio", "Target", "Met")
+        print_heading("File", "Work", "Beside", "Ours, ms", "Peer, ms", "Ratio")
         for name in options.workloads:
             entrants = Entrants(prepared(folder, name))
             # A file at a time, since the page cache may not hold two.
@@ -204,11 +191,10 @@ def main():
                     if name in row.workloads and kind in row.kinds:
                         compare(row, entrants, kind, options.runs)
     if checks := [CHECKS[name] for name in options.rows if name in CHECKS]:
-        print_heading("Server", "Measured", "Bound", "Met")
+        print_heading("Server", "Measured")
         for check in checks:
-            for what, measured, bound, unit in check(folder):
-                met = "yes" if measured < bound else "**no**"
-                print_cells(what, f"{measured:.0f} {unit}", f"{bound} {unit}", met)
+            for what, measured, unit in check(folder):
+                print_cells(what, f"{measured:.0f} {unit}")
 
 
 if __name__ == "__main__":

@@ -17,7 +17,19 @@ from contender import announce_and_wait, compete, crc32, dispatch, map_file
 from pyarrow import flight
 
 MIB = 1 << 20
+PAGE = 4096
 SCHEMA = pa.schema([pa.field("bytes", pa.uint8(), nullable=False)])
+
+
+def ready_memory(size):
+    """Touched memory that starts at a page, as a file in the page cache does.
+
+    On AMD EPYC a copy can take twice as long if its destination lies 1 to 31 bytes past its
+    source, modulo the page size. NumPy's large arrays start 16 bytes into a page, so a peer that
+    received a file into a plain one would be handicapped.
+    """
+    spare = np.ones(size + PAGE, np.uint8)
+    return spare[-spare.ctypes.data % PAGE :][:size]
 
 
 def in_lanes(size, lanes, fetch):
@@ -45,7 +57,7 @@ def serve_flight(path):
 def stream_flight(address, path, mode):
     """Either copies batches into memory that is ready ("copy") or holds on to them ("keep")."""
     size = os.path.getsize(path)
-    memory = np.ones(size if mode == "copy" else 0, np.uint8)
+    memory = ready_memory(size if mode == "copy" else 0)
     own_connection = [("grpc.use_local_subchannel_pool", 1)]
     clients = [flight.connect(f"grpc://{address}", generic_options=own_connection) for _ in "1234"]
 
@@ -100,7 +112,7 @@ def serve_sendfile(path):
 
 
 def stream_sendfile(address, path, connections):
-    memory = np.ones(os.path.getsize(path), np.uint8)
+    memory = ready_memory(os.path.getsize(path))
     sockets = [socket.create_connection(address.split(":")) for _ in range(int(connections))]
 
     def fetch(lane, start, stop):

@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "absl/strings/cord.h"
+#include "core/base/descriptor_shortage.h"
 
 namespace loadstone {
 namespace {
@@ -30,7 +31,12 @@ absl::Status SystemError(int error_number, absl::string_view action) {
       return Error(reason::kStoreFull, failure,
                    "; free some disk space and try again");
     case EMFILE:
-    case ENFILE:
+    case ENFILE: {
+      absl::Status status =
+          Error(reason::kOverloaded, failure, "; try again later");
+      status.SetPayload(kDescriptorShortagePayload, absl::Cord());
+      return status;
+    }
     case ENOMEM:
       return Error(reason::kOverloaded, failure, "; try again later");
     default:

@@ -1,1 +1,1 @@
-loadstone_library(cache DEPS loadstone_io)
+loadstone_library(cache DEPS loadstone_io loadstone_memory)

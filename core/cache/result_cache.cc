@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/time/clock.h"
 #include "core/base/status.h"
 
@@ -45,7 +46,10 @@ std::shared_ptr<const ResultCache::Entry> ResultCache::Find(
     const std::string& key) {
   const absl::MutexLock lock(&mutex_);
   const auto found = index_.find(key);
-  if (found == index_.end()) return nullptr;
+  if (found == index_.end()) {
+    const auto held = living_.find(key);
+    return held == living_.end() ? nullptr : held->second.lock();
+  }
   slots_.splice(slots_.end(), slots_, found->second);
   found->second->last_used = absl::Now();
   return found->second->entry;
@@ -58,23 +62,42 @@ void ResultCache::Put(const std::string& key,
   if (const auto old = index_.find(key); old != index_.end())
     Evict(old->second, evicted);
   if (entry == nullptr) {
+    living_.erase(key);
     ++stats_.misses;
     return;
   }
-  if (entry->bytes > capacity_.bytes || entry->files.size() > capacity_.files)
-    return;
-  stats_.size.bytes += entry->bytes;
+  if (living_.size() >= next_sweep_) {
+    absl::erase_if(living_,
+                   [](const auto& item) { return item.second.expired(); });
+    next_sweep_ = 2 * living_.size() + 16;
+  }
+  living_[key] = entry;
+  if (!entry->keep || entry->files.size() > capacity_.files) return;
+
+  const bool oversize = IsOversize(*entry);
+  oversize_count_ += oversize;
+  stats_.size.bytes += oversize ? 0 : entry->bytes;
   stats_.size.files += entry->files.size();
   index_[key] =
       slots_.insert(slots_.end(), {key, std::move(entry), absl::Now()});
-  while (stats_.size.bytes > capacity_.bytes ||
-         stats_.size.files > capacity_.files) {
-    Evict(slots_.begin(), evicted);
-  }
+  // Enough for the checkpoints and views of two callers that page.
+  constexpr size_t kMaxOversize = 4;
+  const auto evict_first = [&](bool of_oversize) {
+    Evict(absl::c_find_if(slots_,
+                          [&](const Slot& slot) {
+                            return IsOversize(*slot.entry) == of_oversize;
+                          }),
+          evicted);
+  };
+  if (oversize_count_ > kMaxOversize) evict_first(true);
+  while (stats_.size.bytes > capacity_.bytes) evict_first(false);
+  while (stats_.size.files > capacity_.files) Evict(slots_.begin(), evicted);
 }
 
 void ResultCache::Evict(Slots::iterator slot, Slots& evicted) {
-  stats_.size.bytes -= slot->entry->bytes;
+  const bool oversize = IsOversize(*slot->entry);
+  oversize_count_ -= oversize;
+  stats_.size.bytes -= oversize ? 0 : slot->entry->bytes;
   stats_.size.files -= slot->entry->files.size();
   index_.erase(slot->key);
   evicted.splice(evicted.end(), slots_, slot);
@@ -85,6 +108,34 @@ void ResultCache::EvictUnusedSince(absl::Time time) {
   const absl::MutexLock lock(&mutex_);
   while (!slots_.empty() && slots_.front().last_used < time)
     Evict(slots_.begin(), evicted);
+}
+
+void ResultCache::EvictOversizeUnusedSince(absl::Time time) {
+  Slots evicted;
+  const absl::MutexLock lock(&mutex_);
+  for (auto next = slots_.begin();
+       oversize_count_ > 0 && next != slots_.end();) {
+    const auto slot = next++;
+    if (IsOversize(*slot->entry) && slot->last_used < time)
+      Evict(slot, evicted);
+  }
+}
+
+bool ResultCache::EvictIdle(uint64_t bytes) {
+  bool any = false;
+  // An entry may hold others, which become idle once it is gone.
+  for (uint64_t freed = 0; freed < bytes; any = true) {
+    Slots evicted;
+    const absl::MutexLock lock(&mutex_);
+    for (auto next = slots_.begin(); next != slots_.end() && freed < bytes;) {
+      const auto slot = next++;
+      if (slot->entry.use_count() > 1) continue;
+      freed += slot->entry->charge.bytes();
+      Evict(slot, evicted);
+    }
+    if (evicted.empty()) break;
+  }
+  return any;
 }
 
 void ResultCache::EvictSource(const std::string& source) {

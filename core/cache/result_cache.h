@@ -13,11 +13,14 @@
 #include "absl/time/time.h"
 #include "core/cache/recording_folder.h"
 #include "core/cache/single_flight.h"
+#include "core/memory/memory_budget.h"
 
 namespace loadstone {
 
 // Keeps the results of work on files, such as parsing, for as long as those
-// files stay the same. Evicts the least recently used. Thread-safe.
+// files stay the same. Evicts the least recently used. A result that somebody
+// still holds is found even after that, so that its callers share one copy.
+// Thread-safe.
 class ResultCache {
  public:
   struct Size {
@@ -36,6 +39,12 @@ class ResultCache {
     uint64_t bytes = 0;
     // What `value` was computed from.
     OpenFiles files;
+    // For the memory that this entry alone holds.
+    MemoryCharge charge;
+    // The charges of the other entries that `value` keeps alive.
+    uint64_t input_bytes = 0;
+    // If false, the entry is shared while it is held, and then forgotten.
+    bool keep = true;
   };
   using Compute = absl::FunctionRef<absl::StatusOr<Entry>(const Context&)>;
 
@@ -52,6 +61,13 @@ class ResultCache {
 
   // Lets go of entries last used before `time`, and so of deleted files.
   void EvictUnusedSince(absl::Time time);
+  // An entry that is larger than the whole cache is kept beside it, so that it
+  // is not made again for each page. This lets go of those that nobody has used
+  // since `time`.
+  void EvictOversizeUnusedSince(absl::Time time);
+  // Lets go of entries that nobody holds, least recently used first, until
+  // their charges add up to `bytes`. Returns whether there was any.
+  bool EvictIdle(uint64_t bytes);
   // Lets go of every entry that was computed from a file of `source`, or of a
   // guise of it, whose id is `source`, a '#' and any text.
   void EvictSource(const std::string& source);
@@ -66,6 +82,9 @@ class ResultCache {
   };
   using Slots = std::list<Slot>;
 
+  bool IsOversize(const Entry& entry) const {
+    return entry.bytes > capacity_.bytes;
+  }
   std::shared_ptr<const Entry> Find(const std::string& key);
   // Replaces the entry for `key`. Null removes it and counts a miss.
   void Put(const std::string& key, std::shared_ptr<const Entry> entry);
@@ -77,6 +96,11 @@ class ResultCache {
   mutable absl::Mutex mutex_;
   Slots slots_;  // Least recently used first.
   absl::flat_hash_map<std::string, Slots::iterator> index_;
+  // Every entry that may still be held, in `slots_` or not.
+  absl::flat_hash_map<std::string, std::weak_ptr<const Entry>> living_;
+  // The size of `living_` at which its expired entries are next removed.
+  size_t next_sweep_ = 0;
+  size_t oversize_count_ = 0;
   Stats stats_;
 };
 

@@ -8,6 +8,7 @@
 #include "absl/base/call_once.h"
 #include "core/base/arithmetic.h"
 #include "core/base/digest.h"
+#include "core/base/heap_meter.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 
@@ -74,6 +75,7 @@ absl::StatusOr<std::string> ByteFile::ReadString(uint64_t offset,
                                                  uint64_t length,
                                                  const Context& context) const {
   RETURN_IF_ERROR(CheckRange(offset, length));
+  RETURN_IF_ERROR(ExpectMemory(length, context));
   std::string bytes(length, '\0');
   RETURN_IF_ERROR(Read(offset, absl::MakeSpan(bytes), context));
   return bytes;

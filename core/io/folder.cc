@@ -53,6 +53,10 @@ FolderPtr MakeFixedFolder(std::map<std::string, FilePtr> files) {
 }
 
 absl::StatusOr<std::string> NormalizePath(absl::string_view path) {
+  // The most that max-name-bytes can be set to. Walking a path takes many
+  // times its size.
+  constexpr Limit kPathBytes = {"max-name-bytes", 64 * kKiB};
+  RETURN_IF_ERROR(kPathBytes.Check(path.size(), "the length of a path"));
   const auto invalid = [path](absl::string_view cause) {
     return Error(
         reason::kInvalidPath, "the path ", Quote(path), " ", cause,

@@ -8,6 +8,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "core/base/heap_meter.h"
 #include "core/base/status.h"
 #include "core/folder/weight_files.h"
 #include "core/remote/hub/hub_client.h"
@@ -55,7 +56,7 @@ class Mirror {
         max_shard_bytes_(max_shard_bytes),
         context_(context) {}
 
-  absl::StatusOr<std::vector<FolderFile>> Collect(const std::string& path) && {
+  absl::StatusOr<std::vector<FolderFile>> Collect(const std::string& path) {
     if (!path.empty()) {
       const absl::StatusOr<FilePtr> file = folder_.Open(path, context_);
       if (file.ok()) return std::vector<FolderFile>{HubFolderFile(path, *file)};
@@ -76,6 +77,9 @@ class Mirror {
     }
     return std::move(files_);
   }
+
+  // For the memory of the converted files.
+  std::vector<MemoryCharge> TakeCharges() { return std::move(charges_); }
 
  private:
   absl::Status AddFilesIn(const std::string& directory) {
@@ -115,11 +119,24 @@ class Mirror {
     const ResolvedView& view = *loaded.value;
     RETURN_IF_ERROR(view.CheckAllSupported());
     if (!view.warnings().empty()) return absl::OkStatus();
-    ASSIGN_OR_RETURN(std::vector<FolderFile> weights,
-                     MakeWeightFiles(view.tensors(), view.metadata(),
-                                     {.stem = stem,
-                                      .max_shard_bytes = max_shard_bytes_,
-                                      .version = loaded.fingerprint}));
+    std::vector<FolderFile> weights;
+    const auto make =
+        [&](const Context& metered) -> absl::StatusOr<ResultCache::Entry> {
+      RETURN_IF_ERROR(
+          ExpectMemory(view.tensors().size() * kOutputBytesPerTensor, metered));
+      ASSIGN_OR_RETURN(std::vector<FolderFile> made,
+                       MakeWeightFiles(view.tensors(), view.metadata(),
+                                       {.stem = stem,
+                                        .max_shard_bytes = max_shard_bytes_,
+                                        .version = loaded.fingerprint}));
+      RETURN_IF_ERROR(metered.Check());
+      weights = std::move(made);
+      return ResultCache::Entry();
+    };
+    ASSIGN_OR_RETURN(ResultCache::Entry entry,
+                     lookup_.Schedule(loaded.charged_bytes,
+                                      /*holds_inputs=*/false, context_, make));
+    charges_.push_back(std::move(entry.charge));
     absl::c_move(weights, std::back_inserter(files_));
     return absl::OkStatus();
   }
@@ -130,6 +147,7 @@ class Mirror {
   const uint64_t max_shard_bytes_;
   const Context& context_;
   std::vector<FolderFile> files_;
+  std::vector<MemoryCharge> charges_;
 };
 
 }  // namespace
@@ -139,11 +157,14 @@ absl::StatusOr<std::shared_ptr<const ModelFolder>> MirrorHubRepository(
     const Context& context) {
   ASSIGN_OR_RETURN(const HubPath pinned,
                    HubPath::Parse(source.model.resolved_model));
+  Mirror mirror(lookup, source, max_shard_bytes, context);
   ASSIGN_OR_RETURN(std::vector<FolderFile> files,
-                   Mirror(lookup, source, max_shard_bytes, context)
-                       .Collect(source.model.path));
-  return std::make_shared<const ModelFolder>(
-      std::move(files), std::vector<std::string>(), pinned.revision);
+                   mirror.Collect(source.model.path));
+  return std::shared_ptr<const ModelFolder>(
+      new ModelFolder(std::move(files), {}, pinned.revision),
+      [charges = mirror.TakeCharges()](const ModelFolder* folder) {
+        delete folder;
+      });
 }
 
 }  // namespace loadstone

@@ -1,7 +1,9 @@
 #include "core/loader/lookup.h"
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/functional/bind_front.h"
 #include "absl/time/clock.h"
+#include "core/base/heap_meter.h"
 #include "core/base/text.h"
 #include "core/formats/onnx/read/reader.h"
 
@@ -69,23 +71,65 @@ absl::StatusOr<std::shared_ptr<const Entry>> Lookup::GetEntry(
                              context, compute_of_one_version);
 }
 
+absl::StatusOr<Entry> Lookup::Schedule(uint64_t input_bytes, bool holds_inputs,
+                                       const Context& context,
+                                       ResultCache::Compute compute) {
+  Entry entry;
+  ASSIGN_OR_RETURN(
+      MemoryCharge charge,
+      services_.scheduler.Run(owner_, input_bytes, context,
+                              [&](const Context& metered) -> absl::Status {
+                                // Any pass over the inputs makes tables that
+                                // grow with them.
+                                RETURN_IF_ERROR(
+                                    ExpectMemory(input_bytes / 8, metered));
+                                ASSIGN_OR_RETURN(Entry made, compute(metered));
+                                RETURN_IF_ERROR(metered.Check());
+                                entry = std::move(made);
+                                return absl::OkStatus();
+                              }));
+  entry.bytes = std::max(entry.bytes, charge.bytes());
+  if (holds_inputs) {
+    entry.input_bytes = input_bytes;
+  } else {
+    charge.Set(entry.bytes, MemoryUse::kHeld);
+  }
+  entry.charge = std::move(charge);
+  return entry;
+}
+
+absl::StatusOr<std::shared_ptr<const Entry>> Lookup::GetDerived(
+    const void* input, uint64_t input_bytes, absl::string_view request,
+    const Context& context, ResultCache::Compute compute) {
+  // The entry keeps `input` alive, so no other can come to have its address. It
+  // lists no files, since the caller has checked those of `input`.
+  return services_.cache.Get(
+      absl::StrCat("derived ", reinterpret_cast<uintptr_t>(input), " ",
+                   request),
+      absl::bind_front(&SourceSet::Open, &sources_), context,
+      [&](const Context& shared) {
+        return Schedule(input_bytes, /*holds_inputs=*/true, shared, compute);
+      });
+}
+
 template <typename T>
 absl::StatusOr<Loaded<T>> Lookup::Parse(const Source& source,
                                         absl::string_view kind,
                                         absl::string_view options,
                                         const std::string& path,
                                         const Context& context, Reader read) {
-  return Get<T>(
-      source, RequestDigest(kind, options, {path}), context,
-      [&](const Context& shared) -> absl::StatusOr<Entry> {
-        ASSIGN_OR_RETURN(const auto permit, services_.permits.Acquire(shared));
-        const RecordingFolder recorder(*source.folder, source.model.folder_id);
-        ASSIGN_OR_RETURN(FilePtr file, recorder.Open(path, shared));
-        ASSIGN_OR_RETURN(Entry entry,
-                         read(recorder, {path, std::move(file)}, shared));
-        entry.files = recorder.opened();
-        return entry;
-      });
+  const auto parse = [&](const Context& shared) -> absl::StatusOr<Entry> {
+    const RecordingFolder recorder(*source.folder, source.model.folder_id);
+    ASSIGN_OR_RETURN(FilePtr file, recorder.Open(path, shared));
+    ASSIGN_OR_RETURN(Entry entry,
+                     read(recorder, {path, std::move(file)}, shared));
+    entry.files = recorder.opened();
+    return entry;
+  };
+  return Get<T>(source, RequestDigest(kind, options, {path}), context,
+                [&](const Context& shared) {
+                  return Schedule(0, /*holds_inputs=*/false, shared, parse);
+                });
 }
 
 absl::StatusOr<Loaded<ResolvedView>> Lookup::View(const Source& source,
@@ -95,7 +139,7 @@ absl::StatusOr<Loaded<ResolvedView>> Lookup::View(const Source& source,
   ASSIGN_OR_RETURN(const std::vector<std::string> paths,
                    EntryPaths(source, view, context));
   return Get<ResolvedView>(source,
-                           RequestDigest("view", CanonicalBytes(view), paths),
+                           RequestDigest("view", CanonicalDigest(view), paths),
                            context, [&](const Context& shared) {
                              return ResolveView(source, paths, view, shared);
                            });
@@ -106,14 +150,17 @@ absl::StatusOr<Loaded<Tree>> Lookup::TreeOf(const Source& source,
                                             const Context& context) {
   ASSIGN_OR_RETURN(const Loaded<ResolvedView> resolved,
                    View(source, view, context));
-  return Get<Tree>(
-      source, RequestDigest("tree", resolved.fingerprint, {}), context,
-      [&](const Context&) {
-        const std::shared_ptr<const Tree> tree(
-            new Tree(*resolved.value),
-            [keep = resolved.value](const Tree* tree) { delete tree; });
-        return Entry{tree, resolved.value->MemoryBytes(), resolved.files};
-      });
+  const auto make = [&](const Context&) {
+    const std::shared_ptr<const Tree> tree(
+        new Tree(*resolved.value),
+        [keep = resolved.value](const Tree* tree) { delete tree; });
+    return Entry{tree, resolved.value->MemoryBytes(), resolved.files};
+  };
+  return Get<Tree>(source, RequestDigest("tree", resolved.fingerprint, {}),
+                   context, [&](const Context& shared) {
+                     return Schedule(resolved.charged_bytes,
+                                     /*holds_inputs=*/true, shared, make);
+                   });
 }
 
 absl::StatusOr<Loaded<std::vector<v1::ConfigEntry>>> Lookup::Config(
@@ -141,7 +188,7 @@ absl::StatusOr<Loaded<graph::NormalizedModel>> Lookup::Graph(
     const v1::GraphOptions& options, const Context& context) {
   if (source.published) return PublishedGraph(source, path, options, context);
   return Parse<graph::NormalizedModel>(
-      source, "graph", CanonicalBytes(options), path, context,
+      source, "graph", CanonicalDigest(options), path, context,
       [&](const Folder& folder, const ModelEntry& entry,
           const Context& shared) -> absl::StatusOr<Entry> {
         const absl::Time start = absl::Now();
@@ -180,8 +227,12 @@ absl::StatusOr<Loaded<Checkpoint>> Lookup::Tensors(const Source& source,
   if (view.has_graph()) {
     ASSIGN_OR_RETURN(const auto model,
                      Graph(source, path, view.graph(), context));
-    return Loaded<Checkpoint>{model, std::make_shared<const Checkpoint>(
-                                         graph::GraphWeights(*model.value))};
+    ASSIGN_OR_RETURN(
+        auto weights,
+        Derive<Checkpoint>(model, "weights", context, [&](const Context&) {
+          return graph::GraphWeights(*model.value);
+        }));
+    return Loaded<Checkpoint>{model, std::move(weights), model.charged_bytes};
   }
   return Parse<Checkpoint>(
       source, "checkpoint", view.top_level_key(), path, context,
@@ -207,9 +258,13 @@ absl::StatusOr<Entry> Lookup::ResolveView(const Source& source,
   std::vector<ViewPart> parts;
   OpenFiles files;
   uint64_t tensor_count = 0;
+  uint64_t input_bytes = 0;
+  absl::flat_hash_set<std::string> inputs;
   for (int i = 0; i < paths.size(); ++i) {
     ASSIGN_OR_RETURN(Loaded<Checkpoint> loaded,
                      Tensors(source, paths[i], view, context));
+    if (inputs.insert(loaded.fingerprint).second)
+      input_bytes += loaded.charged_bytes;
     tensor_count += loaded.value->tensors.size();
     RETURN_IF_ERROR(context.limits().tensors.Check(
         tensor_count, "the parts' count of tensors"));
@@ -218,14 +273,17 @@ absl::StatusOr<Entry> Lookup::ResolveView(const Source& source,
     checkpoints.push_back(std::move(loaded.value));
     files.merge(loaded.files);
   }
-  ASSIGN_OR_RETURN(const auto permit, services_.permits.Acquire(context));
   const bool as_stored =
       view.steps().empty() && view.parts().empty() && !view.has_graph();
-  ASSIGN_OR_RETURN(ResolvedView resolved,
-                   as_stored ? ViewAsStored(checkpoints[0], context)
-                             : ApplyView(parts, view, context));
-  const uint64_t bytes = resolved.MemoryBytes();
-  return MakeEntry(std::move(resolved), bytes, std::move(files));
+  return Schedule(input_bytes, /*holds_inputs=*/as_stored, context,
+                  [&](const Context& metered) -> absl::StatusOr<Entry> {
+                    ASSIGN_OR_RETURN(ResolvedView resolved,
+                                     as_stored
+                                         ? ViewAsStored(checkpoints[0], metered)
+                                         : ApplyView(parts, view, metered));
+                    const uint64_t bytes = resolved.MemoryBytes();
+                    return MakeEntry(std::move(resolved), bytes, files);
+                  });
 }
 
 }  // namespace loadstone

@@ -13,9 +13,9 @@
 #include "core/cache/result_cache.h"
 #include "core/formats/reader.h"
 #include "core/graph/passes/normalize.h"
-#include "core/loader/parse_permits.h"
 #include "core/loader/provenance.h"
 #include "core/loader/source_set.h"
+#include "core/memory/work_scheduler.h"
 #include "core/view/tree.h"
 #include "core/view/view.h"
 
@@ -23,6 +23,9 @@ namespace loadstone {
 
 // Told the format and the time of each parse.
 using ParseObserver = std::function<void(const std::string&, absl::Duration)>;
+
+// About what a writer takes for each tensor while it lays out a file.
+inline constexpr uint64_t kOutputBytesPerTensor = 384;
 
 // The work of one call: it resolves the call's models and derives results from
 // them through the cache. Each method takes a context, because work that other
@@ -34,13 +37,15 @@ class Lookup {
   struct Services {
     const Sources& sources;
     ResultCache& cache;
-    ParsePermits& permits;
+    WorkScheduler& scheduler;
     const std::shared_ptr<SpillArea>& spill_area;
     const ParseObserver& on_parsed;
   };
 
   Lookup(const Services& services, const Caller& caller)
-      : services_(services), sources_(services.sources, caller) {}
+      : services_(services),
+        owner_(caller.name),
+        sources_(services.sources, caller) {}
 
   // As SourceSet::Add(). Resolve every model that a result needs before asking
   // for the result, or else the cache will not give it.
@@ -62,9 +67,36 @@ class Lookup {
       const Source& source, const std::string& path,
       const v1::GraphOptions& options, const Context& context);
 
-  absl::StatusOr<ParsePermits::Permit> AcquireParsePermit(
-      const Context& context) {
-    return services_.permits.Acquire(context);
+  // Runs `compute`, which must load nothing, under the scheduler, and charges
+  // its entry for the memory that it holds. `input_bytes` are the charges of
+  // the results that it reads. With `holds_inputs` the entry keeps those alive,
+  // and otherwise it is charged for what it may share with them.
+  absl::StatusOr<ResultCache::Entry> Schedule(uint64_t input_bytes,
+                                              bool holds_inputs,
+                                              const Context& context,
+                                              ResultCache::Compute compute);
+
+  // What `make` gives for `input`, such as the files of an export. Calls that
+  // ask for the same `request` while one of them holds it share one copy.
+  // `make` must load nothing.
+  template <typename T, typename Input>
+  absl::StatusOr<std::shared_ptr<const T>> Derive(
+      const Loaded<Input>& input, absl::string_view request,
+      const Context& context,
+      absl::FunctionRef<absl::StatusOr<T>(const Context&)> make) {
+    using Entry = ResultCache::Entry;
+    const auto make_entry =
+        [&](const Context& metered) -> absl::StatusOr<Entry> {
+      ASSIGN_OR_RETURN(T made, make(metered));
+      const std::shared_ptr<const T> value(
+          new T(std::move(made)),
+          [keep = input.value](const T* owned) { delete owned; });
+      return Entry{.value = value, .keep = false};
+    };
+    ASSIGN_OR_RETURN(const auto entry,
+                     GetDerived(input.value.get(), input.charged_bytes, request,
+                                context, make_entry));
+    return ValueOf<T>(entry);
   }
 
   // The file to read for `part` of the model, or for all of it if that is
@@ -86,13 +118,24 @@ class Lookup {
                      GetEntry(source, request, context, compute));
     return Loaded<T>{{Fingerprint(request, entry->files),
                       source.model.resolved_model, entry->files},
-                     std::static_pointer_cast<const T>(entry->value)};
+                     ValueOf<T>(entry),
+                     entry->charge.bytes() + entry->input_bytes};
   }
 
  private:
   using Reader = absl::FunctionRef<absl::StatusOr<ResultCache::Entry>(
       const Folder&, const ModelEntry&, const Context&)>;
 
+  // Keeps the whole entry alive, so that it stays charged and can be found.
+  template <typename T>
+  static std::shared_ptr<const T> ValueOf(
+      const std::shared_ptr<const ResultCache::Entry>& entry) {
+    return {entry, static_cast<const T*>(entry->value.get())};
+  }
+
+  absl::StatusOr<std::shared_ptr<const ResultCache::Entry>> GetDerived(
+      const void* input, uint64_t input_bytes, absl::string_view request,
+      const Context& context, ResultCache::Compute compute);
   absl::StatusOr<std::shared_ptr<const ResultCache::Entry>> GetEntry(
       const Source& source, const std::string& request, const Context& context,
       ResultCache::Compute compute);
@@ -128,6 +171,7 @@ class Lookup {
       const v1::View& view, const Context& context);
 
   const Services services_;
+  const std::string owner_;
   SourceSet sources_;
 };
 

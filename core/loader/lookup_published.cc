@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/base/heap_meter.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/loader/lookup.h"
@@ -33,7 +34,8 @@ absl::StatusOr<Loaded<ResolvedView>> Lookup::ViewOnTop(
   RETURN_IF_ERROR(source.Conceal(base.value->CheckFits()));
   const auto compute =
       [&](const Context& shared) -> absl::StatusOr<ResultCache::Entry> {
-    ASSIGN_OR_RETURN(const auto permit, AcquireParsePermit(shared));
+    // The copy shares the recipes, which are about half of the original.
+    RETURN_IF_ERROR(ExpectMemory(base.charged_bytes / 2, shared));
     const auto plain = WithoutHistory(*base.value);
     ASSIGN_OR_RETURN(ResolvedView resolved,
                      view.steps().empty() ? ViewAsStored(plain, shared)
@@ -44,8 +46,12 @@ absl::StatusOr<Loaded<ResolvedView>> Lookup::ViewOnTop(
         base.files};
   };
   return Get<ResolvedView>(
-      source, RequestDigest("on top", CanonicalBytes(view), {base.fingerprint}),
-      context, compute);
+      source,
+      RequestDigest("on top", CanonicalDigest(view), {base.fingerprint}),
+      context, [&](const Context& shared) {
+        return Schedule(base.charged_bytes, /*holds_inputs=*/false, shared,
+                        compute);
+      });
 }
 
 absl::StatusOr<Loaded<ResolvedView>> Lookup::PublishedView(

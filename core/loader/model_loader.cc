@@ -6,11 +6,12 @@
 
 namespace loadstone {
 
-ModelLoader::ModelLoader(const Sources& sources, Options options)
+ModelLoader::ModelLoader(const Sources& sources, MemoryBudget& memory,
+                         Options options)
     : options_(std::move(options)),
       cache_(options_.cache_capacity),
-      permits_(options_.max_parses),
-      services_{sources, cache_, permits_, options_.spill_area,
+      scheduler_(memory, options_.max_parses),
+      services_{sources, cache_, scheduler_, options_.spill_area,
                 options_.on_parsed} {}
 
 absl::StatusOr<Loaded<ResolvedView>> ModelLoader::LoadView(

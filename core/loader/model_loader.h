@@ -21,15 +21,15 @@ class ModelLoader {
  public:
   struct Options {
     ResultCache::Size cache_capacity;
-    // How much parsing and resolving may run at once; the rest waits.
+    // How much costly parsing and resolving may run at once; the rest waits.
     int max_parses = 1;
     std::shared_ptr<SpillArea> spill_area;
     FolderOptions folders;
     ParseObserver on_parsed = [](const auto&, auto) {};
   };
 
-  // `sources` must outlive this.
-  ModelLoader(const Sources& sources, Options options);
+  // `sources` must outlive this, and `memory` all that it loads.
+  ModelLoader(const Sources& sources, MemoryBudget& memory, Options options);
 
   absl::StatusOr<Loaded<ResolvedView>> LoadView(const Caller& caller,
                                                 absl::string_view model,
@@ -56,10 +56,13 @@ class ModelLoader {
       const Caller& caller, const RepositoryQuery& query,
       const Context& context);
 
-  // For further work on a loaded model whose memory grows with it.
-  absl::StatusOr<ParsePermits::Permit> AcquireParsePermit(
-      const Context& context) {
-    return permits_.Acquire(context);
+  // As Lookup::Derive().
+  template <typename T, typename Input>
+  absl::StatusOr<std::shared_ptr<const T>> Derive(
+      const Caller& caller, const Loaded<Input>& input,
+      absl::string_view request, const Context& context,
+      absl::FunctionRef<absl::StatusOr<T>(const Context&)> make) {
+    return Lookup(services_, caller).Derive<T>(input, request, context, make);
   }
 
   // Lets go of the files of an upload or bundle, so that their disk space can
@@ -75,7 +78,7 @@ class ModelLoader {
  private:
   const Options options_;
   ResultCache cache_;
-  ParsePermits permits_;
+  WorkScheduler scheduler_;
   const Lookup::Services services_;
 };
 

@@ -1,12 +1,15 @@
 #include "core/loader/provenance.h"
 
 #include <string>
+#include <vector>
 
+#include "absl/algorithm/container.h"
 #include "core/base/digest.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
+#include "google/protobuf/util/field_mask_util.h"
 
 namespace loadstone {
 namespace {
@@ -14,6 +17,23 @@ namespace {
 // Change this with any change to the bytes that some request gives, so that no
 // stream resumes across it during a rolling update.
 constexpr absl::string_view kSemanticsVersion = "1";
+
+class HashingStream final : public google::protobuf::io::CopyingOutputStream {
+ public:
+  bool Write(const void* bytes, int size) override {
+    hash.Update({static_cast<const char*>(bytes), static_cast<size_t>(size)});
+    return true;
+  }
+
+  Sha256 hash;
+};
+
+void WriteCanonically(const google::protobuf::Message& message,
+                      google::protobuf::io::ZeroCopyOutputStream& stream) {
+  google::protobuf::io::CodedOutputStream coded(&stream);
+  coded.SetSerializationDeterministic(true);
+  message.SerializeToCodedStream(&coded);
+}
 
 }  // namespace
 
@@ -33,13 +53,31 @@ absl::Status Provenance::CheckUnchanged(const Context& context) const {
 
 std::string CanonicalBytes(const google::protobuf::Message& message) {
   std::string bytes;
-  {
-    google::protobuf::io::StringOutputStream stream(&bytes);
-    google::protobuf::io::CodedOutputStream coded(&stream);
-    coded.SetSerializationDeterministic(true);
-    message.SerializeToCodedStream(&coded);
-  }
+  google::protobuf::io::StringOutputStream stream(&bytes);
+  WriteCanonically(message, stream);
   return bytes;
+}
+
+std::string CanonicalDigest(const google::protobuf::Message& message) {
+  HashingStream hashing;
+  google::protobuf::io::CopyingOutputStreamAdaptor stream(&hashing);
+  WriteCanonically(message, stream);
+  stream.Flush();
+  return hashing.hash.Hex();
+}
+
+void CopyExcept(const google::protobuf::Message& from,
+                absl::Span<const absl::string_view> left_out,
+                google::protobuf::Message& to) {
+  using google::protobuf::util::FieldMaskUtil;
+  std::vector<const google::protobuf::FieldDescriptor*> fields;
+  from.GetReflection()->ListFields(from, &fields);
+  google::protobuf::FieldMask mask;
+  for (const google::protobuf::FieldDescriptor* field : fields) {
+    if (!absl::c_linear_search(left_out, field->name()))
+      mask.add_paths(field->name());
+  }
+  FieldMaskUtil::MergeMessageTo(from, mask, FieldMaskUtil::MergeOptions(), &to);
 }
 
 std::string RequestDigest(absl::string_view kind, absl::string_view options,

@@ -30,10 +30,19 @@ struct Provenance {
 template <typename T>
 struct Loaded : Provenance {
   std::shared_ptr<const T> value;
+  // What the memory budget charges for it, and for what it keeps alive.
+  uint64_t charged_bytes = 0;
 };
 
 // Equal for equal messages, whatever the order of their maps.
 std::string CanonicalBytes(const google::protobuf::Message& message);
+// The digest of those bytes, for a message that is too large to copy.
+std::string CanonicalDigest(const google::protobuf::Message& message);
+
+// Copies `from` to the empty `to`, but for the fields named in `left_out`.
+void CopyExcept(const google::protobuf::Message& from,
+                absl::Span<const absl::string_view> left_out,
+                google::protobuf::Message& to);
 
 // Names a piece of work by its kind, its options and the files that it starts
 // at.

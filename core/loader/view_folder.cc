@@ -11,6 +11,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "core/base/heap_meter.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/folder/config_rewrite.h"
@@ -39,13 +40,15 @@ struct Component {
   bool casts = false;
 };
 
-// A caller's view of `source`, and any published ones below it.
-std::vector<v1::View*> AllViews(Source& source, v1::View& view) {
-  std::vector<v1::View*> views = {&view};
-  if (source.published) {
-    for (v1::View& below : source.published->views) views.push_back(&below);
-  }
-  return views;
+// The views that lie below a caller's view of `source`.
+absl::Span<v1::View> PublishedViews(Source& source) {
+  return source.published ? absl::MakeSpan(source.published->views)
+                          : absl::Span<v1::View>();
+}
+
+bool HasCast(const v1::View& view) {
+  return absl::c_any_of(view.steps(),
+                        [](const v1::Step& step) { return step.has_cast(); });
 }
 
 // Finds what a folder is made from, which each call must do again, since files
@@ -108,6 +111,14 @@ class FolderSurvey {
         parts);
   }
 
+  // What the memory budget charges for the views that Make() reads.
+  uint64_t input_bytes() const {
+    uint64_t bytes = 0;
+    for (const Component& component : components_)
+      bytes += component.view.charged_bytes;
+    return bytes;
+  }
+
   absl::StatusOr<ResultCache::Entry> Make(const Context& context) const {
     std::vector<FolderFile> files;
     std::vector<std::string> warnings;
@@ -117,6 +128,8 @@ class FolderSurvey {
 
     for (const Component& component : components_) {
       const ResolvedView& view = *component.view.value;
+      RETURN_IF_ERROR(
+          ExpectMemory(view.tensors().size() * kOutputBytesPerTensor, context));
       const auto config_file =
           side_files.find(JoinPath(component.folder, kConfigName));
       std::string config;
@@ -177,23 +190,29 @@ class FolderSurvey {
                             const Context& context) {
     Source source = source_;
     source.model.path = path;
-    v1::View view = view_;
-    const std::vector<v1::View*> views = AllViews(source, view);
-    // Parts make up the weights at the top, and no subfolder's.
-    for (v1::View* each : views) {
-      if (!folder.empty()) each->clear_parts();
+    // Parts make up the weights at the top, and no subfolder's. The caller's
+    // view can be large, so it is copied only if it must change.
+    const bool drops_parts = !folder.empty() && !view_.parts().empty();
+    v1::View without_parts;
+    if (drops_parts) CopyExcept(view_, {"parts"}, without_parts);
+    const v1::View& view = drops_parts ? without_parts : view_;
+    for (v1::View& below : PublishedViews(source)) {
+      if (!folder.empty()) below.clear_parts();
     }
 
     Component component = {.folder = folder};
     ASSIGN_OR_RETURN(component.view, lookup_.View(source, view, context));
     RETURN_IF_ERROR(component.view.value->CheckFits());
     RETURN_IF_ERROR(component.view.value->CheckAllSupported());
-    for (v1::View* each : views) {
-      component.casts |= absl::c_any_of(
-          each->steps(), [](const v1::Step& step) { return step.has_cast(); });
-      each->clear_steps();
+    component.casts = HasCast(view);
+    for (v1::View& below : PublishedViews(source)) {
+      component.casts |= HasCast(below);
+      below.clear_steps();
     }
-    ASSIGN_OR_RETURN(component.stored, lookup_.View(source, view, context));
+    v1::View without_steps;
+    CopyExcept(view, {"steps"}, without_steps);
+    ASSIGN_OR_RETURN(component.stored,
+                     lookup_.View(source, without_steps, context));
     if (!component.stored.files.empty()) {
       // Shards start as their index does, so any of the files will do.
       component.entry_name =
@@ -255,10 +274,10 @@ absl::StatusOr<Loaded<ModelFolder>> LoadViewFolder(Lookup& lookup,
   FolderSurvey survey(lookup, source, view, for_source);
   RETURN_IF_ERROR(survey.Run(context));
   return lookup.Get<ModelFolder>(
-      source, survey.Request(), context,
-      [&](const Context& shared) -> absl::StatusOr<ResultCache::Entry> {
-        ASSIGN_OR_RETURN(const auto permit, lookup.AcquireParsePermit(shared));
-        return survey.Make(shared);
+      source, survey.Request(), context, [&](const Context& shared) {
+        return lookup.Schedule(
+            survey.input_bytes(), /*holds_inputs=*/false, shared,
+            [&](const Context& metered) { return survey.Make(metered); });
       });
 }
 

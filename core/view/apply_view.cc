@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
+#include "core/base/heap_meter.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/view/steps/steps.h"
@@ -77,7 +78,9 @@ absl::StatusOr<ResolvedView> ApplyView(absl::Span<const ViewPart> parts,
   }
   if (parts.size() > 1) RETURN_IF_ERROR(workspace.CheckPartsAreDistinct());
   RETURN_IF_ERROR(view::ApplySteps(view, workspace));
-  RETURN_IF_ERROR(context.Check());
+  // The tensors are listed anew, with their stored names, and then sorted.
+  RETURN_IF_ERROR(ExpectMemory(
+      workspace.entries().size() * 3 * sizeof(NamedTensor), context));
 
   Checkpoint content = MergeDescriptions(parts);
   for (std::string& warning : workspace.TakeWarnings()) {

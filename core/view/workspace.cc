@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "core/base/heap_meter.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/tensor/recipe.h"
@@ -119,6 +120,8 @@ absl::Status Workspace::Load(const Checkpoint& checkpoint,
   prefix_bytes_ += prefix.size() * checkpoint.tensors.size();
   RETURN_IF_ERROR(limits().header_bytes.Check(
       prefix_bytes_, "the size of the prefixes on all names"));
+  RETURN_IF_ERROR(ExpectMemory(
+      checkpoint.tensors.size() * (sizeof(Entry) + prefix.size()), context_));
   if (entries_.empty()) entries_.reserve(checkpoint.tensors.size());
   for (const NamedTensor& stored : checkpoint.tensors) {
     const Entry& entry = entries_.emplace_back(Entry{
@@ -197,6 +200,16 @@ absl::Status Workspace::Account(const Entry& entry, uint64_t input_count) {
   // A recipe's memory grows with its rank.
   work_ += input_count * (1 + tensor.rank() / 8);
   return limits().view_work.Check(work_, "the number of tensor operations");
+}
+
+absl::Status Workspace::AccountPattern() {
+  // What these cost, in matches against a name.
+  constexpr uint64_t kOperation = 32;
+  constexpr uint64_t kCompilation = 512;
+  matches_ += kCompilation + entries_.size();
+  return limits().view_work.Check(
+      work_ + matches_ / kOperation,
+      "the work of the view's patterns and tensor operations");
 }
 
 void Workspace::Warn(absl::string_view message) {

@@ -87,6 +87,8 @@ class Workspace {
   // Checks `entry`, which was just made from `input_count` tensors, against the
   // limits, and adds that operation to work().
   absl::Status Account(const Entry& entry, uint64_t input_count);
+  // Counts a pass of one pattern over all entries, before it is made.
+  absl::Status AccountPattern();
   // The operations counted so far.
   uint64_t work() const { return work_; }
 
@@ -109,6 +111,7 @@ class Workspace {
   uint64_t loaded_text_bytes_ = 0;
   uint64_t staged_text_bytes_ = 0;
   uint64_t work_ = 0;
+  uint64_t matches_ = 0;
   std::string label_;
   std::vector<std::string> warnings_;
   uint64_t warning_count_ = 0;

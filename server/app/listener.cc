@@ -7,13 +7,9 @@
 #include <string>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "grpc/health/v1/health.pb.h"
-#include "grpcpp/ext/proto_server_reflection_plugin.h"
-#include "grpcpp/health_check_service_interface.h"
 #include "grpcpp/resource_quota.h"
 #include "grpcpp/server_builder.h"
 #include "server/grpc/credentials.h"
@@ -21,45 +17,25 @@
 namespace loadstone {
 namespace {
 
-bool IsUnixSocket(absl::string_view address) {
-  return absl::StartsWith(address, "unix:") ||
-         absl::StartsWith(address, "unix-abstract:");
-}
-
 // Any other name could come to mean any address.
 bool IsLocal(absl::string_view address) {
   const std::string host(address.substr(0, address.rfind(':')));
   in_addr ip{};
   if (inet_pton(AF_INET, host.c_str(), &ip) == 1)
     return ntohl(ip.s_addr) >> 24 == IN_LOOPBACKNET;
-  return host == "localhost" || host == "[::1]" || IsUnixSocket(address);
+  return host == "localhost" || host == "[::1]" || IsUnixAddress(address);
 }
 
-absl::StatusOr<Listener> Start(
-    grpc::ServerBuilder& builder, const std::string& address,
-    std::shared_ptr<grpc::ServerCredentials> credentials) {
-  // Otherwise a second server on the port would take half of the calls.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  int port = 0;
-  builder.AddListeningPort(address, credentials, &port);
-  Listener listener = {std::move(credentials), builder.BuildAndStart(),
-                       address};
-  if (listener.server == nullptr) {
-    return Error(reason::kInvalidConfiguration, "cannot listen on ",
-                 Quote(address),
-                 "; give a free HOST:PORT of this machine, or unix:PATH");
-  }
-  if (absl::EndsWith(address, ":0") && !IsUnixSocket(address)) {
-    listener.address = absl::StrCat(absl::StripSuffix(address, "0"), port);
-  }
-  return listener;
-}
-
-void EnableStandardServices() {
-  grpc::EnableDefaultHealthCheckService(true);
-  google::protobuf::LinkMessageReflection<
-      grpc::health::v1::HealthCheckRequest>();
-  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+// Reads `address` as gRPC does, to which 0.0.0.0 covers IPv6 too.
+absl::StatusOr<ListeningSockets> ListenAsGrpc(absl::string_view address,
+                                              absl::string_view flag) {
+  address = absl::StripPrefix(absl::StripPrefix(address, "dns:"), "///");
+  if (!absl::ConsumePrefix(&address, "0.0.0.0:"))
+    return ListenOn(address, flag);
+  ASSIGN_OR_RETURN(ListeningSockets listening,
+                   ListenOn(absl::StrCat("[::]:", address), flag));
+  listening.address.replace(0, listening.address.rfind(':'), "0.0.0.0");
+  return listening;
 }
 
 }  // namespace
@@ -82,32 +58,71 @@ absl::Status CheckExposure(const Options& options, const std::string& address) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Listener> ListenForCalls(const Options& options,
-                                        const TlsKeys* tls,
-                                        grpc::Service& service) {
+Listener::Listener(const Resources& resources,
+                   std::vector<std::string> services,
+                   std::shared_ptr<grpc::ServerCredentials> credentials)
+    : standard_(resources.memory, std::move(services)),
+      credentials_(std::move(credentials)) {}
+
+absl::StatusOr<std::unique_ptr<Listener>> Listener::ForCalls(
+    const Options& options, const TlsKeys* tls, grpc::Service& service,
+    const Resources& resources) {
   RETURN_IF_ERROR(CheckExposure(options, options.listen));
-  EnableStandardServices();
+  ASSIGN_OR_RETURN(ListeningSockets listening,
+                   ListenAsGrpc(options.listen, "--listen"));
   grpc::ServerBuilder builder;
   builder.RegisterService(&service);
   builder.SetMaxReceiveMessageSize(static_cast<int>(options.max_request_bytes));
-  // Bounds what gRPC buffers for all connections, and its reflection threads.
-  builder.SetResourceQuota(grpc::ResourceQuota()
-                               .Resize(kGiB + 2 * options.max_request_bytes)
-                               .SetMaxThreads(64));
   // Find peers that have vanished, and let clients do the same.
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 120'000);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
   builder.AddChannelArgument(
       GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5'000);
-  return Start(builder, options.listen, MakeServerCredentials(tls));
+  std::unique_ptr<Listener> listener(new Listener(
+      resources, {"loadstone.v1.ModelService"}, MakeServerCredentials(tls)));
+  listener->Start(builder, std::move(listening), resources);
+  return listener;
 }
 
-absl::StatusOr<Listener> ListenForProbes(const std::string& address) {
-  EnableStandardServices();
+absl::StatusOr<std::unique_ptr<Listener>> Listener::ForProbes(
+    const std::string& address, const Resources& resources) {
+  ASSIGN_OR_RETURN(ListeningSockets listening,
+                   ListenAsGrpc(address, "--health-listen"));
   grpc::ServerBuilder builder;
   builder.SetMaxReceiveMessageSize(64 * kKiB);
-  builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(8));
-  return Start(builder, address, grpc::InsecureServerCredentials());
+  std::unique_ptr<Listener> listener(
+      new Listener(resources, {}, grpc::InsecureServerCredentials()));
+  listener->Start(builder, std::move(listening), resources);
+  return listener;
+}
+
+void Listener::Start(grpc::ServerBuilder& builder, ListeningSockets listening,
+                     const Resources& resources) {
+  builder.RegisterService(&standard_);
+  // See Decompress().
+  builder.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);
+  // Past this gRPC cancels streams at random. Calls give up in good order
+  // before then, so it bounds only what is sent to calls that are not reading.
+  builder.SetResourceQuota(
+      grpc::ResourceQuota().Resize(resources.memory.limit_bytes()));
+  entrance_ = builder.experimental().AddExternalConnectionAcceptor(
+      grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
+      credentials_);
+  server_ = builder.BuildAndStart();
+  acceptor_ = std::make_unique<Acceptor>(
+      std::move(listening),
+      [this](int listener, int connection) {
+        grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters
+            parameters = {listener, connection};
+        entrance_->HandleNewConnection(&parameters);
+      },
+      resources.free_descriptors);
+}
+
+void Listener::Shutdown(absl::Time deadline) {
+  acceptor_ = nullptr;
+  standard_.Stop();
+  server_->Shutdown(absl::ToChronoTime(deadline));
 }
 
 }  // namespace loadstone

@@ -176,12 +176,18 @@ void AddLimits(Flags& flags, Options& options) {
       .Bytes("max-request-bytes", options.max_request_bytes,
              "Of one request message")
       ->check(CLI::Range(1, INT_MAX).description(""));
+  flags
+      .Bytes("memory-bytes", options.memory_bytes,
+             "Of the whole process; 0 is 7/8 of the cgroup's limit or the "
+             "machine's memory")
+      ->check((CLI::Range(0, 0) | CLI::Range(128 * kMiB, kTiB * 1024))
+                  .description(""));
   flags.Count(options.max_streams, "Streaming calls at once");
   flags.Count(options.max_calls, "Other calls at once");
   flags.Count("max-http-connections", options.max_http_connections,
               "Past this many, the one idle for longest is closed");
   flags.Count("max-parses", options.max_parses,
-              "Models being parsed at once; others wait");
+              "Costly models and views being worked out at once; others wait");
   flags.Count("stall-seconds", options.stall_seconds,
               "End a call whose client neither reads nor sends for this long");
   flags.Bytes("cache-bytes", options.cache_bytes,

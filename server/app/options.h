@@ -30,6 +30,8 @@ struct Options {
   bool read_only = false;
 
   Limits limits;
+  // Zero: most of what the cgroup or the machine has.
+  uint64_t memory_bytes = 0;
   Limit max_streams{"max-streams", 128};
   Limit max_calls{"max-calls", 512};
   uint64_t max_http_connections = 1024;

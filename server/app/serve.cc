@@ -7,14 +7,18 @@
 #include <memory>
 #include <optional>
 #include <thread>
+#include <tuple>
 
+#include "absl/strings/match.h"
 #include "absl/time/clock.h"
 #include "core/base/status.h"
 #include "core/tensor/sequential_filler.h"
 #include "server/app/listener.h"
 #include "server/app/periodic_task.h"
+#include "server/app/process_memory.h"
 #include "server/grpc/service.h"
 #include "server/http/http_server.h"
+#include "server/http/metrics_port.h"
 #include "server/share/share_socket.h"
 
 namespace loadstone {
@@ -22,6 +26,11 @@ namespace {
 
 // Until then a cached model keeps its files, deleted or not, on the disk.
 constexpr absl::Duration kIdleLifetime = absl::Minutes(10);
+
+// How long a result that is larger than the cache waits for its next page.
+constexpr absl::Duration kOversizeLifetime = absl::Seconds(10);
+// What the program and its libraries take with no call under way.
+constexpr uint64_t kProgramBytes = 32 * kMiB;
 
 // Takes all the descriptors that the system allows, and returns their count.
 uint64_t RaiseDescriptorLimit() {
@@ -32,7 +41,13 @@ uint64_t RaiseDescriptorLimit() {
   return limit.rlim_cur;
 }
 
-void AddSampledMetrics(const Backend& backend, Metrics& metrics) {
+void AddSampledMetrics(const Backend& backend, const MemoryBudget& memory,
+                       Metrics& metrics) {
+  metrics.AddGauge("loadstone_memory_budget_bytes", "The limit memory-bytes.",
+                   [&] { return memory.limit_bytes(); });
+  metrics.AddGauge("loadstone_memory_charged_bytes",
+                   "What calls and the cache hold of it.",
+                   [&] { return memory.charged_bytes(); });
   ResultCache& cache = backend.loader.cache();
   metrics.AddCounter("loadstone_cache_hits_total",
                      "Parsed models and views found in the cache.",
@@ -65,9 +80,38 @@ void AddSampledMetrics(const Backend& backend, Metrics& metrics) {
                    });
 }
 
+// `backend`, `gate` and `resident` must outlive every charge's growth.
+MemoryBudget::Hooks MemoryHooks(const Backend& backend, RequestGate& gate,
+                                const ResidentMemory& resident) {
+  SharedFiles* const shared = backend.share_socket == nullptr
+                                  ? nullptr
+                                  : &backend.share_socket->files();
+  return {.resident_bytes =
+              [&resident, shared] {
+                return resident.bytes() +
+                       (shared == nullptr ? 0 : shared->size_bytes());
+              },
+          .trim =
+              [&backend] {
+                backend.buffers.Trim();
+                malloc_trim(0);
+              },
+          .free_idle =
+              [&backend, shared](uint64_t bytes) {
+                return (shared != nullptr && shared->EvictIdle(bytes)) ||
+                       backend.loader.cache().EvictIdle(bytes);
+              },
+          .evict =
+              [&gate](const std::string& name, bool only_if_stalled) {
+                return gate.EvictForMemory(name, only_if_stalled);
+              }};
+}
+
 absl::Status ReleaseIdleMemory(const Backend& backend) {
   const absl::Time cutoff = absl::Now() - kIdleLifetime;
   backend.loader.cache().EvictUnusedSince(cutoff);
+  backend.loader.cache().EvictOversizeUnusedSince(absl::Now() -
+                                                  kOversizeLifetime);
   if (backend.share_socket != nullptr)
     backend.share_socket->files().EvictUnusedSince(cutoff);
   backend.buffers.Trim();
@@ -79,44 +123,55 @@ absl::Status ReleaseIdleMemory(const Backend& backend) {
 absl::Status ListenAndDrain(const Options& options, const TlsKeys* tls,
                             Service& service, http::Server* http_port,
                             Metrics& metrics,
+                            const Listener::Resources& resources,
                             const std::function<void()>& wait_for_stop) {
-  ASSIGN_OR_RETURN(const Listener calls, ListenForCalls(options, tls, service));
-  Listener probes;
+  ASSIGN_OR_RETURN(const auto calls,
+                   Listener::ForCalls(options, tls, service, resources));
+  std::unique_ptr<Listener> probes;
   if (!options.health_listen.empty()) {
-    ASSIGN_OR_RETURN(probes, ListenForProbes(options.health_listen));
+    ASSIGN_OR_RETURN(probes,
+                     Listener::ForProbes(options.health_listen, resources));
   }
-  std::shared_ptr<void> exposer;
-  if (!options.metrics_listen.empty()) {
-    ASSIGN_OR_RETURN(exposer, metrics.Serve(options.metrics_listen));
+  std::optional<http::MetricsPort> metrics_port;
+  if (const std::string& address = options.metrics_listen; !address.empty()) {
+    ASSIGN_OR_RETURN(
+        ListeningSockets listening,
+        ListenOn(
+            absl::StrContains(address, ':') ? address : "0.0.0.0:" + address,
+            "--metrics-listen"));
+    metrics_port.emplace(std::move(listening), metrics,
+                         resources.free_descriptors);
   }
   const auto set_health = [&](bool serving) {
-    for (grpc::Server* server : {calls.server.get(), probes.server.get()}) {
-      if (server == nullptr) continue;
-      server->GetHealthCheckService()->SetServingStatus(
-          "loadstone.v1.ModelService", serving);
-      server->GetHealthCheckService()->SetServingStatus(serving);
-    }
+    calls->SetServing(serving);
+    if (probes != nullptr) probes->SetServing(serving);
+    return absl::OkStatus();
   };
-  set_health(true);
+  std::ignore = set_health(true);
+  // Both ports tell whether the one for calls lets callers in.
+  std::optional<PeriodicTask> health(
+      std::in_place, "health_failed", absl::Milliseconds(250),
+      [&](const Context&) { return set_health(calls->accepting()); });
   LogLine(LogLevel::kInfo, "serving")
       .Add("version", LOADSTONE_VERSION)
-      .Add("address", calls.address)
+      .Add("address", calls->address())
       .Add("http_address", http_port == nullptr ? "" : http_port->address())
-      .Add("health_address", probes.address)
-      .Add("metrics_address", options.metrics_listen);
+      .Add("health_address", probes == nullptr ? "" : probes->address())
+      .Add("metrics_address", metrics_port ? metrics_port->address() : "")
+      .Add("memory_bytes", resources.memory.limit_bytes());
 
   wait_for_stop();
-  set_health(false);
+  health.reset();
+  std::ignore = set_health(false);
   LogLine(LogLevel::kInfo, "draining")
       .Add("drain_seconds", options.drain_seconds);
   absl::SleepFor(absl::Seconds(options.drain_delay_seconds));
   const absl::Time deadline =
       absl::Now() + absl::Seconds(options.drain_seconds);
   if (http_port != nullptr) http_port->BeginDrain(deadline);
-  calls.server->Shutdown(absl::ToChronoTime(deadline));
+  calls->Shutdown(deadline);
   if (http_port != nullptr) http_port->AwaitDrained();
-  if (probes.server != nullptr)
-    probes.server->Shutdown(absl::ToChronoTime(absl::Now()));
+
   return absl::OkStatus();
 }
 
@@ -142,6 +197,15 @@ absl::Status Serve(const Options& options,
                        [&](const Context&) { return tls->Reload(); });
   }
 
+  const uint64_t memory_bytes = options.memory_bytes > 0
+                                    ? options.memory_bytes
+                                    : AvailableMemoryBytes() / 8 * 7;
+  const uint64_t buffer_bytes =
+      std::min(options.buffer_bytes, memory_bytes / 8);
+  MemoryBudget memory({.limit_bytes = memory_bytes,
+                       .fixed_bytes = kProgramBytes + buffer_bytes});
+  const ResidentMemory resident;
+
   Metrics metrics;
   SourceOptions source_options = options.sources;
   source_options.warn = [](absl::string_view event, absl::string_view message) {
@@ -150,7 +214,7 @@ absl::Status Serve(const Options& options,
   ASSIGN_OR_RETURN(const std::unique_ptr<Sources> sources,
                    Sources::Create(source_options));
   ModelLoader loader(
-      *sources,
+      *sources, memory,
       {.cache_capacity = {options.cache_bytes,
                           std::min(options.cache_files, descriptors / 2)},
        .max_parses = static_cast<int>(options.max_parses),
@@ -160,24 +224,26 @@ absl::Status Serve(const Options& options,
        .on_parsed = [&](const std::string& format, absl::Duration time) {
          metrics.RecordParse(format, time);
        }});
-  const auto buffers = std::make_shared<BufferPool>(options.buffer_bytes);
-  BandPool bands(options.buffer_bytes, std::thread::hardware_concurrency(),
+  const auto buffers = std::make_shared<BufferPool>(buffer_bytes);
+  BandPool bands(buffer_bytes, std::thread::hardware_concurrency(),
                  2 * SequentialFiller::kPatience);
   std::unique_ptr<ShareSocket> share_socket;
   if (!options.share_socket.empty()) {
-    ASSIGN_OR_RETURN(share_socket,
-                     ShareSocket::Listen(options.share_socket,
-                                         options.share_bytes, options.limits));
+    ASSIGN_OR_RETURN(share_socket, ShareSocket::Listen(options.share_socket,
+                                                       options.share_bytes,
+                                                       memory, options.limits));
   }
 
   const Backend backend = {*sources,           loader,
                            *buffers,           bands,
                            share_socket.get(), !options.http_listen.empty()};
-  AddSampledMetrics(backend, metrics);
+  AddSampledMetrics(backend, memory, metrics);
   RequestGate gate({options.limits, options.max_streams, options.max_calls,
                     absl::Seconds(options.stall_seconds), options.read_only},
-                   tokens.get(), metrics);
-  Service service(gate, backend);
+                   tokens.get(), memory, metrics);
+  memory.set_hooks(MemoryHooks(backend, gate, resident));
+  MessageParser parser(memory, options.max_request_bytes);
+  Service service(gate, parser, backend);
   Store& store = sources->store();
   const PeriodicTask sweep(
       "sweep_failed", store.sweep_interval(),
@@ -198,6 +264,7 @@ absl::Status Serve(const Options& options,
                        gate, backend));
   }
   return ListenAndDrain(options, tls.get(), service, http_port.get(), metrics,
+                        {memory, [&] { loader.cache().EvictIdle(UINT64_MAX); }},
                         wait_for_stop);
 }
 

@@ -1,17 +1,17 @@
 #include "server/grpc/call.h"
 
+#include "absl/cleanup/cleanup.h"
 #include "core/base/status.h"
-#include "grpcpp/support/proto_buffer_reader.h"
-#include "server/grpc/request_items.h"
 #include "server/request/error_details.h"
 
 namespace loadstone {
 namespace {
 
-using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 
 constexpr char kRequestIdHeader[] = "x-request-id";
+
+}  // namespace
 
 grpc::Status ToRpcStatus(const absl::Status& status) {
   if (status.ok()) return grpc::Status::OK;
@@ -20,48 +20,20 @@ grpc::Status ToRpcStatus(const absl::Status& status) {
           details.SerializeAsString()};
 }
 
-// A newer client may ask for something that changes the tensors, and to ignore
-// it would be to send the wrong ones.
-absl::Status RefuseUnknownFields(const Message& message) {
-  const google::protobuf::Reflection& reflection = *message.GetReflection();
-  if (const auto& unknown = reflection.GetUnknownFields(message);
-      !unknown.empty()) {
-    return Error(reason::kInvalidRequest, "this server does not know field ",
-                 unknown.field(0).number(), " of ", message.GetTypeName(),
-                 "; upgrade the server or leave the field out");
-  }
-  const google::protobuf::Descriptor& type = *message.GetDescriptor();
-  for (int index = 0; index < type.field_count(); ++index) {
-    const FieldDescriptor* field = type.field(index);
-    if (field->message_type() == nullptr || field->is_map()) continue;
-    if (!field->is_repeated()) {
-      if (!reflection.HasField(message, field)) continue;
-      RETURN_IF_ERROR(
-          RefuseUnknownFields(reflection.GetMessage(message, field)));
-      continue;
-    }
-    for (int i = 0; i < reflection.FieldSize(message, field); ++i) {
-      RETURN_IF_ERROR(RefuseUnknownFields(
-          reflection.GetRepeatedMessage(message, field, i)));
-    }
-  }
-  return absl::OkStatus();
-}
-
-}  // namespace
-
 Call::Call(grpc::CallbackServerContext* rpc, const Operation& operation,
-           const RequestGate::Options& options)
+           const RequestGate::Options& options, MessageParser& parser)
     : rpc_(*rpc),
       stall_timeout_(options.stall_timeout),
       scope_(operation, options.limits,
              {.request_id = Header(kRequestIdHeader),
               .peer = rpc->peer(),
               .deadline = absl::FromChrono(rpc->deadline()),
-              .wake = [this] {
-                const absl::MutexLock lock(&mutex_);
-                evicted_ = true;
-              }}) {
+              .wake =
+                  [this] {
+                    const absl::MutexLock lock(&mutex_);
+                    evicted_ = true;
+                  }}),
+      parser_(parser) {
   rpc->AddTrailingMetadata(kRequestIdHeader, scope_.request_id());
 }
 
@@ -72,12 +44,31 @@ absl::string_view Call::Header(const char* name) const {
 }
 
 absl::Status Call::AwaitClient(const bool& pending) {
-  const absl::MutexLock lock(&mutex_);
+  // gRPC buffers a message whole before it shows its size, so no budget can be
+  // asked first. If such buffers fill the memory, their calls give up.
+  constexpr absl::Duration kArrivalCheckInterval = absl::Milliseconds(10);
+  const bool receives = &pending == &reading_;
   const auto settled = [&] { return !pending || evicted_; };
   scope_.BeginClientWait();
-  mutex_.AwaitWithTimeout(absl::Condition(&settled), stall_timeout_);
-  scope_.EndClientWait();
-  return pending || evicted_ ? scope_.StalledError() : context().Check();
+  const absl::Cleanup end = [this] { scope_.EndClientWait(); };
+  while (true) {
+    {
+      const absl::MutexLock lock(&mutex_);
+      if (mutex_.AwaitWithTimeout(
+              absl::Condition(&settled),
+              receives ? kArrivalCheckInterval : stall_timeout_))
+        break;
+    }
+    if (!receives || scope_.StalledFor() >= stall_timeout_)
+      return scope_.StalledError();
+    if (parser_.memory().IsOverrun()) {
+      return Error(reason::kOverloaded,
+                   "arriving requests fill the limit memory-bytes of ",
+                   parser_.memory().limit_bytes(),
+                   "; try again shortly, or use another replica");
+    }
+  }
+  return context().Check();
 }
 
 absl::StatusOr<bool> Call::Read(Message& message) {
@@ -92,19 +83,10 @@ absl::StatusOr<bool> Call::Read(Message& message) {
     return false;
   }
   scope_.CountReceived(incoming_.Length());
-  RETURN_IF_ERROR(CheckRequestItems(incoming_, *message.GetDescriptor()));
-  bool parsed = false;
-  {
-    grpc::ProtoBufferReader bytes(&incoming_);
-    parsed = message.ParseFromZeroCopyStream(&bytes);
-  }
+  const absl::Status parsed =
+      parser_.Parse(incoming_, scope_, message, holdings_);
   incoming_.Clear();
-  if (!parsed) {
-    return Error(reason::kInvalidRequest, "the request is not a valid ",
-                 message.GetTypeName(),
-                 "; check its type, and that its strings are UTF-8");
-  }
-  RETURN_IF_ERROR(RefuseUnknownFields(message));
+  RETURN_IF_ERROR(parsed);
   return true;
 }
 
@@ -168,6 +150,7 @@ bool Call::AwaitWritable(absl::Duration patience) {
 absl::Status Call::Flush() { return AwaitClient(writing_); }
 
 void Call::End(const absl::Status& status) {
+  holdings_ = {};
   // The status is sent after the last message, so it would never reach a client
   // that has stopped reading. Reset the stream instead.
   if (!AwaitWritable(absl::ZeroDuration())) rpc_.TryCancel();

@@ -8,9 +8,13 @@
 #include "grpcpp/server_context.h"
 #include "grpcpp/support/byte_buffer.h"
 #include "grpcpp/support/server_callback.h"
+#include "server/grpc/message_parser.h"
 #include "server/request/request_gate.h"
 
 namespace loadstone {
+
+// `status` with its reason in the details.
+grpc::Status ToRpcStatus(const absl::Status& status);
 
 // One RPC of any kind, turned from gRPC's raw callbacks into blocking calls for
 // one worker thread, so that gRPC's own threads never wait for a file. A wait
@@ -20,7 +24,7 @@ class Call final
     : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer> {
  public:
   Call(grpc::CallbackServerContext* rpc, const Operation& operation,
-       const RequestGate::Options& options);
+       const RequestGate::Options& options, MessageParser& parser);
 
   RequestScope& scope() { return scope_; }
   const Caller& caller() const { return scope_.caller(); }
@@ -29,8 +33,8 @@ class Call final
   // The value that the client sent, or empty.
   absl::string_view Header(const char* name) const;
 
-  // Returns false once the client has ended its messages in good order. Refuses
-  // fields that this server does not know, at any depth.
+  // Returns false once the client has ended its messages in good order. See
+  // MessageParser::Parse() for what `message` must be, and what is refused.
   // Not after a Write(), or once it has returned false.
   absl::StatusOr<bool> Read(google::protobuf::Message& message);
   // Reads a message that must be there.
@@ -57,12 +61,14 @@ class Call final
 
   // Fails unless it was the client that ended its messages.
   absl::Status ConfirmEnd();
-  // Waits until `pending` is false.
+  // Waits until `pending`, which is `reading_` or `writing_`, is false.
   absl::Status AwaitClient(const bool& pending);
 
   grpc::CallbackServerContext& rpc_;
   const absl::Duration stall_timeout_;
   RequestScope scope_;
+  MessageParser& parser_;
+  MessageParser::Holdings holdings_;
 
   absl::Mutex mutex_;
   bool reading_ = false;

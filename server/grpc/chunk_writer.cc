@@ -92,6 +92,9 @@ ChunkWriter::ChunkWriter(Call& call, BufferPool& pool, BandPool& bands,
       message_bytes_(first_fields.size()) {}
 
 absl::Status ChunkWriter::Send(Run run) {
+  // Every stream has the memory for messages of the usual size.
+  if (!std::exchange(reserved_, true) && max_message_bytes_ > kMiB + 2 * kKiB)
+    RETURN_IF_ERROR(call_.scope().Reserve(2 * (max_message_bytes_ - kMiB)));
   do {
     uint64_t length = RoomFor(run);
     if (cursor_ > 0 &&

@@ -61,6 +61,7 @@ class ChunkWriter {
   const uint64_t max_message_bytes_;
   const bool checksums_;
   SequentialFiller filler_;
+  bool reserved_ = false;
 
   // The message that is being built: `slices_`, then `buffer_` from
   // `slice_start_` to `cursor_`.

@@ -26,14 +26,15 @@ std::vector<std::string> FirstWarnings(absl::Span<const std::string> warnings);
 // `source` with a fingerprint that also covers the fields of an ExportModel or
 // GenerateCode `request` that shape the files. How they travel does not count.
 template <typename Request>
-Provenance ShapedBy(Request request, Provenance source) {
-  request.clear_model();
-  request.clear_fingerprint();
-  request.clear_max_message_bytes();
-  request.clear_checksums();
-  request.clear_resume_from();
+Provenance ShapedBy(const Request& request, Provenance source) {
+  // The fingerprint covers the view already.
+  Request shaping;
+  CopyExcept(request,
+             {"model", "view", "fingerprint", "max_message_bytes", "checksums",
+              "resume_from"},
+             shaping);
   source.fingerprint = Fingerprint(
-      source.fingerprint + LOADSTONE_VERSION + CanonicalBytes(request), {});
+      source.fingerprint + LOADSTONE_VERSION + CanonicalDigest(shaping), {});
   return source;
 }
 

@@ -24,7 +24,12 @@ absl::Status ReadAndHandle(absl::Status (*handler)(const Backend&, Request&,
   RETURN_IF_ERROR(call.ReadRequest(request));
   if constexpr (requires { request.model(); })
     call.scope().set_model(request.model());
-  return handler(backend, request, call);
+  absl::Status status = handler(backend, request, call);
+  // A handler that changes its request has used it up.
+  if (backend.FreeDescriptorsAfter(status) && std::is_const_v<Request> &&
+      call.scope().bytes_sent() == 0)
+    return handler(backend, request, call);
+  return status;
 }
 
 template <auto Handler>
@@ -40,8 +45,8 @@ struct Service::Method {
   Operation operation;
 };
 
-Service::Service(RequestGate& gate, Backend backend)
-    : gate_(gate), backend_(backend) {
+Service::Service(RequestGate& gate, MessageParser& parser, Backend backend)
+    : gate_(gate), parser_(parser), backend_(backend) {
 #define METHOD(name, access, length)                               \
   {                                                                \
     "/loadstone.v1.ModelService/" #name, Handle<handlers::name>, { \
@@ -86,7 +91,7 @@ Service::Service(RequestGate& gate, Backend backend)
 }
 
 Call* Service::Begin(const Method& method, grpc::CallbackServerContext* rpc) {
-  auto* const call = new Call(rpc, method.operation, gate_.options());
+  auto* const call = new Call(rpc, method.operation, gate_.options(), parser_);
   absl::Status status =
       gate_.Admit(call->scope(), call->Header("authorization"));
   if (status.ok()) {

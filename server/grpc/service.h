@@ -12,8 +12,8 @@ namespace loadstone {
 // handler on a thread of its own.
 class Service final : public grpc::Service {
  public:
-  // `gate` and the parts of `backend` must outlive this.
-  Service(RequestGate& gate, Backend backend);
+  // `gate`, `parser` and the parts of `backend` must outlive this.
+  Service(RequestGate& gate, MessageParser& parser, Backend backend);
 
  private:
   struct Method;
@@ -23,6 +23,7 @@ class Service final : public grpc::Service {
   void End(Call& call, const absl::Status& status);
 
   RequestGate& gate_;
+  MessageParser& parser_;
   const Backend backend_;
 };
 

@@ -72,7 +72,10 @@ bool Exchange::Serve() {
   absl::Status status = Admit();
   if (status.ok()) {
     status = RequestGate::Run(scope_, [&]() -> absl::Status {
-      ASSIGN_OR_RETURN(response, Answer());
+      absl::StatusOr<Response> answer = Answer();
+      if (backend_.FreeDescriptorsAfter(answer.status())) answer = Answer();
+      ASSIGN_OR_RETURN(response, std::move(answer));
+      RETURN_IF_ERROR(scope_.Reserve(response.text.size()));
       return Send(response);
     });
   }

@@ -1,6 +1,7 @@
 #ifndef LOADSTONE_SERVER_REQUEST_BACKEND_H_
 #define LOADSTONE_SERVER_REQUEST_BACKEND_H_
 
+#include "core/base/descriptor_shortage.h"
 #include "core/io/band_pool.h"
 #include "core/io/buffer_pool.h"
 #include "core/loader/model_loader.h"
@@ -12,6 +13,12 @@ class ShareSocket;
 
 // What the handlers of every transport work with.
 struct Backend {
+  // If `status` tells of a lack of descriptors, closes those that the cache
+  // keeps idle. Returns whether it did, so that another attempt may succeed.
+  bool FreeDescriptorsAfter(const absl::Status& status) const {
+    return IsDescriptorShortage(status) && loader.cache().EvictIdle(UINT64_MAX);
+  }
+
   Sources& sources;
   ModelLoader& loader;
   BufferPool& buffers;

@@ -20,6 +20,8 @@ uint64_t SizeOf(const ResolvedView& view, size_t tensor) {
 absl::StatusOr<Plan> RequestedReads(const ResolvedView& view,
                                     const v1::ReadTensorsRequest& request) {
   Plan plan;
+  plan.reserve(request.tensors().empty() ? view.tensors().size()
+                                         : request.tensors_size());
   if (request.tensors().empty()) {
     RETURN_IF_ERROR(view.CheckAllSupported());
     for (size_t i = 0; i < view.tensors().size(); ++i)

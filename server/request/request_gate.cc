@@ -26,9 +26,10 @@ void LowerThreadPriority() {
 }  // namespace
 
 RequestGate::RequestGate(const Options& options, const Tokens* tokens,
-                         Metrics& metrics)
+                         MemoryBudget& memory, Metrics& metrics)
     : options_(options),
       tokens_(tokens),
+      memory_(memory),
       metrics_(metrics),
       streams_(options.max_streams),
       calls_(options.max_calls) {
@@ -56,13 +57,18 @@ absl::Status RequestGate::Admit(RequestScope& request,
         tokens_->Authorize(authorization, request.operation().access));
     request.set_caller(std::move(caller));
   }
+  request.set_memory(&memory_);
   return AdmissionFor(request).Admit(request);
 }
 
-absl::Status RequestGate::Run(const RequestScope& request,
+absl::Status RequestGate::Run(RequestScope& request,
                               absl::FunctionRef<absl::Status()> handler) {
-  if (request.operation().length == Operation::Length::kStream)
+  if (request.operation().length == Operation::Length::kStream) {
+    // Two messages of the usual size, and the scratch memory to fill one.
+    constexpr uint64_t kStreamBytes = 3 * kMiB;
     LowerThreadPriority();
+    RETURN_IF_ERROR(request.Reserve(kStreamBytes));
+  }
   try {
     return handler();
   } catch (const std::bad_alloc&) {
@@ -73,8 +79,18 @@ absl::Status RequestGate::Run(const RequestScope& request,
   }
 }
 
+bool RequestGate::EvictForMemory(const std::string& name,
+                                 bool only_if_stalled) {
+  const auto evict = [&](bool stalled) {
+    return streams_.EvictOne(name, stalled, "memory-bytes") ||
+           calls_.EvictOne(name, stalled, "memory-bytes");
+  };
+  return evict(true) || (!only_if_stalled && evict(false));
+}
+
 void RequestGate::Finish(RequestScope& request, const absl::Status& status) {
   AdmissionFor(request).Release(request);
+  request.set_memory(nullptr);
   const absl::Duration time = absl::Now() - request.start();
   const char* const method = request.operation().name;
   metrics_.RecordCall(method, status.code(), time, request.bytes_received(),

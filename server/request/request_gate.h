@@ -27,8 +27,9 @@ class RequestGate {
     bool read_only = false;
   };
 
-  // `tokens` and `metrics` must outlive this. Null `tokens` lets everybody in.
-  RequestGate(const Options& options, const Tokens* tokens, Metrics& metrics);
+  // All but `options` must outlive this. Null `tokens` lets everybody in.
+  RequestGate(const Options& options, const Tokens* tokens,
+              MemoryBudget& memory, Metrics& metrics);
 
   const Options& options() const { return options_; }
   bool requires_token() const { return tokens_ != nullptr; }
@@ -37,20 +38,26 @@ class RequestGate {
   // the request a place. Does not block.
   absl::Status Admit(RequestScope& request, absl::string_view authorization);
 
-  // Runs `handler` on this thread, and turns an exception into an error. After
-  // a stream the thread keeps a low priority, so it should be the request's or
-  // its connection's own.
-  static absl::Status Run(const RequestScope& request,
+  // Runs `handler` on this thread, and turns an exception into an error. A
+  // stream first waits for the memory of its buffers. After a stream the thread
+  // keeps a low priority, so it should be the request's or its connection's
+  // own.
+  static absl::Status Run(RequestScope& request,
                           absl::FunctionRef<absl::Status()> handler);
 
-  // Gives up the request's place, then logs and counts it.
+  // Gives up the request's place and memory, then logs and counts it.
   void Finish(RequestScope& request, const absl::Status& status);
+
+  // Ends one request of the token name `name` for the sake of memory. Returns
+  // whether there was one.
+  bool EvictForMemory(const std::string& name, bool only_if_stalled);
 
  private:
   Admission& AdmissionFor(const RequestScope& request);
 
   const Options options_;
   const Tokens* const tokens_;
+  MemoryBudget& memory_;
   Metrics& metrics_;
   Admission streams_;
   Admission calls_;

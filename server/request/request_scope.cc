@@ -35,6 +35,7 @@ RequestScope::RequestScope(const Operation& operation, const Limits& limits,
       context_(limits, [this] { return CheckCaller(); }) {}
 
 absl::Status RequestScope::CheckCaller() const {
+  if (evicted()) return StalledError();
   if (!cancelled_ && !client_left_()) return absl::OkStatus();
   if (absl::Now() >= deadline_) {
     return Error(reason::kDeadlinePassed, "the call's deadline passed");
@@ -46,12 +47,22 @@ void RequestScope::BeginClientWait() {
   waiting_since_nanos_ = absl::GetCurrentTimeNanos();
 }
 
-void RequestScope::EndClientWait() { waiting_since_nanos_ = kNotWaiting; }
+void RequestScope::EndClientWait() {
+  const int64_t waited = absl::ToInt64Nanoseconds(StalledFor());
+  waiting_since_nanos_ = kNotWaiting;
+  fruitless_nanos_ += waited;
+}
 
 absl::Status RequestScope::StalledError() const {
+  const char* const limit = evicted_under_;
+  if (limit != nullptr && !evicted_as_stalled_) {
+    return Error(reason::kOverloaded,
+                 "the token's name had more than its share of the limit ",
+                 limit, ", and another needed room; resume the call");
+  }
   return Error(reason::kClientStalled,
                "the client stopped reading or sending (see the limit ",
-               evicted_ ? "max-streams" : "stall-seconds",
+               limit != nullptr ? limit : "stall-seconds",
                "); resume the call");
 }
 
@@ -60,9 +71,45 @@ absl::Duration RequestScope::StalledFor() const {
       std::max<int64_t>(absl::GetCurrentTimeNanos() - waiting_since_nanos_, 0));
 }
 
-void RequestScope::Evict() {
-  evicted_ = true;
+absl::Duration RequestScope::WithoutProgressFor() const {
+  if (waiting_since_nanos_ == kNotWaiting) return absl::ZeroDuration();
+  return StalledFor() + absl::Nanoseconds(fruitless_nanos_.load());
+}
+
+void RequestScope::Evict(const char* limit, bool stalled) {
+  evicted_as_stalled_ = stalled;
+  evicted_under_ = limit;
   wake_();
+}
+
+absl::Status RequestScope::Reserve(uint64_t bytes) {
+  MemoryCharge charge(*memory_, caller_.name, MemoryUse::kHeld);
+  RETURN_IF_ERROR(charge.GrowTo(bytes, context_));
+  charges_.push_back(std::move(charge));
+  return absl::OkStatus();
+}
+
+void RequestScope::set_memory(MemoryBudget* memory) {
+  charges_.clear();
+  memory_ = memory;
+}
+
+void RequestScope::CountReceived(uint64_t bytes) {
+  bytes_received_ += bytes;
+  NoteProgress();
+}
+
+void RequestScope::CountSent(uint64_t bytes) {
+  bytes_sent_ += bytes;
+  NoteProgress();
+}
+
+void RequestScope::NoteProgress() {
+  constexpr uint64_t kUsefulBytes = 16 * kKiB;
+  const uint64_t moved = bytes_received_ + bytes_sent_;
+  if (moved - bytes_at_progress_ < kUsefulBytes) return;
+  bytes_at_progress_ = moved;
+  fruitless_nanos_ = 0;
 }
 
 void RequestScope::set_model(absl::string_view model) {

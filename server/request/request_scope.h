@@ -5,12 +5,14 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 #include "core/base/caller.h"
 #include "core/base/context.h"
+#include "core/memory/memory_budget.h"
 
 namespace loadstone {
 
@@ -72,9 +74,19 @@ class RequestScope {
 
   // For any thread: how long the current wait for the client has lasted.
   absl::Duration StalledFor() const;
-  // For any thread: makes the request give up on its stalled client now.
-  void Evict();
-  bool evicted() const { return evicted_; }
+  // For any thread: the same, plus the earlier waits since the client last
+  // moved a useful amount of data. A trickle of tiny messages is no progress.
+  absl::Duration WithoutProgressFor() const;
+  // For any thread: ends the request to make room under the limit named
+  // `limit`, because its client has stalled or its caller has over its share.
+  void Evict(const char* limit, bool stalled);
+  bool evicted() const { return evicted_under_ != nullptr; }
+
+  // Waits for `bytes` of the memory budget, which the request then holds until
+  // it is finished. Call it before taking memory that grows with the input.
+  absl::Status Reserve(uint64_t bytes);
+  // Sets the budget that Reserve() uses. Null gives back all that it took.
+  void set_memory(MemoryBudget* memory);
 
   // For the log and the metrics. Of a URL that is not ours, which may be signed
   // or hold a password, only the scheme is kept.
@@ -82,13 +94,14 @@ class RequestScope {
   void set_model(absl::string_view model);
   uint64_t bytes_received() const { return bytes_received_; }
   uint64_t bytes_sent() const { return bytes_sent_; }
-  void CountReceived(uint64_t bytes) { bytes_received_ += bytes; }
-  void CountSent(uint64_t bytes) { bytes_sent_ += bytes; }
+  void CountReceived(uint64_t bytes);
+  void CountSent(uint64_t bytes);
 
  private:
   static constexpr int64_t kNotWaiting = INT64_MAX;
 
   absl::Status CheckCaller() const;
+  void NoteProgress();
 
   const Operation operation_;
   const absl::Time start_;
@@ -101,8 +114,16 @@ class RequestScope {
   Caller caller_;
 
   std::atomic<bool> cancelled_ = false;
-  std::atomic<bool> evicted_ = false;
+  std::atomic<bool> evicted_as_stalled_ = false;
+  std::atomic<const char*> evicted_under_ = nullptr;
   std::atomic<int64_t> waiting_since_nanos_ = kNotWaiting;
+
+  std::atomic<int64_t> fruitless_nanos_ = 0;
+  // The bytes sent and received when `fruitless_nanos_` was last cleared.
+  uint64_t bytes_at_progress_ = 0;
+
+  MemoryBudget* memory_ = nullptr;
+  std::vector<MemoryCharge> charges_;
 
   std::string model_;
   uint64_t bytes_received_ = 0;

@@ -57,7 +57,8 @@ absl::Status SendDescriptor(const Descriptor& connection,
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<ShareSocket>> ShareSocket::Listen(
-    const std::string& path, uint64_t budget_bytes, const Limits& limits) {
+    const std::string& path, uint64_t budget_bytes, MemoryBudget& memory,
+    const Limits& limits) {
   const std::string absolute = std::filesystem::absolute(path);
   const auto unusable = [&](absl::string_view cause) {
     return Error(reason::kInvalidConfiguration,
@@ -83,16 +84,17 @@ absl::StatusOr<std::unique_ptr<ShareSocket>> ShareSocket::Listen(
       listen(listener.get(), SOMAXCONN) != 0) {
     return unusable(std::generic_category().message(errno));
   }
-  return std::unique_ptr<ShareSocket>(
-      new ShareSocket(absolute, std::move(listener), budget_bytes, limits));
+  return std::unique_ptr<ShareSocket>(new ShareSocket(
+      absolute, std::move(listener), budget_bytes, memory, limits));
 }
 
 ShareSocket::ShareSocket(std::string path, Descriptor listener,
-                         uint64_t budget_bytes, const Limits& limits)
+                         uint64_t budget_bytes, MemoryBudget& memory,
+                         const Limits& limits)
     : path_(std::move(path)),
       listener_(std::move(listener)),
       limits_(limits),
-      files_(budget_bytes),
+      files_(budget_bytes, memory),
       acceptor_([this] { AcceptUntilStopped(); }) {}
 
 ShareSocket::~ShareSocket() {

@@ -22,7 +22,8 @@ class ShareSocket {
  public:
   // Replaces a socket that no server listens on.
   static absl::StatusOr<std::unique_ptr<ShareSocket>> Listen(
-      const std::string& path, uint64_t budget_bytes, const Limits& limits);
+      const std::string& path, uint64_t budget_bytes, MemoryBudget& memory,
+      const Limits& limits);
   // Stops the handovers that are under way, and removes the socket.
   ~ShareSocket();
 
@@ -40,7 +41,7 @@ class ShareSocket {
   };
 
   ShareSocket(std::string path, Descriptor listener, uint64_t budget_bytes,
-              const Limits& limits);
+              MemoryBudget& memory, const Limits& limits);
 
   void AcceptUntilStopped();
   absl::Status HandOver(const Descriptor& connection);

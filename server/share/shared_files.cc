@@ -18,6 +18,8 @@ namespace {
 
 // Each file costs a descriptor, however small it is.
 constexpr size_t kMaxFiles = 256;
+// No token can have this name, so no caller answers for what several map.
+constexpr char kSharedMemoryOwner[] = "shared memory";
 
 // Callers share a file only if they share the sources that it was made from, as
 // in the cache, so that no tenant meets another's work or its errors.
@@ -37,6 +39,11 @@ bool IsInUse(const std::shared_ptr<const Descriptor>& file) {
 }  // namespace
 
 absl::Status SharedFiles::CheckSize(uint64_t size) const {
+  if (size > memory_.largest_bytes()) {
+    return Error(reason::kSharingUnavailable, "the view needs ", size,
+                 " bytes, too much of the limit memory-bytes of ",
+                 memory_.limit_bytes(), "; use ReadTensors");
+  }
   if (size <= budget_bytes_) return absl::OkStatus();
   return Error(reason::kSharingUnavailable, "the view needs ", size,
                " bytes, over the limit share-bytes of ", budget_bytes_,
@@ -76,6 +83,13 @@ SingleFlight::Result SharedFiles::Make(const Loaded<ResolvedView>& view,
   if (auto found = Find(SharingKey(view))) return found;
   const SharedLayout layout(*view.value);
   const uint64_t size = layout.size_bytes();
+  // Its callers can use the stream, so it neither waits nor evicts any call.
+  MemoryCharge charge(memory_, kSharedMemoryOwner, MemoryUse::kHeld);
+  if (!charge.TryGrowTo(size)) {
+    return Error(reason::kSharingUnavailable,
+                 "other calls fill the limit memory-bytes of ",
+                 memory_.limit_bytes());
+  }
   {
     const absl::MutexLock lock(&mutex_);
     const auto full = [&] {
@@ -98,7 +112,8 @@ SingleFlight::Result SharedFiles::Make(const Loaded<ResolvedView>& view,
   auto descriptor = std::make_shared<const Descriptor>(std::move(sealed));
   const absl::MutexLock lock(&mutex_);
   std::move(give_back).Cancel();
-  files_.push_back({SharingKey(view), size, descriptor, absl::Now()});
+  files_.push_back(
+      {SharingKey(view), size, descriptor, absl::Now(), std::move(charge)});
   return descriptor;
 }
 
@@ -116,6 +131,13 @@ void SharedFiles::EvictWhile(absl::FunctionRef<bool(const File&)> wanted) {
 void SharedFiles::EvictUnusedSince(absl::Time time) {
   const absl::MutexLock lock(&mutex_);
   EvictWhile([time](const File& file) { return file.last_used < time; });
+}
+
+bool SharedFiles::EvictIdle(uint64_t bytes) {
+  const absl::MutexLock lock(&mutex_);
+  const uint64_t before = size_bytes_;
+  EvictWhile([&](const File&) { return before - size_bytes_ < bytes; });
+  return size_bytes_ < before;
 }
 
 uint64_t SharedFiles::size_bytes() const {

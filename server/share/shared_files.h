@@ -20,7 +20,9 @@ namespace loadstone {
 // which the kernel drops with the last mapping. Thread-safe.
 class SharedFiles {
  public:
-  explicit SharedFiles(uint64_t budget_bytes) : budget_bytes_(budget_bytes) {}
+  // The files count against `memory` too, which must outlive this.
+  SharedFiles(uint64_t budget_bytes, MemoryBudget& memory)
+      : budget_bytes_(budget_bytes), memory_(memory) {}
 
   // SHARING_UNAVAILABLE if a file of `size` could never fit.
   absl::Status CheckSize(uint64_t size) const;
@@ -33,6 +35,10 @@ class SharedFiles {
   // Frees the files that nobody maps and nobody has asked for since `time`.
   void EvictUnusedSince(absl::Time time);
 
+  // Frees files that nobody maps, oldest first, until they add up to `bytes`.
+  // Returns whether there was any.
+  bool EvictIdle(uint64_t bytes);
+
   uint64_t size_bytes() const;
 
  private:
@@ -42,6 +48,7 @@ class SharedFiles {
     // A second owner means that it is being handed out.
     std::shared_ptr<const Descriptor> descriptor;
     absl::Time last_used;
+    MemoryCharge charge;
   };
 
   std::shared_ptr<const Descriptor> Find(const std::string& key);
@@ -51,6 +58,7 @@ class SharedFiles {
   void EvictWhile(absl::FunctionRef<bool(const File&)> wanted);
 
   const uint64_t budget_bytes_;
+  MemoryBudget& memory_;
   SingleFlight flights_;
   mutable absl::Mutex mutex_;
   std::list<File> files_;    // Least recently used first.

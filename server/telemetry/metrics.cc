@@ -1,17 +1,16 @@
 #include "server/telemetry/metrics.h"
 
-#include <exception>
 #include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "core/base/status.h"
-#include "core/base/text.h"
+#include "absl/time/clock.h"
 #include "prometheus/counter.h"
-#include "prometheus/exposer.h"
 #include "prometheus/histogram.h"
 #include "prometheus/registry.h"
+#include "prometheus/summary.h"
+#include "prometheus/text_serializer.h"
 
 namespace loadstone {
 namespace {
@@ -72,6 +71,24 @@ class Metrics::Collector : public prometheus::Collectable {
                                       .Name("loadstone_parse_duration_seconds")
                                       .Help("Time to parse a model.")
                                       .Register(registry);
+  // These have the names that prometheus-cpp's own server gives them.
+  Counter& scrapes = prometheus::BuildCounter()
+                         .Name("exposer_scrapes_total")
+                         .Help("Scrapes.")
+                         .Register(registry)
+                         .Add({});
+  Counter& scraped_bytes = prometheus::BuildCounter()
+                               .Name("exposer_transferred_bytes_total")
+                               .Help("Bytes of scrapes.")
+                               .Register(registry)
+                               .Add({});
+  prometheus::Summary& scrape_time =
+      prometheus::BuildSummary()
+          .Name("exposer_request_latencies")
+          .Help("Microseconds that scrapes take.")
+          .Register(registry)
+          .Add({}, prometheus::Summary::Quantiles{
+                       {0.5, 0.05}, {0.9, 0.01}, {0.99, 0.001}});
 };
 
 Metrics::Metrics() : collector_(std::make_shared<Collector>()) {}
@@ -91,16 +108,15 @@ void Metrics::AddCounter(std::string name, std::string help,
                                  std::move(read)});
 }
 
-absl::StatusOr<std::shared_ptr<void>> Metrics::Serve(
-    const std::string& address) {
-  try {
-    auto exposer = std::make_shared<prometheus::Exposer>(address);
-    exposer->RegisterCollectable(collector_);
-    return std::shared_ptr<void>(exposer);
-  } catch (const std::exception&) {
-    return Error(reason::kInvalidConfiguration, "cannot serve metrics on ",
-                 Quote(address), "; give --metrics-listen a free IP:PORT");
-  }
+std::string Metrics::Scrape() {
+  const absl::Time start = absl::Now();
+  std::string text =
+      prometheus::TextSerializer().Serialize(collector_->Collect());
+  collector_->scrapes.Increment();
+  collector_->scraped_bytes.Increment(text.size());
+  collector_->scrape_time.Observe(
+      absl::ToDoubleMicroseconds(absl::Now() - start));
+  return text;
 }
 
 void Metrics::RecordCall(const std::string& method, absl::StatusCode code,

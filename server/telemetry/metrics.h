@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
 #include "absl/time/time.h"
 
 namespace loadstone {
@@ -19,14 +19,14 @@ class Metrics {
   ~Metrics();
 
   // `read` is called at each scrape, and must not block. Add all of these
-  // before Serve().
+  // before the first Scrape().
   void AddGauge(std::string name, std::string help,
                 std::function<uint64_t()> read);
   void AddCounter(std::string name, std::string help,
                   std::function<uint64_t()> read);
 
-  // Serves /metrics over HTTP until the result is destroyed.
-  absl::StatusOr<std::shared_ptr<void>> Serve(const std::string& address);
+  // All metrics in Prometheus's text format.
+  std::string Scrape();
 
   void RecordCall(const std::string& method, absl::StatusCode code,
                   absl::Duration time, uint64_t bytes_received,

@@ -27,7 +27,7 @@ class LookupTest : public testing::Test {
   // Joins the content of both files. The call resolves the second model either
   // before it asks the cache, or not at all.
   absl::StatusOr<Loaded<std::string>> Join(bool resolve_second = true) {
-    Lookup lookup({*sources_, cache_, permits_, spill_area_, on_parsed_},
+    Lookup lookup({*sources_, cache_, scheduler_, spill_area_, on_parsed_},
                   Caller());
     std::vector<const Source*> models;
     for (const char* root : {"first", "second"}) {
@@ -57,8 +57,9 @@ class LookupTest : public testing::Test {
 
   const TemporaryFolder folder_;
   std::unique_ptr<Sources> sources_;
+  MemoryBudget memory_{{}};
   ResultCache cache_{{.bytes = 100, .files = 100}};
-  ParsePermits permits_{1};
+  WorkScheduler scheduler_{memory_, 1};
   const std::shared_ptr<SpillArea> spill_area_;
   const ParseObserver on_parsed_;
   int computed_ = 0;

@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "core/base/heap_meter.h"
 #include "core/base/status.h"
 #include "core/formats/common/checks.h"
 
@@ -21,6 +22,8 @@ absl::StatusOr<simdjson::dom::object> ReadJsonObject(
   RETURN_IF_ERROR(file.CheckRange(offset, length));
   RETURN_IF_ERROR(
       limits.header_bytes.Check(length, absl::StrCat("the size of ", what)));
+  // The text, and what the parser makes of a usual header.
+  RETURN_IF_ERROR(ExpectMemory(4 * length, context));
   std::string text(length + simdjson::SIMDJSON_PADDING, ' ');
   RETURN_IF_ERROR(file.Read(offset, {text.data(), length}, context));
 
@@ -32,6 +35,9 @@ absl::StatusOr<simdjson::dom::object> ReadJsonObject(
         text, [](char c) { return c == ',' || c == '[' || c == '{'; });
     RETURN_IF_ERROR(limits.header_bytes.Check(
         values * kBytesPerValue, absl::StrCat("the parsed size of ", what)));
+    // A number takes two words of the parser's tape, and two entries of its
+    // index.
+    RETURN_IF_ERROR(ExpectMemory(length + 24 * values, context));
   }
 
   simdjson::dom::object object;

@@ -7,6 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "core/base/heap_meter.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/graph/ir/schema.h"
@@ -62,6 +63,8 @@ class Inliner {
     // Counting first refuses most runaway expansions before any is made.
     ASSIGN_OR_RETURN(const uint64_t count, Count(GraphId::kMain, 0));
     RETURN_IF_ERROR(CheckCount(count));
+    // The count includes the calls, which leave no node behind.
+    RETURN_IF_ERROR(ExpectMemory(count * sizeof(Node) / 2, context_));
     if (!recursive_) RETURN_IF_ERROR(ExpandGraph(GraphId::kMain, 0));
     model_.functions.clear();
     return absl::OkStatus();

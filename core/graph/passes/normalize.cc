@@ -4,6 +4,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_join.h"
+#include "core/base/heap_meter.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/graph/ir/weights.h"
@@ -82,8 +83,11 @@ absl::StatusOr<NormalizedModel> Normalize(SourceModel source,
   ASSIGN_OR_RETURN(result.passes, PlanPasses(options));
   result.declared_inputs = result.model.main().inputs;
   Job job{result.model, source.findings, result, options, context};
+  // A step starts by making its tables, which have a row for each value.
+  constexpr uint64_t kTableBytesPerValue = 256;
   for (const Step& step : kSteps) {
-    RETURN_IF_ERROR(context.Check());
+    RETURN_IF_ERROR(ExpectMemory(
+        result.model.values.size() * kTableBytesPerValue, context));
     PassReport* report = FindReport(result.passes, step.pass);
     Notes unreported;
     if (report == nullptr || report->enabled) {

@@ -39,6 +39,7 @@ absl::StatusOr<std::vector<bool>> MatchEntries(
     absl::string_view pattern, Workspace& workspace,
     absl::string_view (*subject)(absl::string_view)) {
   RETURN_IF_ERROR(workspace.context().Check());
+  RETURN_IF_ERROR(workspace.AccountPattern());
   ASSIGN_OR_RETURN(regex::Pattern compiled,
                    regex::Pattern::Compile(pattern, workspace.limits()));
   std::vector<bool> matches;
@@ -83,6 +84,7 @@ absl::Status ForEachNewName(
     Workspace& workspace,
     absl::FunctionRef<absl::Status(size_t, std::optional<std::string>)> visit) {
   RETURN_IF_ERROR(workspace.context().Check());
+  RETURN_IF_ERROR(workspace.AccountPattern());
   ASSIGN_OR_RETURN(regex::Pattern compiled,
                    regex::Pattern::Compile(pattern, workspace.limits()));
   ASSIGN_OR_RETURN(const regex::Replacement rule,

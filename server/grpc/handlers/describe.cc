@@ -1,5 +1,6 @@
 // The calls that describe a model without sending its data.
 
+#include <algorithm>
 #include <iterator>
 #include <string>
 #include <utility>
@@ -85,6 +86,21 @@ std::string SerializeTensors(Page& page, const ResolvedView& view) {
   return bytes;
 }
 
+// Opens the page that `request` asks for, once there is memory to build it.
+// `item_count` is the length of the response's main list.
+template <typename Request>
+absl::StatusOr<Page> OpenPage(const Request& request, const Provenance& model,
+                              uint64_t item_count, Call& call) {
+  // A page is held as messages or text, and then as the copy that is sent.
+  constexpr uint64_t kBytesPerItem = 512;
+  if (request.page_size() > 0)
+    item_count = std::min<uint64_t>(item_count, request.page_size());
+  RETURN_IF_ERROR(call.scope().Reserve(
+      std::min(item_count * kBytesPerItem, 3 * Page::kMaxBytes)));
+  return Page::Open(request.page_token(), request.page_size(),
+                    model.fingerprint);
+}
+
 // `serialized` is more of the response.
 template <typename Response>
 absl::Status SendPage(const Page& page, const Provenance& model,
@@ -105,9 +121,8 @@ absl::Status GetManifest(const Backend& backend,
   ASSIGN_OR_RETURN(const auto loaded,
                    backend.loader.LoadView(call.caller(), request.model(),
                                            request.view(), call.context()));
-  ASSIGN_OR_RETURN(Page page,
-                   Page::Open(request.page_token(), request.page_size(),
-                              loaded.fingerprint));
+  ASSIGN_OR_RETURN(Page page, OpenPage(request, loaded,
+                                       loaded.value->tensors().size(), call));
   const ResolvedView& view = *loaded.value;
   v1::GetManifestResponse response;
   response.set_format(view.format());
@@ -136,9 +151,8 @@ absl::Status GetTree(const Backend& backend, const v1::GetTreeRequest& request,
   ASSIGN_OR_RETURN(const auto tree,
                    backend.loader.LoadTree(call.caller(), request.model(),
                                            request.view(), call.context()));
-  ASSIGN_OR_RETURN(
-      Page page,
-      Page::Open(request.page_token(), request.page_size(), tree.fingerprint));
+  ASSIGN_OR_RETURN(Page page,
+                   OpenPage(request, tree, tree.value->node_count(), call));
   v1::GetTreeResponse response;
   AddItems(
       page, Page::kCounted, tree.value->node_count(),
@@ -153,8 +167,7 @@ absl::Status GetConfig(const Backend& backend,
       backend.loader.LoadConfig(call.caller(), request.model(),
                                 request.top_level_key(), call.context()));
   ASSIGN_OR_RETURN(Page page,
-                   Page::Open(request.page_token(), request.page_size(),
-                              config.fingerprint));
+                   OpenPage(request, config, config.value->size(), call));
   v1::GetConfigResponse response;
   AddItems(
       page, Page::kCounted, config.value->size(),
@@ -168,9 +181,8 @@ absl::Status ListFiles(const Backend& backend,
       const auto loaded,
       backend.loader.LoadFolder(call.caller(), request.model(), request.view(),
                                 request.max_shard_bytes(), call.context()));
-  ASSIGN_OR_RETURN(Page page,
-                   Page::Open(request.page_token(), request.page_size(),
-                              loaded.fingerprint));
+  ASSIGN_OR_RETURN(
+      Page page, OpenPage(request, loaded, loaded.value->files().size(), call));
   const ModelFolder& folder = *loaded.value;
   v1::ListFilesResponse response;
   response.set_commit(folder.commit());

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/base/heap_meter.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/formats/onnx/write/writer.h"
@@ -29,18 +30,26 @@ absl::Status ExportTensors(const Backend& backend,
                            const v1::ExportModelRequest& request,
                            absl::string_view extension,
                            decltype(&WriteSafetensors) write, Call& call) {
-  ASSIGN_OR_RETURN(std::string name, FileName(request, extension));
+  ASSIGN_OR_RETURN(const std::string name, FileName(request, extension));
   ASSIGN_OR_RETURN(const auto loaded,
                    backend.loader.LoadView(call.caller(), request.model(),
                                            request.view(), call.context()));
   const ResolvedView& view = *loaded.value;
   RETURN_IF_ERROR(view.CheckFits());
   RETURN_IF_ERROR(view.CheckAllSupported());
-  ASSIGN_OR_RETURN(const OutputFile file,
-                   write(std::move(name), view.tensors(), view.metadata()));
-  return StreamFiles<v1::ExportModelResponse>(
-      request, ShapedBy(request, loaded), {&file, 1}, view.warnings(),
-      backend.buffers, backend.bands, call);
+  const Provenance shaped = ShapedBy(request, loaded);
+  ASSIGN_OR_RETURN(
+      const auto file,
+      backend.loader.Derive<OutputFile>(
+          call.caller(), loaded, shaped.fingerprint, call.context(),
+          [&](const Context& context) -> absl::StatusOr<OutputFile> {
+            RETURN_IF_ERROR(ExpectMemory(
+                view.tensors().size() * kOutputBytesPerTensor, context));
+            return write(name, view.tensors(), view.metadata());
+          }));
+  return StreamFiles<v1::ExportModelResponse>(request, shaped, {file.get(), 1},
+                                              view.warnings(), backend.buffers,
+                                              backend.bands, call);
 }
 
 absl::Status ExportGraph(const Backend& backend,
@@ -58,20 +67,22 @@ absl::Status ExportGraph(const Backend& backend,
   ASSIGN_OR_RETURN(const auto loaded,
                    backend.loader.LoadGraph(call.caller(), request.model(),
                                             view.graph(), call.context()));
-  ASSIGN_OR_RETURN(auto permit,
-                   backend.loader.AcquireParsePermit(call.context()));
-  ASSIGN_OR_RETURN(const std::vector<OutputFile> files,
-                   onnx::WriteModel(*loaded.value, name, call.context()));
-  permit = nullptr;
+  const Provenance shaped = ShapedBy(request, loaded);
+  ASSIGN_OR_RETURN(const auto files,
+                   backend.loader.Derive<std::vector<OutputFile>>(
+                       call.caller(), loaded, shaped.fingerprint,
+                       call.context(), [&](const Context& context) {
+                         return onnx::WriteModel(*loaded.value, name, context);
+                       }));
   return StreamFiles<v1::ExportModelResponse>(
-      request, ShapedBy(request, loaded), files,
-      onnx::ExportWarnings(*loaded.value), backend.buffers, backend.bands,
-      call);
+      request, shaped, *files, onnx::ExportWarnings(*loaded.value),
+      backend.buffers, backend.bands, call);
 }
 
 // The files that the request names, in its order.
 absl::StatusOr<std::vector<OutputFile>> ChooseFiles(
-    const v1::ExportModelRequest& request, const ModelFolder& folder) {
+    const v1::ExportModelRequest& request, const ModelFolder& folder,
+    RequestScope& scope) {
   std::vector<OutputFile> files;
   std::vector<bool> chosen(folder.files().size());
   for (const std::string& path : request.paths()) {
@@ -85,6 +96,9 @@ absl::StatusOr<std::vector<OutputFile>> ChooseFiles(
                    " twice; name each file once");
     }
     chosen[*index] = true;
+    // The copy has a piece, with its name, for each tensor.
+    RETURN_IF_ERROR(scope.Reserve(folder.files()[*index].pieces().size() * 2 *
+                                  sizeof(OutputFile::Piece)));
     files.push_back(folder.files()[*index]);
   }
   return files;
@@ -103,7 +117,7 @@ absl::Status ExportFolder(const Backend& backend,
                                 request.max_shard_bytes(), call.context()));
   const ModelFolder& folder = *loaded.value;
   ASSIGN_OR_RETURN(const std::vector<OutputFile> chosen,
-                   ChooseFiles(request, folder));
+                   ChooseFiles(request, folder, call.scope()));
   return StreamFiles<v1::ExportModelResponse>(
       request, loaded,
       chosen.empty() ? folder.files() : absl::MakeConstSpan(chosen),

@@ -48,18 +48,20 @@ absl::Status GenerateCode(const Backend& backend,
   ASSIGN_OR_RETURN(const auto loaded,
                    backend.loader.LoadGraph(call.caller(), request.model(),
                                             request.graph(), call.context()));
-  ASSIGN_OR_RETURN(auto permit,
-                   backend.loader.AcquireParsePermit(call.context()));
-  ASSIGN_OR_RETURN(
-      const burn::Crate crate,
-      burn::GenerateCrate(*loaded.value,
-                          {request.crate_name(), request.precision()},
-                          call.context()));
-  permit = nullptr;
-  if (!crate.refusals.empty()) return Refuse(crate.refusals, call);
+  const Provenance shaped = ShapedBy(request, loaded);
+  ASSIGN_OR_RETURN(const auto crate,
+                   backend.loader.Derive<burn::Crate>(
+                       call.caller(), loaded, "crate " + shaped.fingerprint,
+                       call.context(), [&](const Context& context) {
+                         return burn::GenerateCrate(
+                             *loaded.value,
+                             {request.crate_name(), request.precision()},
+                             context);
+                       }));
+  if (!crate->refusals.empty()) return Refuse(crate->refusals, call);
   return StreamFiles<v1::GenerateCodeResponse>(
-      request, ShapedBy(request, loaded), crate.files, loaded.value->warnings,
-      backend.buffers, backend.bands, call);
+      request, shaped, crate->files, loaded.value->warnings, backend.buffers,
+      backend.bands, call);
 }
 
 }  // namespace loadstone::handlers

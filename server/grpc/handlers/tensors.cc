@@ -23,6 +23,10 @@ absl::Status ReadTensors(const Backend& backend,
                                            request.view(), call.context()));
   RETURN_IF_ERROR(loaded.CheckFingerprint(request.fingerprint()));
   const ResolvedView& view = *loaded.value;
+  RETURN_IF_ERROR(call.scope().Reserve(sizeof(PlannedRead) *
+                                       (request.tensors().empty()
+                                            ? view.tensors().size()
+                                            : request.tensors_size())));
   ASSIGN_OR_RETURN(const auto plan, PlanReads(view, request));
 
   v1::ReadTensorsResponse first;
@@ -63,6 +67,8 @@ absl::Status ShareTensors(const Backend& backend,
   RETURN_IF_ERROR(loaded.CheckFingerprint(request.fingerprint()));
   RETURN_IF_ERROR(loaded.value->CheckFits());
   RETURN_IF_ERROR(loaded.value->CheckAllSupported());
+  RETURN_IF_ERROR(call.scope().Reserve(loaded.value->tensors().size() * 4 *
+                                       sizeof(uint64_t)));
   const SharedLayout layout(*loaded.value);
   RETURN_IF_ERROR(socket->files().CheckSize(layout.size_bytes()));
 
@@ -85,6 +91,7 @@ absl::Status PrefetchModel(const Backend& backend,
                                            request.view(), call.context()));
   const ResolvedView& view = *loaded.value;
   constexpr uint64_t kStepBytes = 4 * kMiB;
+  RETURN_IF_ERROR(call.scope().Reserve(kStepBytes));
   const BufferPool::Buffer scratch = backend.buffers.Take(kStepBytes);
   if (scratch == nullptr) return SystemError(ENOMEM, "get a buffer");
 

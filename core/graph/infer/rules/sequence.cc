@@ -142,8 +142,11 @@ Fact Parts(const Fact& whole, size_t axis, const Extents& sizes) {
   for (const Expr& size : sizes) {
     if (!size.SameAs(common)) common = {};
     if (std::ssize(sizes) > kMaxItems) continue;
+    // Parts of one size share their fact, which is large at a high rank.
+    const bool repeats = !items.empty() && size.SameAs((*part.dims)[axis]);
     (*part.dims)[axis] = size;
-    items.push_back(std::make_shared<const Fact>(part));
+    items.push_back(repeats ? items.back()
+                            : std::make_shared<const Fact>(part));
   }
   (*part.dims)[axis] = common;
   Fact sequence = Fact::Sequence(part, std::ssize(sizes));

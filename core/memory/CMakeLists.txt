@@ -1,0 +1,1 @@
+loadstone_library(memory DEPS loadstone_base)

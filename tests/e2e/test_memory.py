@@ -1,0 +1,117 @@
+"""The memory budget. tests/soak/peaks.py runs these loads at full size."""
+
+import grpc
+import loads
+import numpy as np
+import pytest
+from harness import refused, wait_until
+from loads import MAKING_ROOM, many_tensors, new_channel, peak_mib, serialized, start
+from safetensors.numpy import save_file
+from tenants import tokens_flags, using
+
+BUDGET_MIB = 192
+# The budget leaves out the program's and its libraries' own pages.
+MOST_MIB = BUDGET_MIB + 48
+TOO_LARGE = {"LIMIT_EXCEEDED"}
+
+
+@pytest.fixture
+def small_server(start_server, root):
+    save_file({"w": np.arange(3)}, root / "tiny")
+    return start_server(f"--memory-bytes={BUDGET_MIB}MiB", root=root)
+
+
+@pytest.mark.parametrize(
+    ("load", "sizes", "outcomes"),
+    [
+        (loads.same_fit_view, {"callers": 32, "tensors": 20_000}, {"OK"}),
+        (loads.paused_exports, {"callers": 24, "tensors": 30_000}, {"OK"}),
+        (loads.paused_distinct_exports, {"callers": 16, "tensors": 30_000}, {"OK", *MAKING_ROOM}),
+        (loads.paused_folders, {"callers": 16, "tensors": 30_000}, {"OK", *MAKING_ROOM}),
+        (loads.inlining_graphs, {}, TOO_LARGE),
+        (loads.long_part_names, {"mib": 8}, TOO_LARGE),
+        (loads.paused_copy_views, {"callers": 3, "copies": 14}, {"OK", *MAKING_ROOM}),
+        (loads.pickle_bombs, {"callers": 3, "lists": 2_000_000}, TOO_LARGE),
+        (loads.split_sequences, {"nodes": 2000}, TOO_LARGE),
+    ],
+    ids=lambda value: getattr(value, "__name__", ""),
+)
+def test_a_heavy_load_stays_within_the_budget(small_server, root, load, sizes, outcomes):
+    found = load(small_server, root, **sizes)
+    assert found.keys() <= outcomes
+    assert ("OK" in found) == ("OK" in outcomes)
+    assert peak_mib(small_server) < MOST_MIB
+    assert small_server.read("tiny")["w"].array.tolist() == [0, 1, 2]
+
+
+def test_what_could_never_fit_is_told_the_limit(small_server, root):
+    with refused("LIMIT_EXCEEDED", "memory-bytes"):
+        small_server.manifest(many_tensors(root, 4), loads.doubling_view(18, "a"))
+
+
+def test_callers_share_a_view_that_the_cache_does_not_keep(start_server, root):
+    server = start_server("--cache-files=0", root=root)
+    request = serialized("ReadTensors", model=many_tensors(root, 4, size=8 << 20))
+    with new_channel(server) as channel:
+        streams = []
+        for _ in range(3):
+            streams.append(start(server, channel, "ReadTensors", request))
+            next(streams[-1])
+        # One for the file, and one for the view.
+        assert server.metrics()["loadstone_cache_misses_total"] == 2
+    wait_until(lambda: server.metrics()["loadstone_memory_charged_bytes"] == 0)
+
+
+def test_a_view_larger_than_the_cache_is_made_once_for_all_pages(start_server, root):
+    server = start_server("--cache-bytes=10KiB", root=root)
+    pages = server.pages("GetManifest", model=many_tensors(root, 500), page_size=50)
+    assert sum(len(page.tensors) for page in pages) == 500
+    assert server.metrics()["loadstone_cache_misses_total"] == 2
+
+
+def test_a_shared_view_keeps_each_callers_other_fields(server, root):
+    names = loads.tensor_names(2000)
+    view = {"steps": [{"fit": {"targets": [{"name": n, "shape": [256]} for n in names]}}]}
+    model = many_tensors(root, 2000)
+    for name in names[:2]:
+        assert list(server.read(model, view, tensors=[{"name": name}])) == [name]
+    request = serialized("GetManifest", model=model, view=view)
+    unknown_step = b"\x12\x05\x12\x03\xf8\x07\x01"
+    with refused("INVALID_REQUEST", "field 127"):
+        next(start(server, server.channel, "GetManifest", request + unknown_step))
+
+
+@pytest.mark.parametrize("compression", [grpc.Compression.Gzip, grpc.Compression.Deflate])
+def test_a_compressed_request_is_inflated_only_up_to_the_limit(start_server, root, compression):
+    server = start_server("--max-request-bytes=2MiB", root=root)
+    server.channel = grpc.insecure_channel(server.address, compression=compression)
+    model = many_tensors(root, 3, size=1 << 20)
+    assert server.read(server.upload((root / model).read_bytes())) == server.read(model)
+    with refused("LIMIT_EXCEEDED", "max-request-bytes"):
+        next(start(server, server.channel, "UploadFile", serialized("UploadFile", data=bytes(8 << 20))))
+
+
+def test_a_team_gets_memory_that_another_hoards(start_server, root, tmp_path):
+    (root / "team-a").mkdir()
+    (root / "team-b").mkdir()
+    server = start_server(f"--memory-bytes={BUDGET_MIB}MiB", *tokens_flags(tmp_path), root=root)
+    first, second = using(server, "a"), using(server, "b")
+    hoarded = "team-a/" + many_tensors(root / "team-a", 1, size=64 << 20)
+    wanted = "team-b/" + many_tensors(root / "team-b", 20_000)
+    with new_channel(server) as channel:
+        # Each stream holds 3 MiB, and together they fill the budget.
+        request = serialized("ReadTensors", model=hoarded)
+        streams = [start(first, channel, "ReadTensors", request) for _ in range(44)]
+        for stream in streams:
+            next(stream)
+        assert second.manifest(wanted).tensor_count == 20_000
+        ended = [event for event in server.events("call") if event["caller"] == "team-a"]
+    assert 0 < len(ended) < len(streams)
+    assert all("memory-bytes" in event["error"] for event in ended)
+
+
+def test_shared_memory_counts_against_the_budget(start_server, root, tmp_path_factory):
+    socket = tmp_path_factory.mktemp("s") / "s"
+    server = start_server("--memory-bytes=128MiB", "--share-socket", socket, root=root)
+    with refused("SHARING_UNAVAILABLE", "memory-bytes"):
+        server.call("ShareTensors", model=many_tensors(root, 1, size=64 << 20))

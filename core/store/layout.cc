@@ -11,6 +11,7 @@
 #include "core/base/digest.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/io/folder.h"
 
 namespace loadstone::layout {
 namespace {
@@ -69,6 +70,21 @@ absl::StatusOr<Name> Name::Parse(absl::string_view model) {
 
 std::string Name::model() const {
   return (is_bundle ? kBundleScheme : kUploadScheme) + digest;
+}
+
+absl::StatusOr<Name> Name::ParseWithPath(absl::string_view model) {
+  const size_t slash = model.find('/');
+  if (slash == absl::string_view::npos ||
+      !absl::StartsWith(model, kBundleScheme)) {
+    return Parse(model);
+  }
+  ASSIGN_OR_RETURN(Name name, Parse(model.substr(0, slash)));
+  ASSIGN_OR_RETURN(name.path, NormalizePath(model.substr(slash + 1)));
+  return name;
+}
+
+std::string Name::model_with_path() const {
+  return path.empty() ? model() : absl::StrCat(model(), "/", path);
 }
 
 std::string Name::ref_key() const {

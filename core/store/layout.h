@@ -48,10 +48,15 @@ bool HasStoreScheme(absl::string_view model);
 struct Name {
   bool is_bundle = false;
   std::string digest;
+  // A file or a subfolder to open in place of the bundle's entry, if any.
+  std::string path;
 
   // INVALID_REQUEST.
   static absl::StatusOr<Name> Parse(absl::string_view model);
+  // Takes "bundle:HEX/PATH" too, which may give INVALID_PATH.
+  static absl::StatusOr<Name> ParseWithPath(absl::string_view model);
   std::string model() const;
+  std::string model_with_path() const;
   std::string ref_key() const;
 };
 

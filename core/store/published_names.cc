@@ -128,7 +128,8 @@ absl::StatusOr<PublishedNames::Summary> PublishedNames::Summarize(
   Summary summary = {modified, publication.size_bytes,
                      publication.publisher.owner()};
   if (!publication.ref.empty()) {
-    ASSIGN_OR_RETURN(const auto kept, layout::Name::Parse(publication.model));
+    ASSIGN_OR_RETURN(const auto kept,
+                     layout::Name::ParseWithPath(publication.model));
     ASSIGN_OR_RETURN(const auto contents,
                      layout::DecodeRef(kept, publication.ref));
     for (const auto& [path, blob] : contents.files)

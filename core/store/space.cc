@@ -33,10 +33,10 @@ absl::Status Space::Start(const Context& context) {
 
 ResolvedModel Space::Open(const layout::Name& name,
                           Catalog::ContentsPtr contents) {
-  std::string entry = contents->entry;
+  std::string entry = name.path.empty() ? contents->entry : name.path;
   return {MakeStoredFolder(*backend_, std::move(contents), reads_),
           layout::FolderId(name.model(), owner_), std::move(entry),
-          name.model()};
+          name.model_with_path()};
 }
 
 absl::Status Space::Sweep(const StoreOptions& options, const Context& context) {

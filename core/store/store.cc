@@ -73,7 +73,7 @@ class BackedStore final : public Store {
                                         absl::string_view model,
                                         const Context& context) override {
     Space& space = SpaceOf(caller.owner());
-    ASSIGN_OR_RETURN(const auto name, layout::Name::Parse(model));
+    ASSIGN_OR_RETURN(const auto name, layout::Name::ParseWithPath(model));
     ASSIGN_OR_RETURN(auto contents, space.catalog().Read(name, context));
     return space.Open(name, std::move(contents));
   }
@@ -116,8 +116,9 @@ class BackedStore final : public Store {
       RETURN_IF_ERROR(format_.RequireVersion2(context));
       if (!layout::HasStoreScheme(publication.model))
         return published_.Write(publication, context);
-      ASSIGN_OR_RETURN(const auto name, layout::Name::Parse(publication.model));
-      publication.model = name.model();
+      ASSIGN_OR_RETURN(const auto name,
+                       layout::Name::ParseWithPath(publication.model));
+      publication.model = name.model_with_path();
       Catalog& catalog = SpaceOf(publication.publisher.owner()).catalog();
       return catalog.CopyRef(
           name, context, [&](const std::string& ref, const Context& guarded) {
@@ -130,7 +131,8 @@ class BackedStore final : public Store {
 
   absl::StatusOr<ResolvedModel> ResolveKept(
       const Publication& publication) override {
-    ASSIGN_OR_RETURN(const auto name, layout::Name::Parse(publication.model));
+    ASSIGN_OR_RETURN(const auto name,
+                     layout::Name::ParseWithPath(publication.model));
     ASSIGN_OR_RETURN(auto contents, layout::DecodeRef(name, publication.ref));
     return SpaceOf(publication.publisher.owner())
         .Open(name,

@@ -9,6 +9,7 @@
 #include "core/base/text.h"
 #include "core/tensor/fill.h"
 #include "server/grpc/chunk_writer.h"
+#include "server/grpc/file_stream.h"
 #include "server/grpc/handlers/handlers.h"
 #include "server/request/read_plan.h"
 #include "server/share/share_socket.h"
@@ -32,6 +33,8 @@ absl::Status ReadTensors(const Backend& backend,
   v1::ReadTensorsResponse first;
   first.set_fingerprint(loaded.fingerprint);
   first.set_resolved_model(loaded.resolved_model);
+  for (std::string& warning : FirstWarnings(view.warnings()))
+    first.add_warnings(std::move(warning));
   ChunkWriter writer(call, backend.buffers, backend.bands,
                      request.max_message_bytes(), request.checksums(),
                      first.SerializeAsString());
@@ -78,6 +81,8 @@ absl::Status ShareTensors(const Backend& backend,
   response.set_index_offset(layout.index_offset());
   response.set_fingerprint(loaded.fingerprint);
   response.set_resolved_model(loaded.resolved_model);
+  for (std::string& warning : FirstWarnings(loaded.value->warnings()))
+    response.add_warnings(std::move(warning));
   response.set_ticket(socket->IssueTicket(std::move(loaded)));
   return call.Write(response);
 }

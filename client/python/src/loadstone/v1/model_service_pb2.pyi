@@ -340,14 +340,16 @@ class ReadTensorsRequest(_message.Message):
     def __init__(self, model: _Optional[str] = ..., view: _Optional[_Union[_view_pb2.View, _Mapping]] = ..., tensors: _Optional[_Iterable[_Union[ReadTensorsRequest.Range, _Mapping]]] = ..., fingerprint: _Optional[str] = ..., max_message_bytes: _Optional[int] = ..., checksums: bool = ..., resume_from: _Optional[_Union[ReadTensorsRequest.Position, _Mapping]] = ..., skip_aliases: bool = ...) -> None: ...
 
 class ReadTensorsResponse(_message.Message):
-    __slots__ = ["chunks", "fingerprint", "resolved_model"]
+    __slots__ = ["chunks", "fingerprint", "resolved_model", "warnings"]
     CHUNKS_FIELD_NUMBER: _ClassVar[int]
     FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
     RESOLVED_MODEL_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
     chunks: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.TensorChunk]
     fingerprint: str
     resolved_model: str
-    def __init__(self, chunks: _Optional[_Iterable[_Union[_tensor_pb2.TensorChunk, _Mapping]]] = ..., fingerprint: _Optional[str] = ..., resolved_model: _Optional[str] = ...) -> None: ...
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, chunks: _Optional[_Iterable[_Union[_tensor_pb2.TensorChunk, _Mapping]]] = ..., fingerprint: _Optional[str] = ..., resolved_model: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ShareTensorsRequest(_message.Message):
     __slots__ = ["fingerprint", "model", "view"]
@@ -360,20 +362,22 @@ class ShareTensorsRequest(_message.Message):
     def __init__(self, model: _Optional[str] = ..., view: _Optional[_Union[_view_pb2.View, _Mapping]] = ..., fingerprint: _Optional[str] = ...) -> None: ...
 
 class ShareTensorsResponse(_message.Message):
-    __slots__ = ["fingerprint", "index_offset", "resolved_model", "size_bytes", "socket_path", "ticket"]
+    __slots__ = ["fingerprint", "index_offset", "resolved_model", "size_bytes", "socket_path", "ticket", "warnings"]
     FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
     INDEX_OFFSET_FIELD_NUMBER: _ClassVar[int]
     RESOLVED_MODEL_FIELD_NUMBER: _ClassVar[int]
     SIZE_BYTES_FIELD_NUMBER: _ClassVar[int]
     SOCKET_PATH_FIELD_NUMBER: _ClassVar[int]
     TICKET_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
     fingerprint: str
     index_offset: int
     resolved_model: str
     size_bytes: int
     socket_path: str
     ticket: bytes
-    def __init__(self, socket_path: _Optional[str] = ..., ticket: _Optional[bytes] = ..., size_bytes: _Optional[int] = ..., index_offset: _Optional[int] = ..., fingerprint: _Optional[str] = ..., resolved_model: _Optional[str] = ...) -> None: ...
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, socket_path: _Optional[str] = ..., ticket: _Optional[bytes] = ..., size_bytes: _Optional[int] = ..., index_offset: _Optional[int] = ..., fingerprint: _Optional[str] = ..., resolved_model: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class SharedTensorIndex(_message.Message):
     __slots__ = ["tensors"]

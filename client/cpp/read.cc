@@ -180,14 +180,17 @@ absl::Status CheckReadable(Cluster& cluster, const Manifest& manifest,
                            bool whole, const CallOptions& call) {
   const v1::GetManifestResponse& contents = manifest.contents();
   const bool fits = !contents.has_fit_report() || contents.fit_report().fits();
-  if (fits && (!whole || contents.unsupported().empty())) {
-    return absl::OkStatus();
-  }
+  const bool refused = !fits || (whole && !contents.unsupported().empty());
+  // Only the server knows whether an empty manifest leaves tensor data out.
+  const bool is_empty =
+      contents.tensors().empty() && contents.unsupported().empty();
+  if (!refused && !is_empty) return absl::OkStatus();
   // Attempts the read only to get the server's own error message.
   return cluster.Retry(
       {.lookup = Lookup::kPinned}, call, [&](Attempt& attempt) {
-        const auto served = [](auto&...) {
-          return BadAnswer("it serves an unreadable view");
+        const auto served = [refused](auto&...) {
+          return refused ? BadAnswer("it serves an unreadable view")
+                         : absl::OkStatus();
         };
         RETURN_IF_ERROR(CallStreaming(attempt, "ReadTensors",
                                       ReadRequest(cluster, manifest), served));

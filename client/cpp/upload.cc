@@ -200,7 +200,10 @@ absl::StatusOr<std::map<std::string, uint64_t>> ListFiles(
       folder, fs::directory_options::follow_directory_symlink, error);
   for (; !error && entry != fs::end(entry); entry.increment(error)) {
     const fs::path& path = entry->path();
-    if (absl::StartsWith(path.filename().native(), ".")) {
+    // A torch.distributed.checkpoint folder hides its index under this name.
+    const bool is_index =
+        path.filename() == ".metadata" && fs::is_regular_file(path, error);
+    if (absl::StartsWith(path.filename().native(), ".") && !is_index) {
       entry.disable_recursion_pending();
       continue;
     }

@@ -1,5 +1,7 @@
 // Chooses the file to read in a folder.
 
+#include <map>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -7,62 +9,19 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/formats/common/file_names.h"
 #include "core/formats/reader.h"
 #include "core/formats/shard_index.h"
+#include "core/formats/training/zero.h"
 
 namespace loadstone {
 namespace {
 
-// Best first. Like transformers, prefer safetensors, and a file to an index.
-constexpr absl::string_view kConventionalNames[] = {
-    "model.safetensors",
-    "model.safetensors.index.json",
-    "diffusion_pytorch_model.safetensors",
-    "diffusion_pytorch_model.safetensors.index.json",
-    "pytorch_model.bin",
-    "pytorch_model.bin.index.json",
-    "diffusion_pytorch_model.bin",
-    "diffusion_pytorch_model.bin.index.json",
-    "adapter_model.safetensors",
-    "adapter_model.bin",
-    "model.onnx",
-};
-
-constexpr absl::string_view kModelExtensions[] = {
-    ".safetensors", ".sft", ".pt",   ".pth",  ".pth.tar",
-    ".pt.tar",      ".bin", ".ckpt", ".pkl",  ".jit",
-    ".torchscript", ".ptl", ".bpk",  ".onnx",
-};
-
-// Such as "model.safetensors.index.json" or
-// "pytorch_model.bin.index.fp16.json".
-bool IsIndexName(absl::string_view name) {
-  return absl::StrContains(name, ".index.") && absl::EndsWith(name, ".json");
-}
-
-// Such as "model-00002-of-00003.safetensors", but not "...-of-00001".
-bool IsOneOfSeveralShards(absl::string_view name) {
-  constexpr absl::string_view kMark = "-of-";
-  const size_t mark = name.rfind(kMark);
-  if (mark == absl::string_view::npos) return false;
-  name.remove_prefix(mark + kMark.size());
-  uint64_t count = 0;
-  return absl::SimpleAtoi(name.substr(0, name.find('.')), &count) && count > 1;
-}
-
-// Hidden files, and what the transformers Trainer saves beside a model.
-bool IsCompanion(absl::string_view name) {
-  constexpr absl::string_view kPrefixes[] = {".",          "training_args.",
-                                             "optimizer.", "scheduler.",
-                                             "scaler.",    "rng_state"};
-  return absl::c_any_of(kPrefixes, [name](absl::string_view prefix) {
-    return absl::StartsWith(name, prefix);
-  });
-}
+constexpr char kPipelineIndexName[] = "model_index.json";
+// DeepSpeed writes the name of its newest checkpoint's subfolder into this.
+constexpr char kLatestName[] = "latest";
 
 // Removes the files that the folder's only index names as its shards.
 absl::Status RemoveShards(const Folder& folder, const std::string& path,
@@ -82,65 +41,265 @@ absl::Status RemoveShards(const Folder& folder, const std::string& path,
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::string> ChooseName(const Folder& folder,
-                                       const std::string& path,
-                                       const Context& context) {
-  ASSIGN_OR_RETURN(std::vector<std::string> all, folder.List(path, context));
-  for (std::string& name : all) name = std::string(BaseName(name));
-  for (const absl::string_view name : kConventionalNames) {
-    if (absl::c_linear_search(all, name)) return std::string(name);
+absl::StatusOr<std::vector<std::string>> NamesIn(const Folder& folder,
+                                                 const std::string& path,
+                                                 const Context& context) {
+  ASSIGN_OR_RETURN(std::vector<std::string> names, folder.List(path, context));
+  for (std::string& name : names) name = std::string(BaseName(name));
+  return names;
+}
+
+// The choice within one folder. Each rule applies only where all before it find
+// nothing, so that a new rule, added last, cannot change what a folder opens.
+class EntryChooser {
+ public:
+  EntryChooser(const Folder& folder, std::string path,
+               absl::string_view variant, const Context& context)
+      : folder_(folder),
+        path_(std::move(path)),
+        place_(path_.empty() ? "the folder" : Quote(path_)),
+        variant_(variant),
+        context_(context) {}
+
+  absl::StatusOr<ModelEntry> Choose(bool follow_latest) {
+    ASSIGN_OR_RETURN(names_, NamesIn(folder_, path_, context_));
+    NoteConventionalNames();
+    if (const auto best = best_of_variant_.find(variant_);
+        best != best_of_variant_.end()) {
+      return Open(best->second);
+    }
+    if (!variant_.empty()) return ChooseOtherNameOfVariant();
+    if (const std::optional<std::string> first = FindZeroCheckpoint(names_)) {
+      ASSIGN_OR_RETURN(FilePtr file,
+                       folder_.Open(JoinPath(path_, *first), context_));
+      return ModelEntry{path_, std::move(file), /*is_zero_folder=*/true};
+    }
+    if (std::vector<std::string> models = Candidates(FileKind::kModel);
+        !models.empty()) {
+      return ChooseAmong(std::move(models));
+    }
+    if (IsDistributed()) return Open(kDistributedIndexName);
+    if (follow_latest && Has(kLatestName)) {
+      ASSIGN_OR_RETURN(const std::optional<std::string> latest, ReadLatest());
+      if (latest.has_value()) {
+        return EntryChooser(folder_, *latest, "", context_).Choose(false);
+      }
+    }
+    if (Has(kPipelineIndexName)) return NoModel();
+    if (names_.size() == 1) return ChooseAmong(names_);
+    for (const FileKind kind : {FileKind::kContainer, FileKind::kJoblib}) {
+      std::vector<std::string> others = Candidates(kind);
+      if (!others.empty()) return ChooseAmong(std::move(others));
+    }
+    return NoModel();
   }
-  std::vector<std::string> names;
-  for (const std::string& name : all) {
-    if (all.size() == 1 || (HasModelExtension(name) && !IsCompanion(name))) {
-      names.push_back(name);
+
+ private:
+  bool Has(absl::string_view name) const {
+    return absl::c_linear_search(names_, name);
+  }
+
+  bool IsDistributed() const {
+    return Has(kDistributedIndexName) &&
+           absl::c_any_of(names_, IsDistributedShard);
+  }
+
+  void NoteConventionalNames() {
+    for (const std::string& name : names_) {
+      const auto parsed = ParseConventionalName(name);
+      if (!parsed.has_value()) continue;
+      if (parsed->is_adapter) adapters_.push_back(name);
+      std::string& best = best_of_variant_[parsed->variant];
+      if (best.empty() || parsed->rank < ParseConventionalName(best)->rank) {
+        best = name;
+      }
     }
   }
-  RETURN_IF_ERROR(RemoveShards(folder, path, names, context));
 
-  const std::string place = path.empty() ? "the folder" : Quote(path);
-  if (all.empty()) {
-    return Error(reason::kModelNotFound, "there is no file or model folder at ",
-                 path.empty() ? "the top" : place,
-                 "; check the name against the list of models");
+  std::vector<std::string> Variants() const {
+    std::vector<std::string> variants;
+    for (const auto& [variant, name] : best_of_variant_) {
+      if (!variant.empty()) variants.push_back(variant);
+    }
+    return variants;
   }
-  if (names.empty()) {
-    return Error(reason::kModelNotFound, place, " has no model file among ",
-                 QuoteSome(all), "; name the file or the subfolder to read");
+
+  std::vector<std::string> Candidates(FileKind kind) const {
+    std::vector<std::string> candidates;
+    for (const std::string& name : names_) {
+      if (KindOfFile(name) == kind && !IsCompanion(name)) {
+        candidates.push_back(name);
+      }
+    }
+    return candidates;
   }
-  if (absl::c_all_of(names, IsOneOfSeveralShards)) {
-    return Error(reason::kModelAmbiguous, place, " has the shards ",
-                 QuoteSome(names),
-                 " but no *.index.json; add the index, or name one shard");
+
+  absl::StatusOr<ModelEntry> ChooseOtherNameOfVariant() const {
+    std::vector<std::string> models = Candidates(FileKind::kModel);
+    // An archive has variants of its own.
+    if (models.empty()) models = Candidates(FileKind::kContainer);
+    if (models.empty()) return NoModel();
+    const std::vector<std::string> all = models;
+    std::erase_if(models, [&](const std::string& name) {
+      return KindOfFile(name) == FileKind::kModel &&
+             !NamesVariant(name, variant_);
+    });
+    if (!models.empty()) return ChooseAmong(std::move(models));
+    return Error(reason::kModelNotFound, place_, " has no variant ",
+                 Quote(variant_), " among ", QuoteSome(all), "; ",
+                 Variants().empty() ? "leave the variant out"
+                                    : "choose one of " + QuoteSome(Variants()));
   }
-  if (names.size() == 1) return names[0];
-  return Error(reason::kModelAmbiguous, place,
-               " has several model files: ", QuoteSome(names, 12),
-               "; name one, or join them as the view's parts");
-}
+
+  absl::StatusOr<ModelEntry> ChooseAmong(std::vector<std::string> names) const {
+    RETURN_IF_ERROR(RemoveShards(folder_, path_, names, context_));
+    if (absl::c_all_of(names, IsOneOfSeveralShards)) {
+      return Error(reason::kModelAmbiguous, place_, " has the shards ",
+                   QuoteSome(names),
+                   " but no *.index.json; add the index, or name one shard");
+    }
+    if (names.size() == 1) return Open(names[0]);
+    const std::vector<std::string> variants = Variants();
+    const auto is_of_a_variant = [](const std::string& name) {
+      return ParseConventionalName(name) || IsOneOfSeveralShards(name);
+    };
+    if (variants.size() == 1 && variant_.empty() &&
+        absl::c_all_of(names, is_of_a_variant)) {
+      return Open(best_of_variant_.at(variants[0]));
+    }
+    std::string remedy = "name one, or join them as the view's parts";
+    if (!variants.empty()) {
+      absl::StrAppend(&remedy, ", or set the view's variant (--variant) to ",
+                      variants.size() > 1 ? "one of " : "",
+                      QuoteSome(variants));
+    }
+    if (Has(kPipelineIndexName)) {
+      ASSIGN_OR_RETURN(const std::vector<std::string> components, Components());
+      absl::StrAppend(&remedy, "; it is also a diffusers pipeline, whose ",
+                      "components are the subfolders ", QuoteSome(components));
+    }
+    return Error(reason::kModelAmbiguous, place_,
+                 " has several model files: ", QuoteSome(names, 12), "; ",
+                 remedy);
+  }
+
+  absl::StatusOr<ModelEntry> Open(const std::string& name) const {
+    ModelEntry entry{.path = JoinPath(path_, name)};
+    ASSIGN_OR_RETURN(entry.file, folder_.Open(entry.path, context_));
+    if (!adapters_.empty() && !absl::c_linear_search(adapters_, name)) {
+      entry.warnings.push_back(absl::StrCat(
+          Quote(name), " was read without the adapter ", QuoteSome(adapters_),
+          " beside it; name the adapter's file to read that"));
+    }
+    if (IsDistributed() && name != kDistributedIndexName) {
+      entry.warnings.push_back(absl::StrCat(
+          Quote(name), " was read, and not the distributed checkpoint beside ",
+          "it; name the file '", kDistributedIndexName, "' to read that"));
+    }
+    return entry;
+  }
+
+  // The subfolder that the file `latest` names, if it holds a name.
+  absl::StatusOr<std::optional<std::string>> ReadLatest() const {
+    ASSIGN_OR_RETURN(const FilePtr file,
+                     folder_.Open(JoinPath(path_, kLatestName), context_));
+    if (file->size() > context_.limits().name_bytes.value) return std::nullopt;
+    ASSIGN_OR_RETURN(std::string tag,
+                     file->ReadString(0, file->size(), context_));
+    absl::StripAsciiWhitespace(&tag);
+    ASSIGN_OR_RETURN(const std::vector<std::string> subfolders,
+                     folder_.ListFolders(path_, context_));
+    const std::string latest = JoinPath(path_, tag);
+    if (!absl::c_linear_search(subfolders, latest)) return std::nullopt;
+    return latest;
+  }
+
+  absl::StatusOr<std::vector<std::string>> Subfolders() const {
+    ASSIGN_OR_RETURN(std::vector<std::string> names,
+                     folder_.ListFolders(path_, context_));
+    for (std::string& name : names) name = std::string(BaseName(name));
+    std::erase_if(names,
+                  [](const std::string& name) { return name[0] == '.'; });
+    return names;
+  }
+
+  // A pipeline's subfolders that have weights, unlike its tokenizer's.
+  absl::StatusOr<std::vector<std::string>> Components() const {
+    // Each may cost a request to a remote source.
+    constexpr size_t kMostListed = 32;
+    ASSIGN_OR_RETURN(std::vector<std::string> subfolders, Subfolders());
+    if (subfolders.size() > kMostListed) return subfolders;
+    std::vector<std::string> components;
+    for (std::string& name : subfolders) {
+      ASSIGN_OR_RETURN(const std::vector<std::string> files,
+                       folder_.List(JoinPath(path_, name), context_));
+      if (absl::c_any_of(files, HasModelExtension)) {
+        components.push_back(std::move(name));
+      }
+    }
+    return components;
+  }
+
+  absl::Status NoModel() const {
+    if (absl::c_any_of(names_, IsDistributedShard)) {
+      return Error(reason::kModelNotFound, place_, " has the data files of a ",
+                   "distributed checkpoint but not its '",
+                   kDistributedIndexName,
+                   "'; put that hidden file into the folder");
+    }
+    if (Has(kPipelineIndexName)) {
+      ASSIGN_OR_RETURN(const std::vector<std::string> components, Components());
+      if (!components.empty()) {
+        return Error(reason::kModelNotFound, place_,
+                     " is a diffusers pipeline with the components ",
+                     QuoteSome(components, 16), "; add one, such as ",
+                     Quote("/" + components.back()),
+                     ", to the model's name, or join them as the view's parts");
+      }
+    }
+    // A caller may be allowed a folder's files and not its listing.
+    const std::vector<std::string> subfolders =
+        Subfolders().value_or(std::vector<std::string>());
+    RETURN_IF_ERROR(context_.Check());
+    if (names_.empty() && subfolders.empty()) {
+      return Error(reason::kModelNotFound,
+                   "there is no file or model folder at ",
+                   path_.empty() ? "the top" : place_,
+                   "; check the name against the list of models");
+    }
+    return Error(reason::kModelNotFound, place_, " has no model file",
+                 names_.empty() ? "" : " among ", QuoteSome(names_),
+                 subfolders.empty()
+                     ? "; name the file to read"
+                     : "; name the file to read, or one of the subfolders ",
+                 QuoteSome(subfolders));
+  }
+
+  const Folder& folder_;
+  const std::string path_;
+  const std::string place_;
+  const std::string variant_;
+  const Context& context_;
+  // Of the folder's files.
+  std::vector<std::string> names_;
+  std::vector<std::string> adapters_;
+  // The best conventional name of each variant, the empty one included.
+  std::map<std::string, std::string> best_of_variant_;
+};
 
 }  // namespace
 
-bool HasModelExtension(absl::string_view name) {
-  const std::string lower = absl::AsciiStrToLower(BaseName(name));
-  return IsIndexName(lower) ||
-         absl::c_any_of(kModelExtensions, [&](absl::string_view extension) {
-           return absl::EndsWith(lower, extension);
-         });
-}
-
 absl::StatusOr<ModelEntry> ChooseEntry(const Folder& folder,
                                        const std::string& path,
-                                       const Context& context) {
+                                       const Context& context,
+                                       absl::string_view variant) {
   if (!path.empty()) {
     absl::StatusOr<FilePtr> file = folder.Open(path, context);
     if (file.ok()) return ModelEntry{path, *std::move(file)};
     if (!HasReason(file.status(), reason::kFileMissing)) return file.status();
   }
-  ASSIGN_OR_RETURN(const std::string name, ChooseName(folder, path, context));
-  ModelEntry entry{.path = JoinPath(path, name)};
-  ASSIGN_OR_RETURN(entry.file, folder.Open(entry.path, context));
-  return entry;
+  return EntryChooser(folder, path, variant, context)
+      .Choose(/*follow_latest=*/true);
 }
 
 }  // namespace loadstone

@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "core/base/context.h"
+#include "core/formats/common/file_names.h"
 #include "core/formats/common/read_options.h"
 #include "core/io/byte_file.h"
 #include "core/io/folder.h"
@@ -20,20 +21,25 @@ struct ModelEntry {
   // Within its folder.
   std::string path;
   FilePtr file;
+  // Set for a DeepSpeed ZeRO checkpoint, which no one file stands for. Then
+  // `path` is its folder, and `file` its first model file.
+  bool is_zero_folder = false;
+  // About weights in the folder that the choice passed over.
+  std::vector<std::string> warnings;
 };
 
 // Opens `path` if it is a file. If it is a folder (empty for the top), picks
-// the file with a conventional name, or else the only candidate.
+// the file with a conventional name, or else the only candidate;
+// docs/formats.md has the rules. A `variant`, such as "fp16", narrows the
+// choice to its files. Choosing at the result's `path` gives the same entry
+// again.
 //
 // MODEL_NOT_FOUND: there is nothing at `path`, or no model file in it.
 // MODEL_AMBIGUOUS: several files would do; the message lists them.
 absl::StatusOr<ModelEntry> ChooseEntry(const Folder& folder,
                                        const std::string& path,
-                                       const Context& context);
-
-// Whether a file's name suggests a model. For listings and for choosing among a
-// folder's files only: formats are told by content.
-bool HasModelExtension(absl::string_view name);
+                                       const Context& context,
+                                       absl::string_view variant = "");
 
 // Lists a model's tensors, reading headers only. Shards and external data are
 // opened through `folder`, which the result does not refer to. Errors name the

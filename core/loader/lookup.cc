@@ -28,7 +28,7 @@ Entry MakeEntry(T value, uint64_t bytes, OpenFiles files) {
 }
 
 // The file to read for each of the view's parts.
-absl::StatusOr<std::vector<std::string>> EntryPaths(const Source& source,
+absl::StatusOr<std::vector<ModelEntry>> ChooseParts(const Source& source,
                                                     const v1::View& view,
                                                     const Context& context) {
   RETURN_IF_ERROR(context.limits().files.Check(view.parts_size(),
@@ -38,14 +38,15 @@ absl::StatusOr<std::vector<std::string>> EntryPaths(const Source& source,
                  "a graph has no top-level keys; set only one of "
                  "top_level_key and graph");
   }
-  std::vector<std::string> paths(std::max(view.parts_size(), 1));
-  for (int i = 0; i < paths.size(); ++i) {
+  std::vector<ModelEntry> entries(std::max(view.parts_size(), 1));
+  for (int i = 0; i < entries.size(); ++i) {
     ASSIGN_OR_RETURN(
-        paths[i],
-        Lookup::EntryPath(
-            source, view.parts().empty() ? "" : view.parts(i).file(), context));
+        entries[i],
+        Lookup::ChoosePart(source,
+                           view.parts().empty() ? "" : view.parts(i).file(),
+                           view.variant(), context));
   }
-  return paths;
+  return entries;
 }
 
 }  // namespace
@@ -120,9 +121,9 @@ absl::StatusOr<Loaded<T>> Lookup::Parse(const Source& source,
                                         const Context& context, Reader read) {
   const auto parse = [&](const Context& shared) -> absl::StatusOr<Entry> {
     const RecordingFolder recorder(*source.folder, source.model.folder_id);
-    ASSIGN_OR_RETURN(FilePtr file, recorder.Open(path, shared));
-    ASSIGN_OR_RETURN(Entry entry,
-                     read(recorder, {path, std::move(file)}, shared));
+    ASSIGN_OR_RETURN(const ModelEntry chosen,
+                     ChooseEntry(recorder, path, shared));
+    ASSIGN_OR_RETURN(Entry entry, read(recorder, chosen, shared));
     entry.files = recorder.opened();
     return entry;
   };
@@ -136,13 +137,19 @@ absl::StatusOr<Loaded<ResolvedView>> Lookup::View(const Source& source,
                                                   const v1::View& view,
                                                   const Context& context) {
   if (source.published) return PublishedView(source, view, context);
-  ASSIGN_OR_RETURN(const std::vector<std::string> paths,
-                   EntryPaths(source, view, context));
-  return Get<ResolvedView>(source,
-                           RequestDigest("view", CanonicalDigest(view), paths),
-                           context, [&](const Context& shared) {
-                             return ResolveView(source, paths, view, shared);
-                           });
+  ASSIGN_OR_RETURN(const std::vector<ModelEntry> entries,
+                   ChooseParts(source, view, context));
+  // The warnings depend on files that are never opened.
+  std::vector<std::string> choices;
+  for (const ModelEntry& entry : entries) {
+    choices.push_back(entry.path);
+    choices.insert(choices.end(), entry.warnings.begin(), entry.warnings.end());
+  }
+  return Get<ResolvedView>(
+      source, RequestDigest("view", CanonicalDigest(view), choices), context,
+      [&](const Context& shared) {
+        return ResolveView(source, entries, view, shared);
+      });
 }
 
 absl::StatusOr<Loaded<Tree>> Lookup::TreeOf(const Source& source,
@@ -206,6 +213,14 @@ absl::StatusOr<Loaded<graph::NormalizedModel>> Lookup::Graph(
 absl::StatusOr<std::string> Lookup::EntryPath(const Source& source,
                                               absl::string_view part,
                                               const Context& context) {
+  ASSIGN_OR_RETURN(ModelEntry entry, ChoosePart(source, part, "", context));
+  return std::move(entry.path);
+}
+
+absl::StatusOr<ModelEntry> Lookup::ChoosePart(const Source& source,
+                                              absl::string_view part,
+                                              absl::string_view variant,
+                                              const Context& context) {
   std::string path = source.model.path;
   if (!part.empty()) {
     ASSIGN_OR_RETURN(const std::string relative, NormalizePath(part));
@@ -215,9 +230,7 @@ absl::StatusOr<std::string> Lookup::EntryPath(const Source& source,
         !path.empty() && source.folder->Open(path, context).ok();
     path = JoinPath(is_file ? ParentPath(path) : path, relative);
   }
-  ASSIGN_OR_RETURN(ModelEntry entry,
-                   ChooseEntry(*source.folder, path, context));
-  return std::move(entry.path);
+  return ChooseEntry(*source.folder, path, context, variant);
 }
 
 absl::StatusOr<Loaded<Checkpoint>> Lookup::Tensors(const Source& source,
@@ -234,13 +247,17 @@ absl::StatusOr<Loaded<Checkpoint>> Lookup::Tensors(const Source& source,
         }));
     return Loaded<Checkpoint>{model, std::move(weights), model.charged_bytes};
   }
+  v1::View start;
+  start.set_top_level_key(view.top_level_key());
+  start.set_numpy_arrays(view.numpy_arrays());
+  start.set_variant(view.variant());
   return Parse<Checkpoint>(
-      source, "checkpoint", view.top_level_key(), path, context,
+      source, "checkpoint", CanonicalBytes(start), path, context,
       [&](const Folder& folder, const ModelEntry& entry,
           const Context& shared) -> absl::StatusOr<Entry> {
         const absl::Time start = absl::Now();
-        const ReadOptions options = {view.top_level_key(),
-                                     services_.spill_area};
+        const ReadOptions options = {view.top_level_key(), services_.spill_area,
+                                     view.numpy_arrays(), view.variant()};
         ASSIGN_OR_RETURN(Checkpoint checkpoint,
                          ReadCheckpoint(folder, entry, options, shared));
         services_.on_parsed(checkpoint.format, absl::Now() - start);
@@ -250,31 +267,30 @@ absl::StatusOr<Loaded<Checkpoint>> Lookup::Tensors(const Source& source,
       });
 }
 
-absl::StatusOr<Entry> Lookup::ResolveView(const Source& source,
-                                          const std::vector<std::string>& paths,
-                                          const v1::View& view,
-                                          const Context& context) {
+absl::StatusOr<Entry> Lookup::ResolveView(
+    const Source& source, const std::vector<ModelEntry>& entries,
+    const v1::View& view, const Context& context) {
   std::vector<std::shared_ptr<const Checkpoint>> checkpoints;
   std::vector<ViewPart> parts;
   OpenFiles files;
   uint64_t tensor_count = 0;
   uint64_t input_bytes = 0;
   absl::flat_hash_set<std::string> inputs;
-  for (int i = 0; i < paths.size(); ++i) {
+  for (int i = 0; i < entries.size(); ++i) {
     ASSIGN_OR_RETURN(Loaded<Checkpoint> loaded,
-                     Tensors(source, paths[i], view, context));
+                     Tensors(source, entries[i].path, view, context));
     if (inputs.insert(loaded.fingerprint).second)
       input_bytes += loaded.charged_bytes;
     tensor_count += loaded.value->tensors.size();
     RETURN_IF_ERROR(context.limits().tensors.Check(
         tensor_count, "the parts' count of tensors"));
     parts.push_back({view.parts().empty() ? "" : view.parts(i).prefix(),
-                     loaded.value.get()});
+                     loaded.value.get(), entries[i].warnings});
     checkpoints.push_back(std::move(loaded.value));
     files.merge(loaded.files);
   }
-  const bool as_stored =
-      view.steps().empty() && view.parts().empty() && !view.has_graph();
+  const bool as_stored = view.steps().empty() && view.parts().empty() &&
+                         !view.has_graph() && entries[0].warnings.empty();
   return Schedule(input_bytes, /*holds_inputs=*/as_stored, context,
                   [&](const Context& metered) -> absl::StatusOr<Entry> {
                     ASSIGN_OR_RETURN(ResolvedView resolved,

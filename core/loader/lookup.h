@@ -104,6 +104,11 @@ class Lookup {
   static absl::StatusOr<std::string> EntryPath(const Source& source,
                                                absl::string_view part,
                                                const Context& context);
+  // The same choice in full, among the files of `variant` if that is set.
+  static absl::StatusOr<ModelEntry> ChoosePart(const Source& source,
+                                               absl::string_view part,
+                                               absl::string_view variant,
+                                               const Context& context);
 
   // The result of type T that `request`, a RequestDigest(), names in `source`.
   // `compute` makes it if the cache has none, and must list in its entry the
@@ -152,7 +157,7 @@ class Lookup {
                                              const v1::View& view,
                                              const Context& context);
   absl::StatusOr<ResultCache::Entry> ResolveView(
-      const Source& source, const std::vector<std::string>& paths,
+      const Source& source, const std::vector<ModelEntry>& entries,
       const v1::View& view, const Context& context);
 
   // View(), Config() and Graph() of a published name.

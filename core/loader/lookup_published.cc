@@ -32,6 +32,7 @@ absl::StatusOr<Loaded<ResolvedView>> Lookup::ViewOnTop(
     const Source& source, const Loaded<ResolvedView>& base,
     const v1::View& view, const Context& context) {
   RETURN_IF_ERROR(source.Conceal(base.value->CheckFits()));
+  RETURN_IF_ERROR(source.Conceal(base.value->CheckAnyListed()));
   const auto compute =
       [&](const Context& shared) -> absl::StatusOr<ResultCache::Entry> {
     // The copy shares the recipes, which are about half of the original.

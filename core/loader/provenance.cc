@@ -16,7 +16,7 @@ namespace {
 
 // Change this with any change to the bytes that some request gives, so that no
 // stream resumes across it during a rolling update.
-constexpr absl::string_view kSemanticsVersion = "1";
+constexpr absl::string_view kSemanticsVersion = "2";
 
 class HashingStream final : public google::protobuf::io::CopyingOutputStream {
  public:

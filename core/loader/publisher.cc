@@ -45,7 +45,8 @@ absl::Status TryOut(Lookup& lookup, const Source& source, const v1::View& view,
   if (const auto tensors = lookup.View(source, view, context); tensors.ok()) {
     result.publication.size_bytes = tensors->value->total_bytes();
     result.warnings = tensors->value->warnings();
-    return tensors->value->CheckFits();
+    RETURN_IF_ERROR(tensors->value->CheckFits());
+    return tensors->value->CheckAnyListed();
   }
   // A pipeline may have weights in its subfolders alone. Any other model fails
   // here as it did above.
@@ -112,8 +113,10 @@ void Publisher::ForgetKeptFiles(const std::string& name,
   const auto found = names().Find(name, context);
   if (!found.ok() || found->publication.ref.empty()) return;
   const Publication& publication = found->publication;
+  const auto kept = layout::Name::ParseWithPath(publication.model);
+  if (!kept.ok()) return;
   services_.cache.EvictSource(
-      layout::FolderId(publication.model, publication.publisher.owner()));
+      layout::FolderId(kept->model(), publication.publisher.owner()));
 }
 
 }  // namespace loadstone

@@ -31,6 +31,9 @@ struct Checkpoint {
   std::vector<NamedTensor> tensors;
   std::map<std::string, std::string> metadata;
   std::vector<std::string> warnings;
+  // Matters only if there are no `tensors`: where the file holds tensor data
+  // all the same. An empty result would pass for the model, so reads fail.
+  std::string why_none_listed;
 };
 
 }  // namespace loadstone

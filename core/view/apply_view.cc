@@ -31,6 +31,13 @@ Checkpoint MergeDescriptions(absl::Span<const ViewPart> parts) {
     for (const std::string& warning : part.warnings) {
       merged.warnings.push_back(label + warning);
     }
+    for (const std::string& warning : parts[i].choice_warnings) {
+      merged.warnings.push_back(label + warning);
+      if (part.tensors.empty()) merged.why_none_listed = label + warning;
+    }
+    if (part.tensors.empty() && !part.why_none_listed.empty()) {
+      merged.why_none_listed = label + part.why_none_listed;
+    }
     std::vector<std::string> disputed;
     for (const auto& [key, value] : part.metadata) {
       if (merged.metadata.try_emplace(key, value).first->second != value) {

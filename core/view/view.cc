@@ -200,7 +200,17 @@ absl::Status ResolvedView::CheckFits() const {
                "missing tensors");
 }
 
+absl::Status ResolvedView::CheckAnyListed() const {
+  if (!content_->tensors.empty() || content_->why_none_listed.empty()) {
+    return absl::OkStatus();
+  }
+  return Error(reason::kTensorUnsupported,
+               "none of the model's tensor data could be listed: ",
+               content_->why_none_listed);
+}
+
 absl::Status ResolvedView::CheckAllSupported() const {
+  RETURN_IF_ERROR(CheckAnyListed());
   if (unsupported_.empty()) return absl::OkStatus();
   const size_t others = unsupported_.size() - 1;
   return Error(reason::kTensorUnsupported,

@@ -64,7 +64,9 @@ class ResolvedView {
 
   // MODEL_DOES_NOT_FIT, with the report summed up. Ask before any read.
   absl::Status CheckFits() const;
-  // TENSOR_UNSUPPORTED unless unsupported() is empty. Ask before reading all.
+  // TENSOR_UNSUPPORTED if the model has tensor data and none could be listed.
+  absl::Status CheckAnyListed() const;
+  // The same, and also unless unsupported() is empty. Ask before reading all.
   absl::Status CheckAllSupported() const;
 
   // An estimate of the memory that this holds, for a cache.
@@ -88,6 +90,8 @@ struct ViewPart {
   // Put before its tensors' names.
   std::string prefix;
   const Checkpoint* checkpoint = nullptr;
+  // About weights that were passed over when its file was chosen.
+  absl::Span<const std::string> choice_warnings;
 };
 
 // Runs `view.steps()`, touching no tensor data. The view's other fields say

@@ -1,10 +1,8 @@
 """Damaged, foreign and hostile files get a specific error and leave the server serving."""
 
 import gzip
-import io
 import pickle
 import struct
-import tarfile
 import warnings
 import zipfile
 
@@ -18,15 +16,18 @@ from handmade_files import (
     fixture_bytes,
     record,
     safetensors_of,
+    tar_of,
     tensor,
     torch_stream,
     torch_zip,
+    written,
     zip_of,
 )
 from harness import Server, refused
 
 GOOD = torch_zip({"w": tensor()})
 DEFLATED = torch_zip({"w": tensor()}, compression=zipfile.ZIP_DEFLATED)
+NPY = written(lambda file: np.save(file, np.ones(2)))
 LFS = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 12\n"
 CRC, COMPRESSED_SIZE, SIZE, HEADER_OFFSET = 16, 20, 24, 42
 
@@ -43,17 +44,6 @@ def patched(archive, field, value):
     """Sets a field of the last entry in the central directory."""
     at = archive.rindex(b"PK\1\2") + field
     return archive[:at] + struct.pack("<I", value) + archive[at + 4 :]
-
-
-def written(write):
-    stream = io.BytesIO()
-    write(stream)
-    return stream.getvalue()
-
-
-def other_tar(stream):
-    with tarfile.open(fileobj=stream, mode="w") as tar:
-        tar.addfile(tarfile.TarInfo("weights.ckpt"))
 
 
 def with_duplicate_entry():
@@ -99,12 +89,13 @@ CASES = {
     "FORMAT_UNSUPPORTED": [
         ("gguf", b"GGUF" + struct.pack("<IQQ", 3, 0, 0), "GGUF"),
         ("hdf5", b"\x89HDF\r\n\x1a\n" + bytes(20), "HDF5"),
-        ("npy", written(lambda file: np.save(file, np.ones(2))), "NumPy"),
-        ("npz", written(lambda file: np.savez(file, np.ones(2))), ".npz"),
+        ("npy 4", NPY.replace(b"NUMPY\1", b"NUMPY\4"), "version 4"),
         ("pt2", zip_of([("e/models/model.json", b""), ("e/archive_format", b"")]), ".pt2"),
         ("gzip", gzip.compress(GOOD), "gzip"),
-        ("zipped checkpoint", zip_of([("model.pt", GOOD)]), "'model.pt'; unpack"),
-        ("other tar", written(other_tar), "'weights.ckpt'; unpack"),
+        ("other zip", zip_of([("notes.txt", b"")]), "holds 'notes.txt'"),
+        ("other tar", tar_of([("notes.txt", b"")]), "holds 'notes.txt'"),
+        ("nested archive", tar_of([("m.zip", zip_of([("m.pt", GOOD)]))]), "unpack the outer"),
+        ("two zips", GOOD + GOOD, "end to end"),
         ("bzip2 entries", torch_zip({}, compression=zipfile.ZIP_BZIP2), "method 12"),
         ("protocol 6", torch_zip(b"\x80\x06N."), "protocol 6"),
         ("burnpack 2", burnpack_of({"tensors": {}}, version=2), "version 2"),
@@ -112,6 +103,9 @@ CASES = {
     "FILE_TRUNCATED": [
         ("three bytes", GOOD[:3], "3 bytes"),
         ("zip", GOOD[:-30], "directory"),
+        ("npy header", NPY[:40], "NumPy header"),
+        ("npy data", NPY[:-1], "truncated"),
+        ("tar", tar_of([("m.pt", GOOD)])[:600], "truncated"),
         ("safetensors", fixture_bytes("dtypes.safetensors")[:-1], "past the"),
         ("header length", b"\xff" * 8 + b'{"w":1}', str(2**64 - 1)),
         ("string length", torch_zip(b"\x8d" + b"\xff" * 8), str(2**64 - 1)),
@@ -158,6 +152,7 @@ CASES = {
         ("entry past the end", patched(GOOD, COMPRESSED_SIZE, 2**31), "runs past"),
         ("legacy count", torch_stream([tensor()], {"0": (5, SIX_FLOATS)}), "5 elements"),
         ("legacy without storage", torch_stream([tensor()], {}), "missing"),
+        ("npy shape", NPY.replace(b"(2,)", b"(x,)"), "NumPy header"),
         ("opcode", torch_zip(b"\xff"), "opcode 0xff"),
         ("underflow", torch_zip(b"N(\x86."), "stack"),
         ("memo", torch_zip(b"j\xff\xff\xff\xff."), "memo"),

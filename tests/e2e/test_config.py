@@ -7,6 +7,7 @@ import pickle
 import pytest
 from handmade_files import Call, fixture_bytes, safetensors_of, tensor, torch_zip
 from harness import refused
+from saved_checkpoints import CHECKPOINTS
 
 DECODERS = {
     "none_value": lambda _: None,
@@ -148,3 +149,12 @@ def test_formats_without_a_pickle_give_their_metadata(server):
     assert config(server, fixture_bytes("burn.bpk"))["producer"] == "burn"
     with refused("KEY_NOT_FOUND", "'format', 'odd', 'ss.rank'"):
         config(server, content, top_level_key="epoch")
+
+
+def test_omegaconf_gives_its_values(server):
+    content = (CHECKPOINTS / "omegaconf.pt").read_bytes()
+    kind = {"class": "omegaconf.dictconfig.DictConfig"}
+    model = {**kind, "width": 8, "drop": [0.5, None]}
+    values = {**kind, "model": model, "name": "${model.width}", "on": True}
+    assert config(server, content) == {"cfg": values}
+    assert config(server, content, top_level_key="cfg.model") == model

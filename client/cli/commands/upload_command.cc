@@ -14,13 +14,14 @@ namespace {
 class UploadCommand : public Command {
  public:
   Options DeclareOptions() override {
-    return {Text("PATH", "", path_,
-                 "A local file, or a folder (without its hidden files)",
-                 Option::Count::kRequired),
-            Text("--entry", "FILE", options_.entry,
-                 "The file in the folder to open, if there are several"),
-            Switch("--hash-first", options_.hash_first,
-                   "Hash before sending, to skip files that the server has")};
+    return {
+        Text("PATH", "", path_,
+             "A local file, or a folder (of its hidden files, only .metadata)",
+             Option::Count::kRequired),
+        Text("--entry", "FILE", options_.entry,
+             "The file in the folder to open, if there are several"),
+        Switch("--hash-first", options_.hash_first,
+               "Hash before sending, to skip files that the server has")};
   }
 
   bool NeedsLastingServer() const override { return true; }

@@ -144,6 +144,18 @@ Options WithViewOptions(Options options, v1::View& view) {
                     [](v1::View& edited, const std::string& key) {
                       edited.set_top_level_key(key);
                       return absl::OkStatus();
+                    }),
+            Editing(view, "--variant", "NAME",
+                    "Read a folder's files of this variant, such as fp16",
+                    [](v1::View& edited, const std::string& variant) {
+                      edited.set_variant(variant);
+                      return absl::OkStatus();
+                    }),
+            Editing(view, "--numpy-arrays", "",
+                    "List a pickle's NumPy arrays as tensors too",
+                    [](v1::View& edited, const std::string&) {
+                      edited.set_numpy_arrays(true);
+                      return absl::OkStatus();
                     })});
   AddGroup(options, group, SelectOptions(view));
   AddGroup(

@@ -68,21 +68,21 @@ absl::StatusOr<std::map<std::string, FileRange>> ReadTarDirectory(
     result = archive_read_next_header(reader.get(), &entry);
     if (result != ARCHIVE_OK && result != ARCHIVE_WARN) break;
     RETURN_IF_ERROR(limits.files.Check(count, "the count of tar members"));
-    if (archive_entry_filetype(entry) != AE_IFREG ||
-        archive_entry_sparse_count(entry) > 0) {
-      continue;
-    }
+    if (archive_entry_filetype(entry) != AE_IFREG) continue;
     const absl::string_view name = absl::StripPrefix(
         absl::NullSafeStringView(archive_entry_pathname(entry)), "./");
     RETURN_IF_ERROR(
         limits.name_bytes.Check(name.size(), "the length of a member's name"));
+    if (archive_entry_sparse_count(entry) > 0) {
+      return Error(reason::kFormatUnsupported, "the tar archive stores ",
+                   Quote(name), " as a sparse file; unpack it first");
+    }
     const FileRange range{
         file, static_cast<uint64_t>(archive_filter_bytes(reader.get(), 0)),
         static_cast<uint64_t>(archive_entry_size(entry))};
     RETURN_IF_ERROR(file->CheckRange(range.offset, range.size));
-    if (!members.emplace(name, range).second) {
-      return Malformed("the tar archive has a duplicate member ", Quote(name));
-    }
+    // Appending to an archive replaces a member in this way.
+    members.insert_or_assign(std::string(name), range);
   }
   RETURN_IF_ERROR(feed.failure);
   if (result == ARCHIVE_EOF) return members;

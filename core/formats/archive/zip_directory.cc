@@ -45,10 +45,28 @@ absl::StatusOr<DirectoryPlace> ReadZip64End(const ByteFile& archive,
                         .entry_count = LoadLittleEndian<uint64_t>(end, 32)};
 }
 
+// An archive's offsets count from its own start. So if its last records lie at
+// `actual` where it says `claimed`, the difference is where it starts.
+absl::Status CheckNotAppended(const ByteFile& archive, uint64_t claimed,
+                              uint64_t actual, const Context& context) {
+  constexpr absl::string_view kStart = "PK\3\4";
+  if (actual <= claimed) return absl::OkStatus();
+  ASSIGN_OR_RETURN(
+      const std::string start,
+      archive.ReadString(actual - claimed, kStart.size(), context));
+  if (start != kStart) return absl::OkStatus();
+  return Error(reason::kFormatUnsupported,
+               "the file is several zip archives end to end; if it is a "
+               ".distcp file of a distributed checkpoint, open or upload the "
+               "whole folder that it came from, and otherwise save each "
+               "checkpoint to a file of its own");
+}
+
 absl::StatusOr<DirectoryPlace> FindDirectory(const ByteFile& archive,
                                              const Context& context) {
-  const uint64_t tail_size = std::min(
-      archive.size(), kZip64LocatorBytes + kEndBytes + kMaxCommentBytes);
+  const uint64_t tail_size =
+      std::min(archive.size(), kZip64EndBytes + kZip64LocatorBytes + kEndBytes +
+                                   kMaxCommentBytes);
   ASSIGN_OR_RETURN(
       const std::string bytes,
       archive.ReadString(archive.size() - tail_size, tail_size, context));
@@ -59,17 +77,24 @@ absl::StatusOr<DirectoryPlace> FindDirectory(const ByteFile& archive,
   if (end == absl::string_view::npos) {
     return Truncated("its zip directory, which comes last, is missing");
   }
-  if (end >= kZip64LocatorBytes) {
+  const uint64_t end_offset = archive.size() - tail_size + end;
+  if (end >= kZip64LocatorBytes + kZip64EndBytes) {
     const absl::string_view locator = tail.substr(end - kZip64LocatorBytes);
     if (absl::StartsWith(locator, "PK\6\7")) {
-      return ReadZip64End(archive, LoadLittleEndian<uint64_t>(locator, 8),
-                          context);
+      const auto offset = LoadLittleEndian<uint64_t>(locator, 8);
+      RETURN_IF_ERROR(CheckNotAppended(
+          archive, offset, end_offset - kZip64LocatorBytes - kZip64EndBytes,
+          context));
+      return ReadZip64End(archive, offset, context);
     }
   }
-  return DirectoryPlace{
+  const DirectoryPlace place{
       .offset = LoadLittleEndian<uint32_t>(tail, end + 16),
       .size = LoadLittleEndian<uint32_t>(tail, end + 12),
       .entry_count = LoadLittleEndian<uint16_t>(tail, end + 10)};
+  RETURN_IF_ERROR(CheckNotAppended(archive, place.offset + place.size,
+                                   end_offset, context));
+  return place;
 }
 
 // A value that is missing stays kSeeZip64, which later checks refuse.

@@ -84,8 +84,10 @@ absl::StatusOr<uint64_t> FindData(const ByteFile& archive,
 using Sink = absl::FunctionRef<absl::Status(uint64_t, absl::string_view)>;
 
 // Hands `sink` at most `entry.size` bytes, which are good only on success.
+// Stops, with no check, once it has handed over `enough`.
 absl::Status Inflate(const ByteFile& archive, const ZipEntry& entry, Sink sink,
-                     const Context& context) {
+                     const Context& context, uint64_t enough = UINT64_MAX) {
+  const uint64_t chunk_bytes = std::min(enough, kInflateChunkBytes);
   ASSIGN_OR_RETURN(const uint64_t start, FindData(archive, entry, context));
   z_stream stream{};
   if (inflateInit2(&stream, -MAX_WBITS) != Z_OK) {
@@ -93,15 +95,15 @@ absl::Status Inflate(const ByteFile& archive, const ZipEntry& entry, Sink sink,
   }
   const absl::Cleanup end = [&stream] { inflateEnd(&stream); };
   std::string input;
-  std::string output(std::min(entry.size + 1, kInflateChunkBytes), '\0');
+  std::string output(std::min(entry.size + 1, chunk_bytes), '\0');
   uint32_t crc = 0;
   for (int result = Z_OK; result != Z_STREAM_END;) {
     RETURN_IF_ERROR(context.Check());
     if (stream.avail_in == 0) {
       const uint64_t rest = entry.compressed_size - stream.total_in;
-      ASSIGN_OR_RETURN(input, archive.ReadString(
-                                  start + stream.total_in,
-                                  std::min(rest, kInflateChunkBytes), context));
+      ASSIGN_OR_RETURN(
+          input, archive.ReadString(start + stream.total_in,
+                                    std::min(rest, chunk_bytes), context));
       stream.next_in = reinterpret_cast<Bytef*>(input.data());
       stream.avail_in = input.size();
     }
@@ -116,6 +118,7 @@ absl::Status Inflate(const ByteFile& archive, const ZipEntry& entry, Sink sink,
                                   output.size() - stream.avail_out);
     crc = ExtendCrc(crc, bytes);
     RETURN_IF_ERROR(sink(stream.total_out - bytes.size(), bytes));
+    if (stream.total_out >= enough) return absl::OkStatus();
   }
   if (stream.total_out != entry.size) {
     return BadEntry(entry, "does not inflate to the size that it states");
@@ -264,6 +267,24 @@ absl::StatusOr<FilePtr> OpenZipEntry(FilePtr archive, const ZipEntry& entry,
   }
   return std::make_shared<DeflatedEntry>(std::move(archive), entry,
                                          std::move(spill_area));
+}
+
+absl::StatusOr<std::string> ReadZipEntryHead(const ByteFile& archive,
+                                             const ZipEntry& entry,
+                                             uint64_t most,
+                                             const Context& context) {
+  RETURN_IF_ERROR(CheckReadable(entry));
+  if (entry.stored()) {
+    ASSIGN_OR_RETURN(const uint64_t start, FindData(archive, entry, context));
+    return archive.ReadString(start, std::min(entry.size, most), context);
+  }
+  std::string head;
+  const auto append = [&](uint64_t, absl::string_view more) {
+    absl::StrAppend(&head, more.substr(0, most - head.size()));
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(Inflate(archive, entry, append, context, most));
+  return head;
 }
 
 absl::StatusOr<std::string> ReadZipEntry(const ByteFile& archive,

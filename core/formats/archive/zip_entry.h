@@ -38,6 +38,13 @@ inline constexpr uint64_t kZipLocalHeaderBytes = 30;
 absl::StatusOr<FilePtr> OpenZipEntry(FilePtr archive, const ZipEntry& entry,
                                      std::shared_ptr<SpillArea> spill_area);
 
+// The entry's first `most` bytes, or all if it has fewer, without inflating the
+// rest. They are not checked against the CRC.
+absl::StatusOr<std::string> ReadZipEntryHead(const ByteFile& archive,
+                                             const ZipEntry& entry,
+                                             uint64_t most,
+                                             const Context& context);
+
 // All of an entry that is within the limit on headers, checked against its CRC.
 absl::StatusOr<std::string> ReadZipEntry(const ByteFile& archive,
                                          const ZipEntry& entry,

@@ -2,6 +2,7 @@
 #define LOADSTONE_CORE_FORMATS_COMMON_FILE_RANGE_H_
 
 #include <cstdint>
+#include <string>
 
 #include "core/io/byte_file.h"
 
@@ -17,6 +18,9 @@ struct FileRange {
 inline FileRange WholeFile(const FilePtr& file) {
   return {file, 0, file->size()};
 }
+
+// The range as a file of its own, such as a member of an archive.
+FilePtr MakeRangeFile(std::string name, FileRange range);
 
 }  // namespace loadstone
 

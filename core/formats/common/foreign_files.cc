@@ -13,6 +13,12 @@ namespace {
 constexpr char kConvert[] =
     "convert it to safetensors, PyTorch, Burnpack or ONNX";
 constexpr char kUnpack[] = "unpack it first";
+constexpr char kUnpackOrJoblib[] =
+    "unpack it first or, if joblib.dump wrote it, load it with joblib.load and "
+    "save it with torch.save";
+constexpr char kZlib[] = "compressed with zlib, as joblib.dump writes it";
+constexpr char kResave[] =
+    "load it with joblib.load, and save it with torch.save or pickle.dump";
 
 struct Signature {
   size_t offset;
@@ -27,7 +33,6 @@ constexpr Signature kUnreadFormats[] = {
     {0, "fmgg", "a GGML model", kConvert},
     {0, "tjgg", "a GGML model", kConvert},
     {0, "\x89HDF\r\n", "HDF5, as Keras writes", kConvert},
-    {0, "\x93NUMPY", "a NumPy array (.npy)", kConvert},
     {0, "\x82\xA8metadata", "a Burn MessagePack record (.mpk)", kConvert},
     {0, "ftrt", "a TensorRT engine", kConvert},
     {0, "PAR1", "a Parquet table", kConvert},
@@ -35,11 +40,17 @@ constexpr Signature kUnreadFormats[] = {
     {4, "ORTM", "an ONNX Runtime model (.ort)", kConvert},
     {4, "ET12", "an ExecuTorch program", kConvert},
     {4, "PTMF", "a PyTorch Mobile flatbuffer", kConvert},
-    {0, "\x1F\x8B", "compressed with gzip", kUnpack},
-    {0, "BZh", "compressed with bzip2", kUnpack},
-    {0, "\xFD\x37zXZ", "compressed with xz", kUnpack},
+    {0, "\x1F\x8B", "compressed with gzip", kUnpackOrJoblib},
+    {0, "BZh", "compressed with bzip2", kUnpackOrJoblib},
+    {0, "\xFD\x37zXZ", "compressed with xz", kUnpackOrJoblib},
     {0, "\x28\xB5\x2F\xFD", "compressed with zstd", kUnpack},
-    {0, "\x04\x22\x4D\x18", "compressed with LZ4", kUnpack},
+    {0, "\x04\x22\x4D\x18", "compressed with LZ4", kUnpackOrJoblib},
+    {0, {"\x5D\0\0", 3}, "compressed with LZMA", kUnpackOrJoblib},
+    {0, "\x78\x01", kZlib, kResave},
+    {0, "\x78\x5E", kZlib, kResave},
+    {0, "\x78\x9C", kZlib, kResave},
+    {0, "\x78\xDA", kZlib, kResave},
+    {0, "ZF0x", kZlib, kResave},
     {0, "7z\xBC\xAF", "a 7-Zip archive", kUnpack},
     {0, "Rar!", "a RAR archive", kUnpack},
 };
@@ -126,7 +137,7 @@ absl::Status UnknownFormat(absl::string_view head) {
   }
   return Error(reason::kNotAModel,
                "the file is in an unknown format; give a safetensors, PyTorch, "
-               "Burnpack or ONNX file, or a "
+               "Burnpack, NumPy or ONNX file, or a "
                "shard index");
 }
 

@@ -11,10 +11,12 @@
 
 namespace loadstone {
 
+inline constexpr uint64_t kHeadBytes = 4 * kKiB;
+
 // The first bytes of a file, from which its format is told.
 inline absl::StatusOr<std::string> ReadHead(const ByteFile& file,
                                             const Context& context) {
-  return file.ReadString(0, std::min(file.size(), 4 * kKiB), context);
+  return file.ReadString(0, std::min(file.size(), kHeadBytes), context);
 }
 
 }  // namespace loadstone

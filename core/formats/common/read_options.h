@@ -16,6 +16,10 @@ struct ReadOptions {
   // Where compressed tensors are inflated when first read. If null, they are
   // listed, but reading them fails.
   std::shared_ptr<SpillArea> spill_area;
+  // Whether a pickle's NumPy arrays are listed as tensors.
+  bool numpy_arrays = false;
+  // As for ChooseEntry(), among the files of an archive.
+  std::string variant;
 };
 
 }  // namespace loadstone

@@ -47,6 +47,12 @@ Value Heap::NewFileBytes(FileRange range) {
   return Value::Of(&ranges_.emplace_back(std::move(range)));
 }
 
+void Heap::Become(Object& object, const Object& source) {
+  work_ += source.items.size();
+  object.kind = source.kind;
+  object.items = source.items;
+}
+
 absl::StatusOr<FileRange> Heap::RangeOf(Value bytes) {
   constexpr char kName[] = "pickled bytes";
   if (bytes.file_range() != nullptr) return *bytes.file_range();

@@ -48,8 +48,11 @@ class Heap {
   Object* NewTuple(absl::Span<const Value> items);
   Value NewChars(Value::Kind kind, absl::string_view text);
   Value NewFileBytes(FileRange range);
+  // Makes `object` a container like `source`, with the same items.
+  void Become(Object& object, const Object& source);
 
-  // By id.
+  // By id. Adding objects does not move the others.
+  Object& object(size_t id) { return objects_[id]; }
   const std::pmr::deque<Object>& objects() const { return objects_; }
 
   // Where the bytes of a bytes object or a Python 2 str can be read, even after

@@ -383,6 +383,15 @@ class Unpickler {
   absl::Status Build() {
     RETURN_IF_ERROR(Need(2));
     if (Object* target = Top(2)[0].object()) {
+      // joblib writes an array's bytes right after this object, where an
+      // opcode should be.
+      if (absl::StrContains(target->class_name().substr(0, 64),
+                            "joblib.numpy_pickle")) {
+        return Error(reason::kFormatUnsupported,
+                     "the file was written by joblib.dump, which keeps arrays "
+                     "outside the pickle; load it with joblib.load, and save "
+                     "it with torch.save or pickle.dump");
+      }
       DoubtNamedTuple(*target);
       target->state = stack_.back();
     }

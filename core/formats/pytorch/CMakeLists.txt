@@ -1,1 +1,1 @@
-loadstone_library(pytorch DEPS loadstone_archive loadstone_pickle)
+loadstone_library(pytorch DEPS loadstone_archive loadstone_numpy loadstone_pickle)

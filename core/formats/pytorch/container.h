@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "core/formats/common/file_range.h"
+#include "core/formats/common/left_out.h"
 #include "core/formats/common/spill_area.h"
 #include "core/formats/pickle/heap.h"
 #include "core/formats/pickle/value.h"
@@ -34,6 +35,9 @@ class Container {
   // The object that was saved.
   virtual pickle::Value root() const = 0;
   virtual std::vector<std::string> warnings() const { return {}; }
+  // What the file holds that its pickle does not lead to. Ask after the last
+  // FindStorage().
+  virtual std::vector<LeftOut> DataOutsidePickle() const { return {}; }
 
   // The same id gives the same ByteFile, so that tied tensors compare equal.
   virtual absl::StatusOr<Storage> FindStorage(pickle::Value id) = 0;
@@ -49,6 +53,11 @@ class Container {
 };
 
 using ContainerPtr = std::unique_ptr<Container>;
+
+// Opens whichever of the containers below `file` is.
+absl::StatusOr<ContainerPtr> OpenContainer(
+    const FilePtr& file, std::shared_ptr<SpillArea> spill_area,
+    pickle::Heap& heap);
 
 // What torch.save has written since 1.6, and torch.jit.save.
 absl::StatusOr<ContainerPtr> OpenZip(const FilePtr& file,

@@ -23,20 +23,10 @@ using pickle::Value;
 // An instance's __dict__ and its slots. Either may be null.
 std::array<const Object*, 2> AttributesOf(const Object& object) {
   if (object.kind != Object::kInstance) return {};
-  // A GraphModule hands its attributes to the function that remakes it.
-  if (absl::StartsWith(object.class_name(), "torch.fx.graph_module.reduce_")) {
-    return {object.arguments[0].dict(), nullptr};
-  }
   if (object.state.elements().size() == 2) {
     return {object.state[0].dict(), object.state[1].dict()};
   }
   return {object.state.dict(), nullptr};
-}
-
-// nn.Module's subclasses are known only by the attributes that they all have.
-bool AreOfModule(const Object* attributes) {
-  return attributes != nullptr && attributes->Find("_parameters").object() &&
-         attributes->Find("_modules").object();
 }
 
 // An instance of one of torch's C++ classes, such as packed quantized weights.
@@ -46,6 +36,12 @@ bool IsScriptObject(const Object* object) {
 }
 
 }  // namespace
+
+// nn.Module's subclasses are known only by the attributes that they all have.
+bool AreModuleAttributes(const Object* attributes) {
+  return attributes != nullptr && attributes->Find("_parameters").object() &&
+         attributes->Find("_modules").object();
+}
 
 // The progress of looking for a top-level key.
 struct MemberTree::Search {
@@ -69,7 +65,7 @@ absl::StatusOr<const ScriptModule*> MemberTree::ScriptModuleOf(
 
 absl::StatusOr<bool> MemberTree::IsModule(const Object& object) {
   ASSIGN_OR_RETURN(const ScriptModule* script, ScriptModuleOf(&object));
-  return script != nullptr || AreOfModule(AttributesOf(object)[0]);
+  return script != nullptr || AreModuleAttributes(AttributesOf(object)[0]);
 }
 
 absl::Status MemberTree::ForEach(const Object& object, Visitor visit) {
@@ -88,9 +84,23 @@ absl::Status MemberTree::ForEach(const Object& object, Visitor visit) {
   ASSIGN_OR_RETURN(const ScriptModule* script, ScriptModuleOf(&object));
   if (script != nullptr)
     return ForEachOfScriptModule(attributes, *script, visit);
-  if (AreOfModule(attributes)) return ForEachOfModule(*attributes, visit);
+  if (AreModuleAttributes(attributes))
+    return ForEachOfModule(*attributes, visit);
   RETURN_IF_ERROR(ForEachEntry(attributes, Member::kAttribute, visit));
   return ForEachEntry(slots, Member::kAttribute, visit);
+}
+
+absl::Status MemberTree::ForEachRawPart(const Object& object, Visitor visit) {
+  const bool is_tensor = IsTensor(object, container_);
+  const std::pair<absl::string_view, Value> parts[] = {
+      {"__args__", is_tensor ? Value() : object.arguments},
+      {"__state__", is_tensor ? TensorAttributes(object) : object.state}};
+  for (const auto& [name, value] : parts) {
+    if (value.object() == nullptr) continue;
+    RETURN_IF_ERROR(
+        visit({Member::kInternal, Value::Chars(Value::kText, name), 0, value}));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status MemberTree::ForEachEntry(const Object* dict, Member::Role role,
@@ -139,7 +149,7 @@ absl::Status MemberTree::ForEachOfModule(const Object& attributes,
     if (module != nullptr && module->kind == Object::kInstance) {
       const Object* own = AttributesOf(*module)[0];
       RETURN_IF_ERROR(heap_.Spend(own != nullptr ? own->items.size() / 2 : 0));
-      member.is_packed = !AreOfModule(own);
+      member.is_packed = !AreModuleAttributes(own);
     }
     return visit(member);
   });
@@ -191,34 +201,34 @@ absl::StatusOr<bool> MemberTree::Find(Value parent, absl::string_view rest,
                                       uint64_t depth, Search& search) {
   RETURN_IF_ERROR(heap_.context().limits().nesting_depth.Check(
       depth, "the depth of the top-level key"));
-  if (parent.object() == nullptr || IsTensor(*parent.object(), container_))
-    return false;
+  if (parent.object() == nullptr) return false;
   std::optional<Value> exact;
   std::vector<std::pair<absl::string_view, Value>> on_path;
   std::vector<Value> prefixed;
   std::vector<std::string> keys;
   const absl::string_view done =
       search.key.substr(0, search.key.size() - rest.size());
-  RETURN_IF_ERROR(
-      ForEach(*parent.object(), [&](const Member& member) -> absl::Status {
-        ASSIGN_OR_RETURN(const std::string name, NameOf(member));
-        if (name == rest) {
-          exact = member.value;
-        } else if (const auto deeper = NameUnder(name, rest)) {
-          on_path.emplace_back(*deeper, member.value);
-        } else if (const auto suffix = NameUnder(rest, name);
-                   suffix && member.role == Member::kItem) {
-          prefixed.insert(
-              prefixed.end(),
-              {heap_.NewChars(Value::kText, *suffix), member.value});
-        }
-        if (member.role == Member::kInternal ||
-            rest.size() >= search.least_rest) {
-          return absl::OkStatus();
-        }
-        keys.push_back(absl::StrCat(done, name));
-        return heap_.SpendOnBytes(sizeof(std::string) + keys.back().size());
-      }));
+  const auto compare = [&](const Member& member) -> absl::Status {
+    ASSIGN_OR_RETURN(const std::string name, NameOf(member));
+    if (name == rest) {
+      exact = member.value;
+    } else if (const auto deeper = NameUnder(name, rest)) {
+      on_path.emplace_back(*deeper, member.value);
+    } else if (const auto suffix = NameUnder(rest, name);
+               suffix && member.role == Member::kItem) {
+      prefixed.insert(prefixed.end(),
+                      {heap_.NewChars(Value::kText, *suffix), member.value});
+    }
+    if (member.role == Member::kInternal || rest.size() >= search.least_rest) {
+      return absl::OkStatus();
+    }
+    keys.push_back(absl::StrCat(done, name));
+    return heap_.SpendOnBytes(sizeof(std::string) + keys.back().size());
+  };
+  RETURN_IF_ERROR(ForEachRawPart(*parent.object(), compare));
+  if (!IsTensor(*parent.object(), container_)) {
+    RETURN_IF_ERROR(ForEach(*parent.object(), compare));
+  }
   if (exact.has_value()) {
     search.found = *exact;
     return true;

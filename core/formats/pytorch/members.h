@@ -36,6 +36,9 @@ struct Member {
   bool is_packed = false;
 };
 
+// Whether a dict, which may be null, is the __dict__ of an nn.Module.
+bool AreModuleAttributes(const pickle::Object* attributes);
+
 // Sees a checkpoint's objects as a tree of named members. All of its work is
 // charged to the heap.
 class MemberTree {
@@ -54,6 +57,9 @@ class MemberTree {
 
   // In the file's order. Stops at the first error.
   absl::Status ForEach(const pickle::Object& object, Visitor visit);
+  // Visits `__args__` and `__state__`, which are what the pickle makes the
+  // object from. Only a top-level key leads into them.
+  absl::Status ForEachRawPart(const pickle::Object& object, Visitor visit);
 
   // The key as it stands in a dotted name, in valid UTF-8. One that is over the
   // limit on names is cut, but stays over it.

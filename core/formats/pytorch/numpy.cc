@@ -1,13 +1,13 @@
 #include "core/formats/pytorch/numpy.h"
 
-#include <algorithm>
-#include <numeric>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/match.h"
 #include "core/base/status.h"
+#include "core/base/text.h"
+#include "core/formats/numpy/array.h"
 #include "core/formats/pytorch/storage.h"
 
 namespace loadstone::pytorch {
@@ -16,76 +16,105 @@ namespace {
 using pickle::Object;
 using pickle::Value;
 
-constexpr std::pair<absl::string_view, DataType> kTypeCodes[] = {
-    {"b1", DATA_TYPE_BOOL}, {"u1", DATA_TYPE_U8},    {"u2", DATA_TYPE_U16},
-    {"u4", DATA_TYPE_U32},  {"u8", DATA_TYPE_U64},   {"i1", DATA_TYPE_I8},
-    {"i2", DATA_TYPE_I16},  {"i4", DATA_TYPE_I32},   {"i8", DATA_TYPE_I64},
-    {"f2", DATA_TYPE_F16},  {"f4", DATA_TYPE_F32},   {"f8", DATA_TYPE_F64},
-    {"c8", DATA_TYPE_C64},  {"c16", DATA_TYPE_C128},
-};
-
-struct Parts {
-  Value bytes;
+struct ArrayParts {
+  // Bytes or, in an array of objects, a list.
+  Value data;
   Value dtype;
   // None for a scalar.
   Value shape;
   bool column_major = false;
+  // If not None, the array is the stored one with its axes in this order.
+  Value axes;
 };
 
+ArrayParts FromState(Value state) {
+  return {state[4], state[2], state[1], state[3].is_true()};
+}
+
 // The functions are in numpy.core or, since NumPy 2, in numpy._core.
-Parts TakeApart(const Object& object) {
+ArrayParts TakeApart(const Object& object) {
   const absl::string_view name = object.class_name();
   const Value arguments = object.arguments;
-  const Value state = object.state;
+  if (name == "jax._src.array._reconstruct_array") {
+    return FromState(arguments[2]);
+  }
   if (!absl::StartsWith(name, "numpy.")) return {};
   if (absl::EndsWith(name, ".multiarray.scalar"))
     return {arguments[1], arguments[0]};
   if (absl::EndsWith(name, ".multiarray._reconstruct")) {
-    return {state[4], state[2], state[1], state[3].is_true()};
+    return FromState(object.state);
   }
+  if (!absl::EndsWith(name, ".numeric._frombuffer")) return {};
   const absl::string_view order = arguments[3].text();
-  if (absl::EndsWith(name, ".numeric._frombuffer") &&
-      (order == "C" || order == "F")) {
-    return {arguments[0], arguments[1], arguments[2], order == "F"};
-  }
-  return {};
+  return {arguments[0], arguments[1], arguments[2], order == "F",
+          order == "K" ? arguments[4] : Value()};
 }
 
-std::optional<DataType> TypeOf(const Object* dtype) {
-  if (dtype == nullptr || dtype->class_name() != "numpy.dtype")
-    return std::nullopt;
-  for (const auto& [code, type] : kTypeCodes) {
-    if (dtype->arguments[0].text() == code) return type;
-  }
-  return std::nullopt;
+// Such as "f4". Empty if there is no dtype.
+absl::string_view TypeCodeOf(const ArrayParts& parts) {
+  const Object* dtype = parts.dtype.object();
+  if (dtype == nullptr || dtype->class_name() != "numpy.dtype") return "";
+  return dtype->arguments[0].text();
 }
 
 }  // namespace
 
+bool IsNumpyArray(const Object& object) {
+  const ArrayParts parts = TakeApart(object);
+  const absl::string_view code = TypeCodeOf(parts);
+  return parts.shape.is_sequence() && !parts.data.is_sequence() &&
+         !code.empty() && !numpy::IsTextOrTime(code);
+}
+
+uint64_t NumpyArrayBytes(const Object& array) {
+  const Value data = TakeApart(array).data;
+  return data.file_range() != nullptr ? data.file_range()->size
+                                      : data.text().size();
+}
+
 absl::StatusOr<LazyTensor> NumpyTensor(Value value, pickle::Heap& heap) {
-  const Parts parts = value.object() ? TakeApart(*value.object()) : Parts();
-  const std::optional<DataType> type = TypeOf(parts.dtype.object());
-  if (!type.has_value()) return Unservable("it is no NumPy array of numbers");
-  Shape shape;
-  if (parts.shape.kind() != Value::kNone) {
-    ASSIGN_OR_RETURN(shape, ParseExtents(parts.shape, heap.context().limits()));
+  if (value.object() == nullptr) return Unservable("it is no NumPy array");
+  return NumpyTensor(*value.object(), heap);
+}
+
+absl::StatusOr<LazyTensor> NumpyTensor(const Object& object,
+                                       pickle::Heap& heap) {
+  const Limits& limits = heap.context().limits();
+  const ArrayParts parts = TakeApart(object);
+  const std::optional<DataType> type = numpy::FindType(TypeCodeOf(parts));
+  if (!type.has_value()) {
+    return Unservable("its NumPy dtype ", Quote(TypeCodeOf(parts)),
+                      " cannot be served");
   }
-  ASSIGN_OR_RETURN(const FileRange bytes, heap.RangeOf(parts.bytes));
-  ASSIGN_OR_RETURN(const uint64_t size, ByteSize(*type, shape));
+  numpy::Layout layout{
+      .dtype = *type,
+      .big_endian = parts.dtype.object()->state[1].text() == ">",
+      .column_major = parts.column_major};
+  if (parts.shape.kind() != Value::kNone) {
+    ASSIGN_OR_RETURN(layout.shape, ParseExtents(parts.shape, limits));
+  }
+  ASSIGN_OR_RETURN(const FileRange bytes, heap.RangeOf(parts.data));
+  ASSIGN_OR_RETURN(const uint64_t size, ByteSize(*type, layout.shape));
   if (size != bytes.size)
     return Unservable("its NumPy data has the wrong size");
+  ASSIGN_OR_RETURN(LazyTensor array, numpy::MakeArray(bytes.file, bytes.offset,
+                                                      std::move(layout)));
+  if (parts.axes.kind() == Value::kNone) return array;
+  ASSIGN_OR_RETURN(const Shape axes, ParseExtents(parts.axes, limits));
+  return array.Permute(std::vector<int>(axes.begin(), axes.end()));
+}
 
-  std::vector<int> axes(shape.size());
-  std::iota(axes.rbegin(), axes.rend(), 0);
-  if (parts.column_major) std::reverse(shape.begin(), shape.end());
-  ASSIGN_OR_RETURN(
-      LazyTensor tensor,
-      LazyTensor::Stored(bytes.file, bytes.offset, *type, std::move(shape)));
-  if (parts.dtype.object()->state[1].text() == ">") {
-    ASSIGN_OR_RETURN(tensor, tensor.ByteSwapped());
+absl::Status UnwrapObjectArray(Object& object, pickle::Heap& heap) {
+  const ArrayParts parts = TakeApart(object);
+  if (!absl::StartsWith(TypeCodeOf(parts), "O") || !parts.data.is_sequence() ||
+      parts.shape.elements().size() > 1) {
+    return absl::OkStatus();
   }
-  if (parts.column_major) return tensor.Permute(axes);
-  return tensor;
+  const Object* only = parts.data[0].object();
+  const bool wraps_container = parts.shape.elements().empty() &&
+                               only != nullptr && only->kind <= Object::kDict;
+  heap.Become(object, wraps_container ? *only : *parts.data.object());
+  return heap.Spend(1);
 }
 
 }  // namespace loadstone::pytorch

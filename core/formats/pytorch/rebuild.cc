@@ -1,6 +1,7 @@
 #include "core/formats/pytorch/rebuild.h"
 
 #include <utility>
+#include <vector>
 
 #include "absl/strings/match.h"
 #include "core/base/status.h"
@@ -79,11 +80,33 @@ bool IsTensor(const Object& object, const Container& container) {
   if (object.kind == Object::kPersistent) {
     return container.FindTensor(object.arguments) != nullptr;
   }
+  return IsTensorCall(object);
+}
+
+bool IsTensorCall(const Object& object) {
   const absl::string_view name = TorchName(object.class_name());
-  if (absl::StartsWith(name, "_rebuild_")) return true;
+  if (absl::StartsWith(name, "_rebuild_") ||
+      object.class_name() == kStackFunction) {
+    return true;
+  }
   return absl::StartsWith(object.class_name(), "torch.") &&
          (absl::EndsWith(name, "Tensor") || name == "Parameter" ||
           name == "Variable" || absl::StartsWith(name, "Uninitialized"));
+}
+
+Value TensorAttributes(const Object& tensor) {
+  const absl::string_view name = TorchName(tensor.class_name());
+  const bool has_state = name == "_rebuild_parameter_with_state" ||
+                         absl::StartsWith(name, "_rebuild_from_type");
+  return has_state ? tensor.arguments[3] : Value();
+}
+
+absl::StatusOr<LazyTensor> TensorRebuilder::Rebuild(const Object& tensor) {
+  if (!IsNumpyArray(tensor)) return FromObject(&tensor, 1);
+  const auto known = arrays_.find(&tensor);
+  if (known != arrays_.end()) return known->second;
+  ASSIGN_OR_RETURN(LazyTensor array, NumpyTensor(tensor, heap_));
+  return arrays_.emplace(&tensor, std::move(array)).first->second;
 }
 
 absl::StatusOr<LazyTensor> TensorRebuilder::FromObject(const Object* object,
@@ -137,6 +160,7 @@ absl::StatusOr<LazyTensor> TensorRebuilder::FromCall(absl::string_view global,
       name == "_rebuild_xla_tensor") {
     return CastTo(NumpyTensor(arguments[0], heap_), arguments[1]);
   }
+  if (global == kStackFunction) return Stack(arguments[0], arguments[1], depth);
   if (name == "_rebuild_wrapper_subclass") {
     return Unservable(
         "it is a ", Quote(arguments[0].text()),
@@ -147,6 +171,34 @@ absl::StatusOr<LazyTensor> TensorRebuilder::FromCall(absl::string_view global,
   }
   return Unservable("it is made by ", Quote(global),
                     ", which is unknown; save a plain tensor");
+}
+
+absl::StatusOr<LazyTensor> TensorRebuilder::Stack(Value parts, Value axis,
+                                                  uint64_t depth) {
+  const Limits& limits = heap_.context().limits();
+  const int64_t position = axis.integer().value_or(-1);
+  std::vector<LazyTensor> layers;
+  for (const Value& part : parts.elements()) {
+    // About the memory of the recipes that a part takes.
+    constexpr uint64_t kLayerBytes = 512;
+    RETURN_IF_ERROR(heap_.SpendOnBytes(kLayerBytes));
+    ASSIGN_OR_RETURN(const LazyTensor layer,
+                     FromObject(part.object(), depth + 1));
+    Shape shape = layer.shape();
+    if (position < 0 || position > layer.rank()) {
+      return Unservable("it is stacked along an axis that it does not have");
+    }
+    shape.insert(shape.begin() + position, 1);
+    RETURN_IF_ERROR(limits.rank.Check(shape.size(), "the rank"));
+    ASSIGN_OR_RETURN(LazyTensor reshaped, layer.Reshape(std::move(shape)));
+    layers.push_back(std::move(reshaped));
+  }
+  ASSIGN_OR_RETURN(LazyTensor stack,
+                   LazyTensor::Concat(layers, static_cast<int>(position)));
+  // The parts may all be one tensor.
+  RETURN_IF_ERROR(limits.broadcast_bytes.Check(stack.size_bytes(),
+                                               "the size of the lazy stack"));
+  return stack;
 }
 
 absl::StatusOr<LazyTensor> TensorRebuilder::FromStorage(Value arguments,
@@ -175,10 +227,13 @@ absl::StatusOr<Storage> TensorRebuilder::FindStorage(Value reference) {
   if (object != nullptr && object->kind == Object::kPersistent) {
     return container_.FindStorage(object->arguments);
   }
-  if (object == nullptr ||
-      object->class_name() != "torch.storage._load_from_bytes") {
+  if (object == nullptr || object->class_name().empty()) {
     return Malformed(pickle::Repr(reference),
                      " stands where its storage should");
+  }
+  if (object->class_name() != "torch.storage._load_from_bytes") {
+    return Unservable("its storage is made by ", Quote(object->class_name()),
+                      ", which is unknown; save it with torch.save");
   }
   // Outside torch.save, a storage pickles itself as a small legacy stream.
   const auto known = inline_storages_.find(object);

@@ -29,6 +29,15 @@ constexpr absl::string_view kMagicBinary =
     "\x6C\xFC\x9C\x46\xF9\x20\x6A\xA8\x50\x19";
 constexpr int64_t kStreamVersion = 1001;
 
+// Saving twice to one open file puts the second object here.
+std::vector<LeftOut> TrailingData(uint64_t offset, uint64_t size) {
+  if (size == 0) return {};
+  LeftOut rest("stretch", "after the first saved object",
+               "if several were saved to one file, save each to its own");
+  rest.Add(absl::StrCat("offset ", offset), size);
+  return {rest};
+}
+
 // Five pickles: the magic number, the version, facts about the machine, the
 // object and the storages' keys. Then each storage as a count and its elements,
 // which torch writes little-endian whatever the machine.
@@ -46,11 +55,14 @@ class LegacyStream final : public Container {
     ASSIGN_OR_RETURN(root_, Unpickle(cursor, heap));
     RETURN_IF_ERROR(DeclareStorages(heap, first_object));
     ASSIGN_OR_RETURN(const Value keys, Unpickle(cursor, heap));
-    return PlaceStorages(keys, cursor, *range.file, heap.context());
+    RETURN_IF_ERROR(PlaceStorages(keys, cursor, *range.file, heap.context()));
+    rest_ = TrailingData(range.size - cursor.remaining(), cursor.remaining());
+    return absl::OkStatus();
   }
 
   absl::string_view format() const override { return "pytorch-legacy"; }
   Value root() const override { return root_; }
+  std::vector<LeftOut> DataOutsidePickle() const override { return rest_; }
 
   absl::StatusOr<Storage> FindStorage(Value id) override {
     ASSIGN_OR_RETURN(const StorageId wanted, ParseStorageId(id));
@@ -115,23 +127,19 @@ class LegacyStream final : public Container {
   }
 
   Value root_;
+  std::vector<LeftOut> rest_;
   // One that has no file yet was declared but not placed.
   absl::flat_hash_map<std::string, Storage> storages_;
 };
 
 class BarePickle final : public Container {
  public:
-  BarePickle(Value root, uint64_t trailing_bytes)
-      : root_(root), trailing_bytes_(trailing_bytes) {}
+  BarePickle(Value root, std::vector<LeftOut> rest)
+      : root_(root), rest_(std::move(rest)) {}
 
   absl::string_view format() const override { return "pickle"; }
   Value root() const override { return root_; }
-
-  std::vector<std::string> warnings() const override {
-    if (trailing_bytes_ == 0) return {};
-    return {absl::StrCat("the ", trailing_bytes_,
-                         " bytes after the first pickle were not read")};
-  }
+  std::vector<LeftOut> DataOutsidePickle() const override { return rest_; }
 
   absl::StatusOr<Storage> FindStorage(Value) override {
     return Error(reason::kFileMissing,
@@ -141,7 +149,7 @@ class BarePickle final : public Container {
 
  private:
   const Value root_;
-  const uint64_t trailing_bytes_;
+  const std::vector<LeftOut> rest_;
 };
 
 }  // namespace
@@ -170,7 +178,9 @@ absl::StatusOr<ContainerPtr> OpenBarePickle(const FilePtr& file,
                  "or a checkpoint whose magic number is damaged; give a file "
                  "that torch.save wrote");
   }
-  return std::make_unique<BarePickle>(root, cursor.remaining());
+  return std::make_unique<BarePickle>(
+      root,
+      TrailingData(file->size() - cursor.remaining(), cursor.remaining()));
 }
 
 }  // namespace loadstone::pytorch

@@ -142,17 +142,7 @@ absl::StatusOr<ContainerPtr> OpenTar(const FilePtr& file, pickle::Heap& heap) {
   ASSIGN_OR_RETURN(const auto members, ReadTarDirectory(file, heap.context()));
   for (const char* needed : {"pickle", "tensors", "storages"}) {
     if (members.contains(needed)) continue;
-    if (members.contains("sys_info")) {
-      return Truncated("its tar archive lacks the member '", needed, "'");
-    }
-    std::vector<std::string> names;
-    names.reserve(members.size());
-    for (const auto& [name, range] : members) names.push_back(name);
-    return Error(
-        reason::kFormatUnsupported,
-        "the file is a tar archive but no PyTorch checkpoint; it holds ",
-        names.empty() ? "nothing" : QuoteSome(names, 4),
-        "; unpack it if the model is inside");
+    return Truncated("its tar archive lacks the member '", needed, "'");
   }
   auto container = std::make_unique<TarContainer>(heap);
   RETURN_IF_ERROR(container->Open(members));

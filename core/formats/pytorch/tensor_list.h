@@ -2,16 +2,16 @@
 #define LOADSTONE_CORE_FORMATS_PYTORCH_TENSOR_LIST_H_
 
 #include "absl/status/statusor.h"
-#include "absl/strings/string_view.h"
+#include "core/formats/common/read_options.h"
 #include "core/formats/pytorch/members.h"
 #include "core/tensor/named_tensor.h"
 
 namespace loadstone::pytorch {
 
 // Names the tensors under a top-level key, each under every path of items that
-// leads to it. Tensors that only attributes lead to are named in a warning.
+// leads to it. Any other tensor data there is named in a warning.
 absl::StatusOr<Checkpoint> ListTensors(MemberTree& tree,
-                                       absl::string_view top_level_key);
+                                       const ReadOptions& options);
 
 }  // namespace loadstone::pytorch
 

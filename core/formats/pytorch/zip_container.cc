@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -15,6 +16,7 @@
 #include "core/base/text.h"
 #include "core/formats/archive/zip_directory.h"
 #include "core/formats/common/checks.h"
+#include "core/formats/common/file_names.h"
 #include "core/formats/pickle/unpickler.h"
 #include "core/formats/pytorch/container.h"
 #include "core/io/folder.h"
@@ -25,36 +27,6 @@ namespace {
 using pickle::Value;
 
 constexpr absl::string_view kPickleName = "data.pkl";
-
-// Other things that come as a zip archive, by how an entry's name ends. The
-// first match wins.
-constexpr struct {
-  absl::string_view suffix;
-  absl::string_view what;
-} kOtherArchives[] = {
-    {"/archive_format", "a torch.export archive (.pt2)"},
-    {"/extern_modules", "a torch.package archive"},
-    {"/model.json", "TorchScript from before torch 1.3"},
-    {".weights.h5", "a Keras archive"},
-    {".npy", "a NumPy archive (.npz)"},
-};
-
-absl::Status NotACheckpoint(const std::vector<ZipEntry>& entries) {
-  for (const auto& other : kOtherArchives) {
-    for (const ZipEntry& entry : entries) {
-      if (!absl::EndsWith(entry.name, other.suffix)) continue;
-      return Error(reason::kFormatUnsupported, "the file is ", other.what,
-                   "; save its weights with torch.save or as safetensors");
-    }
-  }
-  std::vector<std::string> names;
-  names.reserve(entries.size());
-  for (const ZipEntry& entry : entries) names.push_back(entry.name);
-  return Error(reason::kFormatUnsupported, "the file is a zip archive without ",
-               kPickleName, ", so no PyTorch checkpoint; it holds ",
-               names.empty() ? "nothing" : QuoteSome(names, 4),
-               "; unpack it if the model is inside");
-}
 
 // The folder that the checkpoint is in, with its slash. torch names it after
 // the file, and zipping it again may nest it or leave it out.
@@ -68,7 +40,10 @@ absl::StatusOr<std::string> FindFolder(const std::vector<ZipEntry>& entries) {
     least_depth = std::min(least_depth, depth);
     if (depth == least_depth) shallowest.push_back(entry.name);
   }
-  if (shallowest.empty()) return NotACheckpoint(entries);
+  if (shallowest.empty()) {
+    return Error(reason::kFormatUnsupported, "the zip archive has no ",
+                 kPickleName, "; give a file that torch.save wrote");
+  }
   if (shallowest.size() > 1) {
     return Error(reason::kModelAmbiguous, "the zip archive holds several ",
                  "checkpoints, ", QuoteSome(shallowest), "; zip one alone");
@@ -126,11 +101,6 @@ class ZipContainer final : public Container {
 
   std::vector<std::string> warnings() const override {
     std::vector<std::string> warnings;
-    if (Has("constants/0")) {
-      warnings.emplace_back(
-          "the TorchScript code has constant tensors, which have no names and "
-          "are not listed; freezing a module turns its weights into these");
-    }
     if (data_ == Data::kAddedLater) {
       warnings.emplace_back(
           "the file was saved under torch.serialization.skip_data and filled "
@@ -141,6 +111,31 @@ class ZipContainer final : public Container {
           "have been saved under torch.serialization.skip_data");
     }
     return warnings;
+  }
+
+  std::vector<LeftOut> DataOutsidePickle() const override {
+    LeftOut constants("constant", "of the TorchScript code",
+                      "freezing a module turns its weights into these, so "
+                      "save it before torch.jit.freeze");
+    LeftOut orphans("storage", "to which the pickle does not refer",
+                    "save the file again with torch.save");
+    LeftOut files("file", "beside the checkpoint in its zip archive",
+                  "to read one, unpack the archive and name it");
+    std::optional<absl::flat_hash_set<std::string>> referred;
+    for (const ZipEntry& entry : entries_) {
+      absl::string_view name = entry.name;
+      if (entry.size == 0) continue;
+      if (IsOtherWeightsFile(name)) files.Add(entry.name, entry.size);
+      if (!absl::ConsumePrefix(&name, folder_)) continue;
+      if (absl::StartsWith(name, "constants/")) {
+        constants.Add(entry.name, entry.size);
+      } else if (absl::ConsumePrefix(&name, "data/") &&
+                 by_name_.at(entry.name).file == nullptr) {
+        if (!referred.has_value()) referred = ReferredKeys();
+        if (!referred->contains(name)) orphans.Add(entry.name, entry.size);
+      }
+    }
+    return {constants, orphans, files};
   }
 
   absl::StatusOr<Storage> FindStorage(Value id) override {
@@ -216,6 +211,27 @@ class ZipContainer final : public Container {
 
   bool Has(absl::string_view name) const {
     return by_name_.contains(absl::StrCat(folder_, name));
+  }
+
+  bool IsOtherWeightsFile(absl::string_view path) const {
+    const absl::string_view name = BaseName(path);
+    // TorchScript keeps several pickles of its own beside data.pkl.
+    const bool is_own = absl::EndsWith(name, ".pkl") &&
+                        absl::StripSuffix(path, name) == folder_;
+    return !is_own && !absl::StartsWith(name, ".") &&
+           KindOfFile(name) != FileKind::kOther;
+  }
+
+  // The keys of all the storages in the pickle, of whatever class.
+  absl::flat_hash_set<std::string> ReferredKeys() const {
+    absl::flat_hash_set<std::string> keys;
+    for (const pickle::Object& object : heap_.objects()) {
+      if (object.kind != pickle::Object::kPersistent) continue;
+      const absl::StatusOr<StorageId> id = ParseStorageId(object.arguments);
+      keys.insert(id.ok() ? id->key
+                          : StorageKey(object.arguments[2]).value_or(""));
+    }
+    return keys;
   }
 
   // Under skip_data, the storages lack the checksums that the pickle has.

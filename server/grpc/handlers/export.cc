@@ -56,12 +56,13 @@ absl::Status ExportGraph(const Backend& backend,
                          const v1::ExportModelRequest& request, Call& call) {
   const v1::View& view = request.view();
   if (!view.steps().empty() || !view.parts().empty() ||
-      !view.top_level_key().empty()) {
-    return Error(reason::kInvalidRequest,
-                 "an ONNX export takes only the view's graph options, since "
-                 "the graph depends on its weights' names and "
-                 "layout; leave out the steps, parts and top-level key, or "
-                 "export as safetensors");
+      !view.top_level_key().empty() || view.numpy_arrays() ||
+      !view.variant().empty()) {
+    return Error(
+        reason::kInvalidRequest,
+        "an ONNX export takes only the view's graph options, since "
+        "the graph depends on its weights' names and "
+        "layout; leave out the view's other fields, or export as safetensors");
   }
   ASSIGN_OR_RETURN(const std::string name, FileName(request, ".onnx"));
   ASSIGN_OR_RETURN(const auto loaded,

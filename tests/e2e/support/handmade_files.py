@@ -5,6 +5,7 @@ import io
 import json
 import pickle
 import struct
+import tarfile
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -83,6 +84,24 @@ def zip_of(entries, compression=zipfile.ZIP_STORED):
     with zipfile.ZipFile(stream, "w", compression) as archive:
         for name, data in entries:
             archive.writestr(name, data)
+    return stream.getvalue()
+
+
+def tar_of(entries):
+    """`entries` are pairs of name and bytes."""
+    stream = io.BytesIO()
+    with tarfile.open(fileobj=stream, mode="w") as archive:
+        for name, data in entries:
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            archive.addfile(member, io.BytesIO(data))
+    return stream.getvalue()
+
+
+def written(write):
+    """The bytes that `write` puts into the file that it is given."""
+    stream = io.BytesIO()
+    write(stream)
     return stream.getvalue()
 
 

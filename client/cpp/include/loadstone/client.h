@@ -75,8 +75,8 @@ class Client {
                                    const LoadOptions& options = {},
                                    const CallOptions& call = {}) const;
 
-  // Stores a file, or all but the hidden files of a folder, and returns the
-  // name to read it by. An upload that was cut off resumes, even in a later
+  // Stores a file, or a folder without hidden files but .metadata, and returns
+  // the name to read it by. An upload that was cut off resumes, even in a later
   // process.
   absl::StatusOr<std::string> Upload(const std::filesystem::path& path,
                                      const UploadOptions& options = {},

@@ -208,7 +208,7 @@ class Client:
         progress: Progress = False,
         timeout: float | None = None,
     ) -> str:
-        """Stores a file, or all but the hidden files of a folder; returns the name to read it by.
+        """Stores a file, or a folder without hidden files but .metadata; returns its new name.
 
         An upload that was cut off resumes, even in a later process. `entry` is the file in a folder
         to open. `hash_first` is slower for a new file, but skips one that the server already has.

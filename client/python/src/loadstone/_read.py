@@ -36,13 +36,17 @@ class Reader:
     def check_readable(self, *, whole: bool) -> None:
         """Raises if the model does not fit the view or, with `whole`, a tensor is unsupported."""
         report = self._manifest.fit_report
-        if (report is None or report.fits) and not (whole and self._manifest.unsupported):
+        fits = report is None or report.fits
+        refused = not fits or bool(whole and self._manifest.unsupported)
+        # Only the server knows whether an empty manifest leaves tensor data out.
+        if not refused and (self._manifest.message.tensors or self._manifest.unsupported):
             return
 
         def get_servers_error(attempt: Attempt) -> None:
             with attempt.stream("ReadTensors", self._request()) as messages:
                 next(messages, None)
-            raise bad_answer("it serves an unreadable view")
+            if refused:
+                raise bad_answer("it serves an unreadable view")
 
         self._cluster.retry(self._job, get_servers_error, lookup=Lookup.PINNED)
 

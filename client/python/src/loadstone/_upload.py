@@ -129,7 +129,9 @@ def _list_files(folder: Path) -> dict[str, int]:
     folders = [folder]
     while folders:
         for path in folders.pop().iterdir():
-            if path.name.startswith("."):
+            # A torch.distributed.checkpoint folder hides its index under this name.
+            is_index = path.name == ".metadata" and path.is_file()
+            if path.name.startswith(".") and not is_index:
                 continue
             facts = path.stat()
             if stat.S_ISDIR(facts.st_mode):

@@ -55,10 +55,21 @@ class View:
     Args:
         top_level_key: The entry of a nested checkpoint to start from.
         parts: Checkpoints in one folder to read as one: each file with a prefix for its names.
+        variant: Which of a folder's files to read, such as "fp16".
+        numpy_arrays: Whether a pickle's NumPy arrays are listed as tensors too.
     """
 
-    def __init__(self, *, top_level_key: str = "", parts: Mapping[str, str] | None = None) -> None:
-        self._message = view_pb2.View(top_level_key=top_level_key)
+    def __init__(
+        self,
+        *,
+        top_level_key: str = "",
+        parts: Mapping[str, str] | None = None,
+        variant: str = "",
+        numpy_arrays: bool = False,
+    ) -> None:
+        self._message = view_pb2.View(
+            top_level_key=top_level_key, variant=variant, numpy_arrays=numpy_arrays
+        )
         for file, prefix in (parts or {}).items():
             self._message.parts.add(file=file, prefix=prefix)
 

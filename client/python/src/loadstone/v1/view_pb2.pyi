@@ -251,7 +251,7 @@ class Step(_message.Message):
     def __init__(self, select: _Optional[_Union[Select, _Mapping]] = ..., rename: _Optional[_Union[Rename, _Mapping]] = ..., renumber: _Optional[_Union[Renumber, _Mapping]] = ..., cast: _Optional[_Union[Cast, _Mapping]] = ..., permute: _Optional[_Union[Permute, _Mapping]] = ..., reshape: _Optional[_Union[Reshape, _Mapping]] = ..., slice: _Optional[_Union[Slice, _Mapping]] = ..., shard: _Optional[_Union[Shard, _Mapping]] = ..., split: _Optional[_Union[Split, _Mapping]] = ..., concat: _Optional[_Union[Concat, _Mapping]] = ..., adapt: _Optional[_Union[Adapt, _Mapping]] = ..., fit: _Optional[_Union[Fit, _Mapping]] = ..., copy: _Optional[_Union[Copy, _Mapping]] = ...) -> None: ...
 
 class View(_message.Message):
-    __slots__ = ["graph", "parts", "steps", "top_level_key"]
+    __slots__ = ["graph", "numpy_arrays", "parts", "steps", "top_level_key", "variant"]
     class Part(_message.Message):
         __slots__ = ["file", "prefix"]
         FILE_FIELD_NUMBER: _ClassVar[int]
@@ -260,14 +260,18 @@ class View(_message.Message):
         prefix: str
         def __init__(self, file: _Optional[str] = ..., prefix: _Optional[str] = ...) -> None: ...
     GRAPH_FIELD_NUMBER: _ClassVar[int]
+    NUMPY_ARRAYS_FIELD_NUMBER: _ClassVar[int]
     PARTS_FIELD_NUMBER: _ClassVar[int]
     STEPS_FIELD_NUMBER: _ClassVar[int]
     TOP_LEVEL_KEY_FIELD_NUMBER: _ClassVar[int]
+    VARIANT_FIELD_NUMBER: _ClassVar[int]
     graph: GraphOptions
+    numpy_arrays: bool
     parts: _containers.RepeatedCompositeFieldContainer[View.Part]
     steps: _containers.RepeatedCompositeFieldContainer[Step]
     top_level_key: str
-    def __init__(self, top_level_key: _Optional[str] = ..., steps: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., parts: _Optional[_Iterable[_Union[View.Part, _Mapping]]] = ..., graph: _Optional[_Union[GraphOptions, _Mapping]] = ...) -> None: ...
+    variant: str
+    def __init__(self, top_level_key: _Optional[str] = ..., steps: _Optional[_Iterable[_Union[Step, _Mapping]]] = ..., parts: _Optional[_Iterable[_Union[View.Part, _Mapping]]] = ..., graph: _Optional[_Union[GraphOptions, _Mapping]] = ..., numpy_arrays: bool = ..., variant: _Optional[str] = ...) -> None: ...
 
 class Convention(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []

@@ -1,0 +1,1 @@
+loadstone_library(numpy DEPS loadstone_formats_common)

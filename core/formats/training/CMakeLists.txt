@@ -1,0 +1,1 @@
+loadstone_library(training DEPS loadstone_pytorch)

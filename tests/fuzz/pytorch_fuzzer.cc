@@ -1,4 +1,5 @@
-// The input is a PyTorch checkpoint in any of its containers.
+// The input is a PyTorch checkpoint in any of its containers, or an archive of
+// a model's files.
 
 #include <cstddef>
 #include <cstdint>

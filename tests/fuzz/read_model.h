@@ -60,25 +60,32 @@ inline void ReadTensors(const Checkpoint& checkpoint, const Context& context) {
   }
 }
 
-// Reads the tensors and the config of `bytes`, whole and under `key`.
-inline void ReadModel(std::string bytes, const std::string& key,
-                      std::map<std::string, FilePtr> siblings = {}) {
+// Reads the tensors and the config of `entry`: whole, and then under `key` with
+// NumPy arrays.
+inline void ReadEntry(const Folder& folder, const ModelEntry& entry,
+                      const std::string& key) {
   static const auto kSpillArea =
       std::make_shared<SpillArea>(std::filesystem::temp_directory_path(), kGiB);
   const Context context(SmallLimits());
-  const ModelEntry entry{"model", MakeMemoryFile("model", std::move(bytes))};
-  siblings[entry.path] = entry.file;
-  const FolderPtr folder = MakeFixedFolder(std::move(siblings));
   for (const std::string& top_level_key : {std::string(), key}) {
-    const ReadOptions options{top_level_key, kSpillArea};
-    const auto checkpoint = ReadCheckpoint(*folder, entry, options, context);
+    const ReadOptions options{.top_level_key = top_level_key,
+                              .spill_area = kSpillArea,
+                              .numpy_arrays = !top_level_key.empty()};
+    const auto checkpoint = ReadCheckpoint(folder, entry, options, context);
     if (Succeeded(checkpoint.status())) ReadTensors(*checkpoint, context);
-    const auto config = ReadConfig(*folder, entry, options, context);
+    const auto config = ReadConfig(folder, entry, options, context);
     if (!Succeeded(config.status())) return;
     for (const v1::ConfigEntry& value : *config) {
       Require(v1::ConfigEntry().ParseFromString(value.SerializeAsString()));
     }
   }
+}
+
+inline void ReadModel(std::string bytes, const std::string& key,
+                      std::map<std::string, FilePtr> siblings = {}) {
+  const ModelEntry entry{"model", MakeMemoryFile("model", std::move(bytes))};
+  siblings[entry.path] = entry.file;
+  ReadEntry(*MakeFixedFolder(std::move(siblings)), entry, key);
 }
 
 }  // namespace loadstone::fuzz

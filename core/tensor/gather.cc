@@ -153,6 +153,7 @@ absl::Status Gatherer::Gather(const Recipe& recipe, Box box,
                                                 : a.out_stride > b.out_stride;
             });
   box.Simplify();
+  if (IsScattered(recipe, box)) return scattered_.Add(recipe, box, chain, out);
   const int64_t width =
       UnpackedWidth(chain.empty() ? recipe.dtype() : chain.front().to);
   if (const BoxAxis inner = InnerAxis(box);
@@ -190,7 +191,28 @@ absl::Status Gatherer::Gather(const Recipe& recipe, Box box,
   }
 }
 
+bool Gatherer::IsScattered(const Recipe& recipe, const Box& box) {
+  // A box with fewer elements than this for each of its reads is sparse.
+  constexpr int64_t kLeastElementsPerRead = 16;
+  // A slice or a transpose has a few such boxes at its edges, which are not
+  // worth sorting.
+  constexpr int kMostSparseBoxes = 16;
+  const int bits = BitWidth(recipe.dtype());
+  if (bits < 8 || recipe.As<Recipe::Stored>()->file->InMemory().has_value() ||
+      box.element_count() / PlanReads(box, bits).range_count >=
+          kLeastElementsPerRead) {
+    return false;
+  }
+  return sparse_boxes_ == kMostSparseBoxes ||
+         ++sparse_boxes_ == kMostSparseBoxes;
+}
+
 absl::Status Gatherer::Flush() {
+  RETURN_IF_ERROR(FlushQueue());
+  return scattered_.Flush();
+}
+
+absl::Status Gatherer::FlushQueue() {
   if (queued_.empty()) return absl::OkStatus();
   absl::Status status =
       queued_.size() == 1
@@ -207,7 +229,7 @@ absl::Status Gatherer::Enqueue(const ByteFile& file, uint64_t offset,
                                absl::Span<char> destination) {
   if (queued_file_ != &file || queued_.size() == kMostQueuedRanges ||
       queued_bytes_ >= kMostQueuedBytes) {
-    RETURN_IF_ERROR(Flush());
+    RETURN_IF_ERROR(FlushQueue());
     queued_file_ = &file;
   }
   queued_.push_back({offset, destination});
@@ -261,7 +283,7 @@ absl::StatusOr<const char*> Gatherer::Stage(const Recipe& recipe, Box& tile) {
     return status.ok();
   });
   RETURN_IF_ERROR(status);
-  RETURN_IF_ERROR(Flush());
+  RETURN_IF_ERROR(FlushQueue());
   if (bits < 8) {
     ForEachIndex(ranges.axes, ranges.in_offset, 0,
                  [&](int64_t from, int64_t i) {

@@ -13,6 +13,7 @@
 #include "core/tensor/box.h"
 #include "core/tensor/conversion.h"
 #include "core/tensor/recipe.h"
+#include "core/tensor/scattered_reads.h"
 
 namespace loadstone {
 
@@ -23,11 +24,12 @@ namespace loadstone {
 // place, in batches. Any other box is cut into tiles that fit the processor's
 // cache. Each tile is read into scratch memory, converted, and then copied to
 // its place, transposing if need be. So main memory is passed over only once.
+// If there are many boxes of scattered elements, those are read together.
 class Gatherer {
  public:
   // Both must outlive this. `read_ahead` may be null.
   Gatherer(const Context& context, ReadAhead* read_ahead)
-      : context_(context), read_ahead_(read_ahead) {}
+      : context_(context), read_ahead_(read_ahead), scattered_(context) {}
 
   const Context& context() const { return context_; }
 
@@ -49,6 +51,9 @@ class Gatherer {
     size_t size_ = 0;
   };
 
+  // Whether `box` should go to `scattered_`.
+  bool IsScattered(const Recipe& recipe, const Box& box);
+  absl::Status FlushQueue();
   absl::Status Enqueue(const ByteFile& file, uint64_t offset,
                        absl::Span<char> destination);
   absl::Status ReadRuns(const Recipe& recipe, const Box& box, char* out);
@@ -63,6 +68,8 @@ class Gatherer {
   const ByteFile* queued_file_ = nullptr;
   absl::InlinedVector<ReadRange, 1> queued_;
   uint64_t queued_bytes_ = 0;
+  ScatteredReads scattered_;
+  int sparse_boxes_ = 0;
   Scratch staged_;
   Scratch packed_;
   Scratch converted_;

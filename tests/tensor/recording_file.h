@@ -27,12 +27,14 @@ class RecordingFile final : public ByteFile {
   }
 
   uint64_t calls() const { return calls_; }
+  uint64_t ranges() const { return ranges_; }
   uint64_t bytes_read() const { return bytes_read_; }
 
  private:
   absl::Status ReadChecked(absl::Span<const ReadRange> ranges,
                            const Context&) const override {
     ++calls_;
+    ranges_ += ranges.size();
     for (const ReadRange& range : ranges) {
       bytes_read_ += bytes_.copy(range.destination.data(),
                                  range.destination.size(), range.offset);
@@ -44,6 +46,7 @@ class RecordingFile final : public ByteFile {
   const std::string identity_ = RandomHex(8);
   const std::string bytes_;
   mutable uint64_t calls_ = 0;
+  mutable uint64_t ranges_ = 0;
   mutable uint64_t bytes_read_ = 0;
 };
 

@@ -14,6 +14,7 @@
 #include "absl/strings/string_view.h"
 #include "core/base/caller.h"
 #include "core/io/descriptor.h"
+#include "core/sources/recent_listings.h"
 
 namespace loadstone {
 
@@ -43,6 +44,9 @@ class RootSet {
 
   size_t size() const { return roots_->size(); }
 
+  // Shared by all copies of this set.
+  RecentListings& listings() const { return *listings_; }
+
   // Follows the normalized `path` from the root numbered `root`.
   // FILE_MISSING, PATH_OUTSIDE_ROOTS, SOURCE_FORBIDDEN, SOURCE_NOT_ALLOWED;
   // INVALID_PATH for a loop.
@@ -64,6 +68,8 @@ class RootSet {
 
   std::shared_ptr<const std::vector<Root>> roots_;
   Prefixes prefixes_;
+  std::shared_ptr<RecentListings> listings_ =
+      std::make_shared<RecentListings>();
 };
 
 // The error for a system call on the served `path` that left `error_number`.

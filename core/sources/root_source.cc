@@ -154,26 +154,74 @@ bool CanMatch(const ListQuery& query, const std::string& path) {
          (path > query.after || query.after.starts_with(path));
 }
 
+// ReadFolder() for one page of a listing. A first page always reads the folder,
+// since timestamps are too coarse to show every change. Later pages go on with
+// what it found, unless the timestamps have changed.
+absl::StatusOr<RecentListings::Paths> ReadFolderForPage(
+    const RootSet& roots, size_t root, const std::string& path,
+    const ListQuery& query, const Context& context) {
+  ASSIGN_OR_RETURN(const Location location, roots.Locate(root, path));
+  const struct stat& status = location.status;
+  std::string version = absl::StrCat(status.st_dev, ":", status.st_ino, ":",
+                                     status.st_ctim.tv_sec, ":",
+                                     status.st_ctim.tv_nsec, ":", path);
+  // A page that starts before this folder is the first to list it.
+  if (!query.after.empty() &&
+      (path.empty() || query.after.starts_with(path + "/"))) {
+    if (auto kept = roots.listings().Find(version)) return kept;
+  }
+  ASSIGN_OR_RETURN(std::vector<std::string> found,
+                   ReadFolder(roots, root, path, context));
+  auto paths =
+      std::make_shared<const std::vector<std::string>>(std::move(found));
+  roots.listings().Keep(std::move(version), paths);
+  return paths;
+}
+
+// The part of a folder's contents that a walk has yet to visit.
+struct Unvisited {
+  // Skips all that sorts before the query's start, but for a folder that holds
+  // that start.
+  Unvisited(RecentListings::Paths all, const ListQuery& query)
+      : paths(std::move(all)) {
+    next = std::lower_bound(paths->begin(), paths->end(),
+                            std::max(query.prefix, query.after));
+    if (next != paths->begin()) --next;
+  }
+
+  RecentListings::Paths paths;
+  std::vector<std::string>::const_iterator next;
+};
+
 absl::Status ListRoot(const RootSet& roots, size_t root, const ListQuery& query,
                       const NameFilter& is_model, const Context& context,
                       std::vector<ListedModel>& models) {
   const absl::string_view start = ParentPath(query.prefix);
-  if (NormalizePath(start).value_or("/") != start) return absl::OkStatus();
-  // The next path is last.
-  std::vector<std::string> pending = {absl::StrCat(start, "/")};
+  if (start.size() >= context.limits().name_bytes.value ||
+      NormalizePath(start).value_or("/") != start)
+    return absl::OkStatus();
+  // From the outermost folder to the one that is being listed.
+  std::vector<Unvisited> pending;
+  const auto enter = [&](const std::string& folder) -> absl::Status {
+    auto children = ReadFolderForPage(roots, root, folder, query, context);
+    if (children.ok()) pending.emplace_back(*std::move(children), query);
+    return IsAboutPath(children.status()) ? absl::OkStatus()
+                                          : children.status();
+  };
+  RETURN_IF_ERROR(enter(std::string(start)));
   for (size_t found = 0; !pending.empty() && found < query.limit;) {
     RETURN_IF_ERROR(context.Check());
-    std::string path = std::move(pending.back());
-    pending.pop_back();
-    if (path.size() > context.limits().name_bytes.value) continue;
+    if (pending.back().next == pending.back().paths->end()) {
+      pending.pop_back();
+      continue;
+    }
+    std::string path = *pending.back().next++;
+    if (path.size() > context.limits().name_bytes.value ||
+        !CanMatch(query, path))
+      continue;
     if (path.ends_with('/')) {
       path.pop_back();
-      auto children = ReadFolder(roots, root, path, context);
-      if (IsAboutPath(children.status())) continue;
-      RETURN_IF_ERROR(children.status());
-      for (auto it = children->rbegin(); it != children->rend(); ++it) {
-        if (CanMatch(query, *it)) pending.push_back(std::move(*it));
-      }
+      RETURN_IF_ERROR(enter(path));
     } else if (is_model(BaseName(path))) {
       const auto location = roots.Locate(root, path);
       if (IsAboutPath(location.status())) continue;

@@ -213,6 +213,32 @@ TEST_F(RootsTest, ListsFoldersAndLinksToThemWithinTheRoots) {
   EXPECT_THAT(folder->ListFolders("none", context_).value(), ElementsAre());
 }
 
+TEST_F(RootsTest, LaterPagesOfALargeFolderDoNotReadItAgain) {
+  for (int i = 1000; i < 3000; ++i)
+    WriteFile(top_ / absl::StrCat("one/many/", i, ".pt"), "");
+  // Reading a folder checks the context once for each of its entries.
+  int checks = 0;
+  const Context counting(Limits(), [&] {
+    ++checks;
+    return absl::OkStatus();
+  });
+  const auto first_after = [&](const std::string& after) {
+    checks = 0;
+    const auto any = [](auto) { return true; };
+    return sources_->List(Caller(), {"many/", after, 2}, any, counting)
+        .value()
+        .at(0)
+        .model;
+  };
+  EXPECT_EQ(first_after(""), "many/1000.pt");
+  EXPECT_GT(checks, 2000);
+  EXPECT_EQ(first_after("many/2500.pt"), "many/2501.pt");
+  EXPECT_LT(checks, 50);
+
+  WriteFile(top_ / "one/many/0.pt", "");
+  EXPECT_EQ(first_after(""), "many/0.pt");
+}
+
 TEST_F(RootsTest, ListsInByteOrderWithoutLoopsOrEscapes) {
   for (const char* path :
        {"one/d/x.pt", "one/d-1/x.pt", "one/d.pt", "one/d0.pt", "two/d/w.pt",

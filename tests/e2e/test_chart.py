@@ -52,6 +52,26 @@ def test_the_strategy_suits_the_store():
 
 
 @pytest.mark.helm
+def test_the_pod_leaves_models_alone_and_asks_for_its_disk():
+    pod = objects("local")["Deployment"]["spec"]["template"]["spec"]
+    volumes = {volume["name"]: volume for volume in pod["volumes"]}
+    claim = volumes["models-shared"]["persistentVolumeClaim"]
+    assert claim == {"claimName": "models", "readOnly": True}
+    (container,) = pod["containers"]
+    assert container["resources"]["requests"] == {
+        "cpu": "1",
+        "memory": "1Gi",
+        "ephemeral-storage": "1Gi",
+    }
+    (remote,) = objects("replicated")["Deployment"]["spec"]["template"]["spec"]["containers"]
+    disk = remote["resources"]["requests"]["ephemeral-storage"]
+    assert disk == volumes["cache"]["emptyDir"]["sizeLimit"]
+    assert volumes["authorities"]["configMap"] == {"name": "company"}
+    assert {mount["name"] for mount in container["volumeMounts"]} == volumes.keys()
+    assert "--metrics-listen=[::]:9464" in container["args"]
+
+
+@pytest.mark.helm
 def test_the_server_runs_with_the_charts_arguments(start_server, tmp_path):
     (container,) = objects("local")["Deployment"]["spec"]["template"]["spec"]["containers"]
     mounts = {m["name"]: tmp_path / m["mountPath"][1:] for m in container["volumeMounts"]}

@@ -14,7 +14,8 @@ autoscaling:
   maxReplicas: 10
   targetCPUUtilizationPercentage: 70
 
-# Folders to serve, searched in order: each a name and any Kubernetes volume.
+# Folders to serve, searched in order: each a name and any Kubernetes volume. They
+# are attached read-only.
 #   - name: shared
 #     persistentVolumeClaim: {claimName: models}
 models: []
@@ -34,7 +35,9 @@ store:
   existingClaim: ""
 
 # Each pod's disk for remote and inflated bytes, and for uploads on their way to
-# a bucket. The two budgets must leave room for the largest upload.
+# a bucket. The two budgets must leave room for the largest upload. With allow
+# or store.url the pod requests sizeLimit as ephemeral storage, and so stays
+# Pending unless a node has that much; otherwise it requests 1Gi.
 cache:
   sizeLimit: 64Gi
   remoteBytes: 32GiB
@@ -63,10 +66,16 @@ extraArgs: []
 # For HF_TOKEN and the AWS_* variables.
 env: []
 envFrom: []
+# For files that those name, such as a CA bundle or a token file.
+#   extraVolumes: [{name: ca, configMap: {name: company-ca}}]
+#   extraVolumeMounts: [{name: ca, mountPath: /etc/company, readOnly: true}]
+extraVolumes: []
+extraVolumeMounts: []
 serviceAccount:
   # Such as eks.amazonaws.com/role-arn.
   annotations: {}
 
+# The server keeps to 7/8 of the memory limit.
 resources:
   requests: {cpu: "1", memory: 1Gi}
   limits: {memory: 4Gi}

@@ -47,7 +47,7 @@ spec:
             - ""
             {{- end }}
             - --health-listen=[::]:50052
-            - --metrics-listen=0.0.0.0:9464
+            - --metrics-listen=[::]:9464
             - {{ printf "--store=%s" (.Values.store.url | default "/var/lib/loadstone/store") | quote }}
             - --cache-dir=/var/cache/loadstone
             - --disk-cache-bytes={{ .Values.cache.remoteBytes }}
@@ -97,7 +97,10 @@ spec:
             grpc: {port: 50052}
             timeoutSeconds: 5
             failureThreshold: 6
-          resources: {{- toYaml .Values.resources | nindent 12 }}
+          # The kubelet evicts a pod whose cache outgrows the node. Remote bytes fill it in time.
+          {{- $disk := ternary "1Gi" .Values.cache.sizeLimit (empty (or .Values.allow .Values.store.url)) }}
+          {{- $cache := dict "requests" (dict "ephemeral-storage" $disk) }}
+          resources: {{- toYaml (merge (deepCopy (.Values.resources | default dict)) $cache) | nindent 12 }}
           securityContext: {{- toYaml .Values.securityContext | nindent 12 }}
           volumeMounts:
             - {name: cache, mountPath: /var/cache/loadstone}
@@ -113,6 +116,9 @@ spec:
             {{- if .Values.tokens.secretName }}
             - {name: tokens, mountPath: /etc/loadstone/tokens, readOnly: true}
             {{- end }}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
       volumes:
         - name: cache
           emptyDir: {sizeLimit: {{ .Values.cache.sizeLimit }}}
@@ -123,7 +129,12 @@ spec:
         {{- end }}
         {{- range .Values.models }}
         - name: "models-{{ .name }}"
-          {{- omit . "name" | toYaml | nindent 10 }}
+          {{- $volume := omit (deepCopy .) "name" }}
+          {{- /* Otherwise the kubelet gives all of the volume's files to fsGroup. */}}
+          {{- range $kind := list "persistentVolumeClaim" "csi" "nfs" }}
+          {{- with get $volume $kind }}{{ $_ := set . "readOnly" true }}{{ end }}
+          {{- end }}
+          {{- toYaml $volume | nindent 10 }}
         {{- end }}
         {{- with .Values.tls.secretName }}
         - name: tls
@@ -132,4 +143,7 @@ spec:
         {{- with .Values.tokens.secretName }}
         - name: tokens
           secret: {secretName: {{ quote . }}}
+        {{- end }}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
         {{- end }}

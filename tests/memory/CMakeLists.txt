@@ -1,0 +1,1 @@
+loadstone_test(memory DEPS loadstone_memory)

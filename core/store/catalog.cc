@@ -166,12 +166,11 @@ absl::StatusOr<std::optional<uint64_t>> Catalog::RenewUpload(
 absl::Status Catalog::AddUpload(const std::string& digest,
                                 const StagedFile& file,
                                 const Context& context) {
-  // PutFile() is never repeated: after a failed fsync, a second one may succeed
-  // though the bytes are lost.
-  ASSIGN_OR_RETURN(const auto intent, WithRoom(reclaim_, context, [&] {
-                     return Intent::ToWrite(backend_, digest, context);
-                   }));
-  // A blob that is there is replaced, which repairs a damaged one.
+  ASSIGN_OR_RETURN(const auto intent,
+                   Intent::ToWrite(backend_, digest, context));
+  // A blob that is there is replaced, which repairs a damaged one. This is
+  // not repeated for lack of room: after a failed fsync, a second one may
+  // succeed though the bytes are lost.
   RETURN_IF_ERROR(
       backend_.PutFile(layout::kBlobs + digest, file, intent->context()));
   RETURN_IF_ERROR(backend_.Delete(layout::kUnnamed + digest, context));

@@ -99,14 +99,13 @@ absl::StatusOr<std::unique_ptr<Intent>> Intent::ToSweep(
   return intent;
 }
 
-absl::Status Intent::RemoveStale(StoreBackend& backend, bool all,
+absl::Status Intent::RemoveStale(StoreBackend& backend,
                                  const Context& context) {
   // S3 refuses requests from a clock that is a quarter of an hour off.
   constexpr absl::Duration kClockSkew = absl::Hours(1);
   ASSIGN_OR_RETURN(const auto intents, ListIntents(backend, context));
   for (const StoredObject& intent : intents) {
-    if (all ||
-        absl::Now() - intent.modified > Lease(intent.name) + kClockSkew) {
+    if (absl::Now() - intent.modified > Lease(intent.name) + kClockSkew) {
       RETURN_IF_ERROR(backend.Delete(layout::kIntents + intent.name, context));
     }
   }

@@ -35,8 +35,8 @@ class Intent {
   static absl::StatusOr<std::unique_ptr<Intent>> ToSweep(
       StoreBackend& backend, const Context& context);
 
-  // Removes the intents that have lapsed, or with `all`, every one.
-  static absl::Status RemoveStale(StoreBackend& backend, bool all,
+  // Removes the intents that have lapsed.
+  static absl::Status RemoveStale(StoreBackend& backend,
                                   const Context& context);
 
   Intent(const Intent&) = delete;

@@ -20,8 +20,8 @@ bool IsStoreFull(const absl::StatusOr<T>& result) {
   return IsStoreFull(result.status());
 }
 
-// Runs `attempt`, and again after `reclaim` if it gave STORE_FULL. Every write
-// goes through this, since a full disk refuses the smallest record too.
+// Runs `attempt`, and again after `reclaim` if it gave STORE_FULL. Use it for
+// records too, since a full disk refuses the smallest of them.
 template <typename Attempt>
 auto WithRoom(const Reclaim& reclaim, const Context& context,
               const Attempt& attempt) {

@@ -25,12 +25,6 @@ Space::Space(std::string owner, StoreBackend& whole, Usage::Total& total,
       uploads_(backend_->staging_folder(), catalog_, usage_, reclaim),
       reads_(backend_->shared() ? std::make_shared<ReadLog>() : nullptr) {}
 
-absl::Status Space::Start(const Context& context) {
-  RETURN_IF_ERROR(
-      Intent::RemoveStale(*backend_, /*all=*/!backend_->shared(), context));
-  return sweeper_.Count(context);
-}
-
 ResolvedModel Space::Open(const layout::Name& name,
                           Catalog::ContentsPtr contents) {
   std::string entry = name.path.empty() ? contents->entry : name.path;
@@ -41,7 +35,7 @@ ResolvedModel Space::Open(const layout::Name& name,
 
 absl::Status Space::Sweep(const StoreOptions& options, const Context& context) {
   uploads_.Expire(options.upload_expiry);
-  absl::Status status = Intent::RemoveStale(*backend_, /*all=*/false, context);
+  absl::Status status = Intent::RemoveStale(*backend_, context);
   if (options.lifetime > absl::ZeroDuration()) {
     status.Update(sweeper_.ExpireRefs(options.lifetime, context));
   }

@@ -30,9 +30,8 @@ class Space {
   Uploads& uploads() { return uploads_; }
   Usage& usage() { return usage_; }
 
-  // Clears away what a dead server left, and counts the blobs. Call it before
-  // this server first writes here.
-  absl::Status Start(const Context& context);
+  // Counts the blobs against the quotas. Call it before this server first
+  // writes here.
   absl::Status Count(const Context& context) { return sweeper_.Count(context); }
 
   // The model `name`, whose ref holds `contents`.

@@ -10,6 +10,9 @@ namespace loadstone {
 
 // The keys of `whole` that start with `prefix`, as a backend of their own. It
 // must not outlive `whole`.
+//
+// If `whole` is not shared, intents stay in memory. No other server needs them,
+// and a sweep must be able to start on a disk that has no room for a file.
 std::unique_ptr<StoreBackend> MakeSpaceBackend(StoreBackend& whole,
                                                std::string prefix);
 

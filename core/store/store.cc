@@ -33,10 +33,10 @@ class BackedStore final : public Store {
 
   absl::Status Start(const Context& context) {
     RETURN_IF_ERROR(format_.Open(context));
-    RETURN_IF_ERROR(SpaceOf("").Start(context));
+    RETURN_IF_ERROR(SpaceOf("").Count(context));
     ASSIGN_OR_RETURN(const auto owners, ListOwners(context));
     for (const std::string& owner : owners)
-      RETURN_IF_ERROR(SpaceOf(owner).Start(context));
+      RETURN_IF_ERROR(SpaceOf(owner).Count(context));
     registered_.insert(owners.begin(), owners.end());
     return absl::OkStatus();
   }

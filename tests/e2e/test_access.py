@@ -21,7 +21,14 @@ from harness import (
 )
 from safetensors.numpy import save_file
 
-WRITES = {"UploadFile", "QueryUpload", "CreateBundle", "DeleteModel"}
+WRITES = {
+    "UploadFile",
+    "QueryUpload",
+    "CreateBundle",
+    "DeleteModel",
+    "PublishModel",
+    "UnpublishModel",
+}
 
 
 def code_of(server, method="ListModels"):

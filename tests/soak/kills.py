@@ -131,7 +131,6 @@ def run(scratch, kills):
             server.kill()
             server.start()
             assert not list(server.store.glob("staging/*"))
-            assert not list(server.store.glob("**/intents/[!s]*"))
             for owner in owners:
                 owner.check(server)
 

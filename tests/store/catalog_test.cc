@@ -35,8 +35,8 @@ TEST_F(StoreTest, RefusesFoldersThatAreNotItsOwn) {
   EXPECT_THAT(OpenLocalBackend(folder_.path()),
               FailsWith(reason::kInvalidConfiguration, "another server"));
   ASSERT_OK(Send(*store_, "abc"));
-  WriteFile(folder_.path() / "FORMAT", "loadstone-store 2\n");
-  EXPECT_THAT(Reopen(), FailsWith(reason::kInvalidConfiguration, "store 2"));
+  WriteFile(folder_.path() / "FORMAT", "loadstone-store 3\n");
+  EXPECT_THAT(Reopen(), FailsWith(reason::kInvalidConfiguration, "store 3"));
   std::filesystem::remove(folder_.path() / "FORMAT");
   EXPECT_THAT(Reopen(),
               FailsWith(reason::kInvalidConfiguration, "no 'FORMAT'"));
@@ -119,7 +119,7 @@ TEST_F(StoreTest, SweepsOnlyWhatNothingHasNamedForTheGrace) {
   EXPECT_EQ(FilesIn("blobs"), 1);
   Age(folder_.path() / "unnamed" / kAbc, 2);
   ASSERT_OK(store_->Sweep(context_));
-  EXPECT_EQ(FilesIn("blobs") + FilesIn("unnamed") + FilesIn("intents"), 0);
+  EXPECT_EQ(FilesIn("blobs") + FilesIn("unnamed"), 0);
   EXPECT_EQ(store_->size_bytes(), 0);
   EXPECT_EQ(open->ReadString(0, 3, context_).value(), "abc");
 }

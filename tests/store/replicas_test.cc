@@ -8,68 +8,11 @@
 
 #include "absl/synchronization/notification.h"
 #include "core/store/backend.h"
+#include "tests/store/hooked_backend.h"
 #include "tests/store/store_fixture.h"
 
 namespace loadstone {
 namespace {
-
-// Is told each request's key beforehand, and may fail the request.
-using Hook = std::function<absl::Status(const std::string&)>;
-
-class HookedBackend final : public StoreBackend {
- public:
-  HookedBackend(StoreBackend& real, const Hook& hook)
-      : real_(real), hook_(hook) {}
-
-  bool shared() const override { return true; }
-  const std::string& staging_folder() const override {
-    return real_.staging_folder();
-  }
-  absl::Status Put(const std::string& key, absl::string_view bytes,
-                   const Context& context) override {
-    RETURN_IF_ERROR(Before(key));
-    return real_.Put(key, bytes, context);
-  }
-  absl::Status PutFile(const std::string& key, const StagedFile& file,
-                       const Context& context) override {
-    RETURN_IF_ERROR(Before(key));
-    return real_.PutFile(key, file, context);
-  }
-  absl::Status Touch(const std::string& key, const Context& context) override {
-    RETURN_IF_ERROR(Before(key));
-    return real_.Touch(key, context);
-  }
-  absl::Status Delete(const std::string& key, const Context& context) override {
-    RETURN_IF_ERROR(Before(key));
-    return real_.Delete(key, context);
-  }
-  absl::StatusOr<std::optional<std::string>> Get(
-      const std::string& key, const Context& context) override {
-    RETURN_IF_ERROR(Before(key));
-    return real_.Get(key, context);
-  }
-  absl::StatusOr<std::optional<StoredObject>> Stat(
-      const std::string& key, const Context& context) override {
-    RETURN_IF_ERROR(Before(key));
-    return real_.Stat(key, context);
-  }
-  absl::Status List(const std::string& folder, const std::string& after,
-                    const Visitor& visit, const Context& context) override {
-    RETURN_IF_ERROR(Before(folder));
-    return real_.List(folder, after, visit, context);
-  }
-  absl::StatusOr<FilePtr> Open(const std::string& key, uint64_t size) override {
-    return real_.Open(key, size);
-  }
-
- private:
-  absl::Status Before(const std::string& key) {
-    return hook_ ? hook_(key) : absl::OkStatus();
-  }
-
-  StoreBackend& real_;
-  const Hook& hook_;
-};
 
 struct Replicas {
   explicit Replicas(absl::Duration grace = absl::ZeroDuration())

@@ -16,6 +16,7 @@
 #include "core/formats/common/json.h"
 #include "core/remote/http/http.h"
 #include "core/sources/hub_source.h"
+#include "core/sources/published_source.h"
 #include "server/http/file_response.h"
 
 namespace loadstone::http {
@@ -216,7 +217,8 @@ absl::StatusOr<Response> AnswerAsHub(
 }
 
 Response HubError(const absl::Status& error) {
-  if (HasReason(error, reason::kModelNotFound) && !IsMissingRevision(error))
+  if (HasReason(error, reason::kModelNotFound) && !IsMissingRevision(error) &&
+      !IsAboutPublishedName(error))
     return HubRefusal(404, "RepoNotFound", error);
   if (HasReason(error, reason::kModelGated))
     return HubRefusal(403, "GatedRepo", error);

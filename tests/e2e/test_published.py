@@ -2,15 +2,14 @@
 
 import json
 import shutil
-import urllib.error
-import urllib.request
 
 import grpc
 import loadstone
 import numpy as np
 import pytest
 import safetensors.numpy
-from harness import PROJECT, free_address, reason_of, refused, wait_until
+from harness import PROJECT, reason_of, refused, wait_until
+from http_port import HTTP, commit_of, fetch, http_address, run_hub_client
 from stand_ins import Hub, HubStorage, loopback_environment
 from tenants import listed, tokens_flags, using, write_files
 from weights import as_file, assert_same
@@ -33,16 +32,11 @@ DENIED = "SOURCE_NOT_ALLOWED"
 
 
 @pytest.fixture
-def http():
-    return free_address()
-
-
-@pytest.fixture
-def server(start_server, root, tmp_path, http):
+def server(start_server, root, tmp_path):
     side_files = {"config.json": b'{"dtype": "float32"}', "vocab.txt": b"a\n", "keys.json": b"{}"}
     write_files(root, {SOURCE: as_file(STORED), "team-b/m.safetensors": as_file(STORED)})
     write_files((root / SOURCE).parent, side_files)
-    flags = [*tokens_flags(tmp_path), "--http-listen", http, "--sweep-grace-seconds", 1]
+    flags = [*tokens_flags(tmp_path), *HTTP, "--sweep-grace-seconds", 1]
     return using(start_server(*flags, root=root), "a")
 
 
@@ -55,18 +49,6 @@ def customer(server):
 
 def publish(server, name=NAME, model=SOURCE, view=VIEW):
     return server.call("PublishModel", name=name, model=model, view=view)
-
-
-def get(http, path, token="customer"):
-    """The status and the body."""
-    headers = {"authorization": f"Bearer {token}"}
-    try:
-        with urllib.request.urlopen(
-            urllib.request.Request(f"http://{http}/{path}", headers=headers)
-        ) as response:
-            return response.status, response.read()
-    except urllib.error.HTTPError as error:
-        return error.code, error.read() + str(error.headers).encode()
 
 
 def failure(call):
@@ -112,7 +94,7 @@ def test_a_readers_steps_apply_on_top(customer):
             customer.read(NAME, view)
 
 
-def test_a_reader_learns_nothing_of_the_source(customer, root, http):
+def test_a_reader_learns_nothing_of_the_source(customer, root):
     fit = {"steps": [{"fit": {"targets": [{"name": "c", "shape": [3, 5]}]}}]}
     answers = [
         customer.manifest(NAME),
@@ -129,7 +111,8 @@ def test_a_reader_learns_nothing_of_the_source(customer, root, http):
     assert failure(lambda: customer.read(SOURCE))[0] == DENIED
     for damage in [lambda path: path.write_bytes(as_file(STORED)[:-1]), lambda path: path.unlink()]:
         damage(root / SOURCE)
-        answers += [failure(lambda: customer.read(NAME)), get(http, f"api/models/{NAME}")]
+        refusal = fetch(customer, f"/api/models/{NAME}")
+        answers += [failure(lambda: customer.read(NAME)), refusal.body, refusal.headers]
         answers += [customer.call("GetPublishedModel", name=NAME)]
         assert "secret" in failure(lambda: using(customer, "a").read(NAME))[1]
     for answer in answers:
@@ -163,7 +146,7 @@ def test_a_published_graph_keeps_its_options(server, root):
     assert (found.graph, found.resolved_model) == (wanted.graph, NAME)
 
 
-def test_the_folder_has_side_files_and_a_config_for_the_view(server, customer, http):
+def test_the_folder_has_side_files_and_a_config_for_the_view(server, customer):
     published = server.call("GetPublishedModel", name=NAME).published
     assert published.bucket_address == f"s3://models/{NAME}/{published.commit}/"
     files = customer.files("ExportModel", model=NAME, format="EXPORT_FORMAT_FOLDER")
@@ -171,9 +154,9 @@ def test_the_folder_has_side_files_and_a_config_for_the_view(server, customer, h
     assert json.loads(files["config.json"])["dtype"] == "float16"
     assert_same(safetensors.numpy.load(files["model.safetensors"]), WANTED)
     for path, content in files.items():
-        assert get(http, f"{NAME}/resolve/{published.commit}/{path}") == (200, content)
-    assert get(http, f"{NAME}/resolve/main/secret.safetensors")[0] == 404
-    assert get(http, f"{NAME}/resolve/main/config.json", "b")[0] == 404
+        assert fetch(customer, f"/{NAME}/resolve/{published.commit}/{path}").body == content
+    assert fetch(customer, f"/{NAME}/resolve/main/secret.safetensors").status == 404
+    assert fetch(using(server, "b"), f"/{NAME}/resolve/main/config.json").status == 404
 
 
 def test_a_pipeline_keeps_its_subfolders(server, root):
@@ -229,13 +212,13 @@ def test_links_stay_within_the_publishers_prefixes_on_every_read(customer, root)
             using(customer, token).read(NAME)
 
 
-def test_a_name_that_a_root_has_is_an_error_whichever_came_first(server, customer, root, http):
+def test_a_name_that_a_root_has_is_an_error_whichever_came_first(server, customer, root):
     with refused("MODEL_AMBIGUOUS"):
         publish(server, "team-a/secret-run")
     write_files(root, {f"{NAME}/model.safetensors": as_file(STORED)})
     with refused("MODEL_AMBIGUOUS", "published name"):
         customer.read(NAME)
-    assert get(http, f"{NAME}/resolve/main/model.safetensors")[0] >= 400
+    assert fetch(customer, f"/{NAME}/resolve/main/model.safetensors").status == 404
     server.call("UnpublishModel", name=NAME)
     assert_same(customer.read(NAME), STORED)
 
@@ -274,22 +257,26 @@ def test_a_name_keeps_its_upload_alive(server, token):
     wait_until(lambda: not blobs())
 
 
-def test_a_name_outranks_the_hub_even_when_broken_or_removed(start_server, root, http):
-    path = "org/m/resolve/main/model.safetensors"
+def test_a_name_outranks_the_hub_even_when_broken_or_removed(start_server, root, tmp_path):
+    path = "/org/m/resolve/main/model.safetensors"
+    download = '(hub.hf_hub_download, "org/m", "model.safetensors")'
     write_files(root, {SOURCE: as_file(STORED)})
     with HubStorage() as storage, Hub(storage) as hub:
         hub.commit("org/m", {"model.safetensors": as_file(STORED)})
-        flags = ["--allow", "hf://org/", "--http-listen", http]
+        flags = ["--allow", "hf://org/", *HTTP]
         server = start_server(*flags, root=root, env=loopback_environment(hub.url))
-        assert get(http, path) == (200, as_file(STORED))
+        address = http_address(server)
+        run_hub_client(address, tmp_path, 'hub.hf_hub_download("org/m", "model.safetensors")')
         publish(server, "org/m")
-        assert_same(safetensors.numpy.load(get(http, path)[1]), WANTED)
+        assert_same(safetensors.numpy.load(fetch(server, path).body), WANTED)
         (root / SOURCE).unlink()
-        assert get(http, path)[0] == 404
+        assert fetch(server, path).error == (404, "RevisionNotFound")
         server.call("UnpublishModel", name="org/m")
-        assert get(http, path)[0] == 404
+        # Nor does the client fall back on the hub's version, which it has in its cache.
+        script = f"pytest.raises(hub.errors.RevisionNotFoundError, *{download})"
+        run_hub_client(address, tmp_path, script)
         publish(server, "org/m", "hf://org/m")
-        assert_same(safetensors.numpy.load(get(http, path)[1]), WANTED)
+        assert_same(safetensors.numpy.load(fetch(server, path).body), WANTED)
 
 
 def test_a_damaged_record_is_reported_and_can_be_removed(server, customer):
@@ -302,12 +289,12 @@ def test_a_damaged_record_is_reported_and_can_be_removed(server, customer):
     assert listed(customer) == []
 
 
-def test_the_command_line(start_server, root, http):
+def test_the_command_line(start_server, root):
     write_files(root, {SOURCE: as_file(STORED)})
-    server = start_server("--http-listen", http, root=root)
+    server = start_server(*HTTP, root=root)
     printed = server.cli("publish", NAME, SOURCE, "--cast", "f16").stdout
     assert_same(server.read(NAME), {name: a.astype("f2") for name, a in STORED.items()})
-    commit = json.loads(get(http, f"api/models/{NAME}")[1])["sha"]
+    commit = commit_of(server, NAME)
     assert f"s3://models/{NAME}/{commit}/" in printed and "DATA_TYPE_F16" in printed
     assert server.cli("published", NAME).stdout == printed
     assert json.loads(server.cli("published", NAME, "--json").stdout)["commit"] == commit

@@ -112,7 +112,7 @@ class Receiver:
 
     def _store_message(self, message: memoryview, *, first: bool) -> int:
         fields = _fields(message)
-        if first and (_FINGERPRINT, memoryview(self._fingerprint.encode())) not in fields:
+        if first and dict(fields).get(_FINGERPRINT) != self._fingerprint.encode():
             raise _another_version()
         return sum(
             self._store_chunk(value)
@@ -123,7 +123,9 @@ class Receiver:
     def _store_chunk(self, serialized: memoryview) -> int:
         chunk = dict(_fields(serialized))
         data = chunk.get(_DATA)
-        if not isinstance(data, memoryview) or not data:
+        if isinstance(data, int):
+            raise bad_answer("a chunk's data is a number")
+        if not data:
             return 0
         place = self._place_fields(chunk, len(data))
         if len(data) < 1 << 16:

@@ -60,7 +60,7 @@ def split_last_field(start: memoryview, size: int, number: int) -> tuple[int, in
             if tag == number << 3 | _LENGTH_DELIMITED and end == size:
                 return at, value_at
             at = end
-    except IndexError:
+    except (IndexError, ValueError):
         return None
 
 

@@ -146,7 +146,7 @@ absl::Status Cluster::Retry(const Placement& placement, const CallOptions& call,
     absl::Status busy;
     for (const size_t endpoint : std::exchange(candidates, {})) {
       ASSIGN_OR_RETURN(Attempt attempt, NewAttempt(endpoint, placement, call));
-      const absl::Status status = work(attempt);
+      absl::Status status = work(attempt);
       const bool has_reason = !ReasonOf(status).empty();
       if (attempt.answered || has_reason) answered_ = true;
       if (status.ok()) return absl::OkStatus();

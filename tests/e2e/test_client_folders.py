@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from drivers import Cli, both_clients, fails_with
 from harness import free_address
+from loadstone import _job, _pretrained
 from proxy import Proxy
 from safetensors.numpy import load_file, save_file
 from weights import assert_same
@@ -143,6 +144,34 @@ def test_a_python_listing_pins_its_view_and_version(server, folder, tmp_path):
     assert_same(load_file(tmp_path / "out" / "model.safetensors"), halves)
     size = sum(path.stat().st_size for path in written.paths)
     assert (written.size_bytes, seen[0][1], seen[-1]) == (size, size, (size, size))
+
+
+def test_from_pretrained_never_pairs_a_config_with_other_weights(server, folder, monkeypatch):
+    # This is the part that needs no torch; tests/real_models has the rest.
+    fetch = _pretrained.all_pages_in
+
+    def replace_the_weights_first(attempt, method, *arguments):
+        if method == "GetManifest":
+            save_file({"other": np.zeros(1)}, folder / "model.safetensors")
+        return fetch(attempt, method, *arguments)
+
+    with loadstone.connect(server.address) as client:
+        view = loadstone.View().to_message()
+        source = _pretrained.Source(client._cluster, MODEL, view, _job.Job(None))
+        files, manifest = _pretrained._describe(source)
+        assert ("config.json" in files, list(manifest)) == (True, list(WEIGHTS))
+        monkeypatch.setattr(_pretrained, "all_pages_in", replace_the_weights_first)
+        with fails_with("MODEL_CHANGED"):
+            _pretrained._describe(source)
+
+
+def test_the_cli_sums_up_a_folder(server, folder, tmp_path):
+    command = ["export", MODEL, "--format", "folder", "--rename", "^absent=x", "-o"]
+    done = server.cli(*command, "a/", cwd=tmp_path)
+    assert done.stdout == "Wrote 6 files to a/ (6.0 MiB)\n"
+    assert "absent" in done.stderr
+    written = json.loads(server.cli(*command, "b", "--json", cwd=tmp_path).stdout)["files"]
+    assert written == [f"b/{path}" for path in sorted(files_in(tmp_path / "b"))]
 
 
 @pytest.mark.parametrize(("size", "shards"), [("2MiB", 3), ("2MB", 6), ("3145728", 2)])

@@ -13,6 +13,7 @@ import torch
 import transformers as tf
 from harness import PROJECT, Server
 from huggingface_hub import snapshot_download
+from stand_ins import Hub, HubStorage, loopback_environment
 
 GPT2, SMOL = "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M"
 TEXT = {"input_ids": torch.tensor([[5, 60, 700, 8000]])}
@@ -127,6 +128,17 @@ def test_generating_text_with_the_tokenizer(client, local, repo):
     assert generate(*(client.from_pretrained(kind, repo, route="stream") for kind in kinds)) == expected
 
 
+def test_a_processor_and_a_config(client, local):
+    repo, sound = "openai/whisper-tiny", torch.arange(1600.0).sin().numpy()
+    theirs = tf.AutoProcessor.from_pretrained(local(repo))
+    ours = client.from_pretrained(tf.AutoProcessor, repo)
+    for given in ({"text": "Hello"}, {"audio": sound, "sampling_rate": 16_000}):
+        actual, expected = (dict(each(**given, return_tensors="pt")) for each in (ours, theirs))
+        torch.testing.assert_close(actual, expected, rtol=0, atol=0)
+    config = client.from_pretrained(tf.AutoConfig, repo)
+    assert settings(config) == settings(tf.AutoConfig.from_pretrained(local(repo)))
+
+
 def test_an_exported_folder_opens(client, local, tmp_path):
     kind, view = tf.AutoModelForCausalLM, loadstone.View().cast("bf16")
     theirs = kind.from_pretrained(local(GPT2), dtype="bfloat16")
@@ -179,6 +191,19 @@ def test_a_training_checkpoint_with_a_rename_and_a_cast(client, tiny, tmp_path):
     assert_same_model(ours, theirs)
     ours.save_pretrained(tmp_path)
     assert_same_model(kind.from_pretrained(tmp_path), theirs)
+
+
+def test_a_hubs_model_and_a_name_published_from_it(start_server, tiny):
+    kind, folder = tf.AutoModelForCausalLM, tiny[1]
+    with HubStorage() as storage, Hub(storage) as hub:
+        hub.commit("acme/tiny", {path.name: path.read_bytes() for path in folder.iterdir()})
+        server = start_server("--allow", "hf://acme/", env=loopback_environment(hub.url))
+        with loadstone.connect(server.address) as client:
+            client.publish("acme/half", "hf://acme/tiny", loadstone.View().cast("bf16"))
+            plain = client.from_pretrained(kind, "hf://acme/tiny")
+            half = client.from_pretrained(kind, "acme/half")
+    assert_same_model(plain, kind.from_pretrained(folder))
+    assert_same_model(half, kind.from_pretrained(folder, dtype="bfloat16"))
 
 
 def test_experts_that_transformers_fuses_as_it_loads(client, hub_root):

@@ -1,5 +1,6 @@
 #include <cstdint>
 #include <filesystem>
+#include <iostream>
 #include <memory>
 #include <string>
 #include <vector>
@@ -51,7 +52,14 @@ class ExportCommand : public Command {
     ASSIGN_OR_RETURN(
         const client::WrittenFiles files,
         format_ == "folder" ? WriteAsFolder(session) : WriteAsFile(session));
-    PrintWrittenFiles(session, files);
+    if (format_ != "folder" || session.json) {
+      PrintWrittenFiles(session, files);
+      return absl::OkStatus();
+    }
+    PrintWarnings(files.warnings);
+    std::cout << "Wrote " << CountText(files.paths.size(), "file") << " to "
+              << Printable(output_) << " (" << SizeText(files.size_bytes)
+              << ")\n";
     return absl::OkStatus();
   }
 

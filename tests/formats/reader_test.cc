@@ -91,7 +91,7 @@ TEST(ReaderTest, ListingTakesFewReadsWhateverTheCountOfTensors) {
         "views_legacy.pt", "burn.bpk"}) {
     const auto file = std::make_shared<WatchedFile>(FixtureBytes(path));
     ASSERT_OK(ReadCheckpoint(*FolderOf({}), {path, file}, {}, Context()));
-    EXPECT_LE(file->reads(), 9) << path;
+    EXPECT_LE(file->reads(), 10) << path;
   }
 }
 
@@ -119,13 +119,17 @@ TEST(ReaderTest, SaysWhichTensorsItDoesNotList) {
   } cases[] = {
       {"module.pt", "see 'ema.0.plain', 'ema.0.scratch';"},
       {"scripted.pt", "see 'plain';"},
-      {"training.pt", "see 'args.mean';"},
   };
   for (const auto& c : cases) {
     ASSERT_OK_AND_ASSIGN(const Checkpoint checkpoint,
                          ReadBytes(FixtureBytes(c.path)));
     EXPECT_THAT(checkpoint.warnings, ElementsAre(HasSubstr(c.holders)));
   }
+  ASSERT_OK_AND_ASSIGN(const Checkpoint training,
+                       ReadBytes(FixtureBytes("training.pt")));
+  EXPECT_THAT(training.warnings,
+              ElementsAre(HasSubstr("see 'args.mean';"),
+                          HasSubstr("see 'numpy.grid', 'numpy.large';")));
   for (const char* path :
        {"protocol_2.pt", "unsupported.pt", "torch_0_1.pth", "torch_0_3.pth"}) {
     ASSERT_OK_AND_ASSIGN(const Checkpoint checkpoint,

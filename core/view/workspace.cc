@@ -122,6 +122,7 @@ absl::Status Workspace::Load(const Checkpoint& checkpoint,
       prefix_bytes_, "the size of the prefixes on all names"));
   RETURN_IF_ERROR(ExpectMemory(
       checkpoint.tensors.size() * (sizeof(Entry) + prefix.size()), context_));
+  scales_.Load(checkpoint);
   if (entries_.empty()) entries_.reserve(checkpoint.tensors.size());
   for (const NamedTensor& stored : checkpoint.tensors) {
     const Entry& entry = entries_.emplace_back(Entry{
@@ -185,6 +186,7 @@ absl::Status Workspace::Commit() {
 absl::Status Workspace::Transform(Entry& entry,
                                   absl::StatusOr<LazyTensor> outcome) {
   if (!outcome.ok()) return StepFailure(outcome.status(), entry);
+  scales_.NoteChange(entry, *outcome);
   entry.tensor = *std::move(outcome);
   return Account(entry, 1);
 }

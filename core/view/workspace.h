@@ -13,6 +13,7 @@
 #include "core/base/context.h"
 #include "core/tensor/lazy_tensor.h"
 #include "core/tensor/named_tensor.h"
+#include "core/view/scale_watch.h"
 #include "loadstone/v1/view.pb.h"
 
 namespace loadstone::view {
@@ -69,6 +70,9 @@ class Workspace {
   // names change through Stage() and Commit().
   std::vector<Entry>& entries() { return entries_; }
 
+  // Load() and Transform() keep it informed.
+  ScaleWatch& scales() { return scales_; }
+
   // Adds a checkpoint's tensors, which must outlive this, under `prefix`.
   absl::Status Load(const Checkpoint& checkpoint, absl::string_view prefix);
   // NAME_COLLISION if two of the loaded checkpoints gave the same name.
@@ -106,6 +110,7 @@ class Workspace {
   const Context& context_;
   std::vector<Entry> entries_;
   std::vector<Entry> staged_;
+  ScaleWatch scales_;
   std::vector<absl::string_view> former_names_;
   uint64_t prefix_bytes_ = 0;
   uint64_t loaded_text_bytes_ = 0;

@@ -124,6 +124,9 @@ absl::StatusOr<Entry> Join(const std::string& name, const Group& group,
     return joined;
   }
   ASSIGN_OR_RETURN(joined.tensor, JoinTensors(group, step));
+  for (const Member& member : group) {
+    workspace.scales().NoteJoin(*member.entry, *joined.tensor);
+  }
   RETURN_IF_ERROR(workspace.Account(joined, group.size()));
   return joined;
 }

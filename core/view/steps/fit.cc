@@ -97,7 +97,8 @@ bool Accepts(absl::Span<const int64_t> wanted, const Shape& found) {
 }
 
 // Why `entry`, once adapted, cannot be `target`. Empty if it can.
-std::string Objection(const Target& target, const Entry& entry) {
+std::string Objection(const Target& target, const Entry& entry,
+                      const ScaleWatch& scales) {
   if (!entry.tensor.has_value()) {
     return absl::StrCat("it cannot be served: ", entry.unsupported_reason);
   }
@@ -112,7 +113,15 @@ std::string Objection(const Target& target, const Entry& entry) {
   }
   const DataType from = entry.tensor->dtype();
   const DataType to = target.dtype();
-  if (to != DATA_TYPE_UNSPECIFIED && !IsPlainCast(from, to)) {
+  if (to == DATA_TYPE_UNSPECIFIED || to == from) return "";
+  if (const NamedTensor* scale = scales.ScaleOf(entry)) {
+    return absl::StrCat(
+        "it holds quantized codes of ", DataTypeName(from), " where ",
+        DataTypeName(to), " is wanted; ask for the stored type and for ",
+        Quote(scale->name),
+        " too, or dequantize the checkpoint with the library that wrote it");
+  }
+  if (!IsPlainCast(from, to)) {
     return absl::StrCat("it is ", DataTypeName(from), " where ",
                         DataTypeName(to),
                         " is wanted; add a Cast step with `any_kind` first");
@@ -191,7 +200,7 @@ class Fitter {
                                 step_.wanted_as(), workspace_));
     std::string objection =
         slot.owner == &target
-            ? Objection(target, entry)
+            ? Objection(target, entry, workspace_.scales())
             : absl::StrCat("its tensor ", Quote(slot.entry->name),
                            " is taken by the target ",
                            Quote(slot.owner->name()),

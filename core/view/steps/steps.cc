@@ -57,6 +57,7 @@ std::string Label(int index, const v1::Step& step) {
 }  // namespace
 
 absl::Status ApplySteps(const v1::View& view, Workspace& workspace) {
+  ScaleWatch& scales = workspace.scales();
   for (int i = 0; i < view.steps_size(); ++i) {
     RETURN_IF_ERROR(workspace.context().Check());
     const std::string label = Label(i, view.steps(i));
@@ -74,9 +75,15 @@ absl::Status ApplySteps(const v1::View& view, Workspace& workspace) {
       break;
     }
     RETURN_IF_ERROR(Annotate(status, label));
+    for (const std::string& warning : scales.FinishStep(workspace.entries())) {
+      workspace.Warn(warning);
+    }
   }
   workspace.set_label("");
   WarnOfUnadaptedNorms(workspace);
+  for (const std::string& warning : scales.FinishView(workspace.entries())) {
+    workspace.Warn(warning);
+  }
   return absl::OkStatus();
 }
 

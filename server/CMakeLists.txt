@@ -1,5 +1,5 @@
 loadstone_library(server RECURSE GRPC DEPS
-  loadstone_loader loadstone_codegen loadstone_service_proto
+  loadstone_loader loadstone_codegen loadstone_values loadstone_service_proto
   Boost::headers CLI11::CLI11 OpenSSL::SSL
   prometheus-cpp::core spdlog::spdlog ZLIB::ZLIB)
 target_compile_definitions(loadstone_server PUBLIC

@@ -62,6 +62,8 @@ Service::Service(RequestGate& gate, MessageParser& parser, Backend backend)
       METHOD(ReadTensors, kRead, kStream),
       METHOD(ShareTensors, kRead, kShort),
       METHOD(PrefetchModel, kRead, kStream),
+      METHOD(GetStats, kRead, kStream),
+      METHOD(DiffModels, kRead, kStream),
       METHOD(ExportModel, kRead, kStream),
       METHOD(GenerateCode, kRead, kStream),
       METHOD(UploadFile, kWrite, kStream),

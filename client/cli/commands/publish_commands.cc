@@ -59,6 +59,8 @@ class PublishCommand : public Command {
         {PublishedNameArgument(name_), ModelArgument(model_)}, view_);
   }
 
+  bool NeedsLastingServer() const override { return true; }
+
   absl::Status Run(const Session& session) override {
     ASSIGN_OR_RETURN(
         const v1::PublishModelResponse response,
@@ -78,6 +80,8 @@ class PublishedCommand : public Command {
     return {Text("NAME", "", name_,
                  "The name to show, or ORG/ to list the names that start so")};
   }
+
+  bool NeedsLastingServer() const override { return true; }
 
   absl::Status Run(const Session& session) override {
     if (name_.empty() || name_.ends_with('/')) return List(session);
@@ -104,6 +108,8 @@ class PublishedCommand : public Command {
 class UnpublishCommand : public Command {
  public:
   Options DeclareOptions() override { return {PublishedNameArgument(name_)}; }
+
+  bool NeedsLastingServer() const override { return true; }
 
   absl::Status Run(const Session& session) override {
     RETURN_IF_ERROR(session.client.Unpublish(name_, session.call));

@@ -30,6 +30,11 @@ absl::Status ShareTensors(const Backend& backend,
 absl::Status PrefetchModel(const Backend& backend,
                            const v1::PrefetchModelRequest& request, Call& call);
 
+absl::Status GetStats(const Backend& backend,
+                      const v1::GetStatsRequest& request, Call& call);
+absl::Status DiffModels(const Backend& backend,
+                        const v1::DiffModelsRequest& request, Call& call);
+
 absl::Status ExportModel(const Backend& backend,
                          const v1::ExportModelRequest& request, Call& call);
 absl::Status GenerateCode(const Backend& backend,

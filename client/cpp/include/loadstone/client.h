@@ -123,6 +123,14 @@ class Client {
       const CallOptions& call = {},
       std::vector<std::string>* problems = nullptr) const;
 
+  // The server computes these two, so no weights cross the network. Each gives
+  // every message merged into one; see values.proto.
+  absl::StatusOr<v1::GetStatsResponse> GetStats(
+      absl::string_view model, const v1::View& view = {},
+      uint32_t histogram_bins = 0, const CallOptions& call = {}) const;
+  absl::StatusOr<v1::DiffModelsResponse> Diff(
+      const v1::DiffModelsRequest& request, const CallOptions& call = {}) const;
+
   // These give every page in one message.
   absl::StatusOr<v1::GetTreeResponse> GetTree(
       absl::string_view model, const v1::View& view = {},

@@ -12,11 +12,13 @@ from loadstone._files import FileInfo, Files
 from loadstone._local import local
 from loadstone._manifest import Manifest, TensorInfo
 from loadstone._tensors import Tensors
+from loadstone._values import Diff, TensorStats
 from loadstone._view import Target, View
 
 __all__ = [
     "Client",
     "CodegenError",
+    "Diff",
     "FileInfo",
     "Files",
     "GraphError",
@@ -25,6 +27,7 @@ __all__ = [
     "Manifest",
     "Target",
     "TensorInfo",
+    "TensorStats",
     "Tensors",
     "View",
     "WrittenFiles",

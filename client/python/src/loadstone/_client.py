@@ -9,7 +9,7 @@ from typing import Any, Literal, overload
 
 from numpy.typing import NDArray
 
-from loadstone import _answers, _config, _download, _files, _pretrained, _upload
+from loadstone import _answers, _config, _download, _files, _pretrained, _upload, _values
 from loadstone._cluster import Cluster
 from loadstone._credentials import PathLike, Token, tls_credentials
 from loadstone._download import WrittenFiles
@@ -20,8 +20,9 @@ from loadstone._job import Job, Progress
 from loadstone._load import Loader
 from loadstone._manifest import Manifest, make_manifest
 from loadstone._tensors import Framework, Route, Tensors, api_dtype
+from loadstone._values import Diff, TensorStats
 from loadstone._view import View, graph_options
-from loadstone.v1 import codegen_pb2, graph_pb2, published_pb2, tree_pb2, view_pb2
+from loadstone.v1 import codegen_pb2, graph_pb2, published_pb2, tree_pb2, values_pb2, view_pb2
 from loadstone.v1 import model_service_pb2 as api
 
 AnyView = View | view_pb2.View | None
@@ -369,6 +370,58 @@ class Client:
             model=os.fspath(model), options=graph_options(dimensions, disabled_passes)
         )
         return _answers.graph(self._cluster, request, Job(timeout))
+
+    def stats(
+        self,
+        model: PathLike,
+        view: AnyView = None,
+        *,
+        histogram_bins: int = 0,
+        progress: Progress = False,
+        timeout: float | None = None,
+    ) -> dict[str, TensorStats]:
+        """Gives each tensor's statistics. The server computes them, so no weights are sent."""
+        request = values_pb2.GetStatsRequest(
+            model=os.fspath(model), view=_message(view), histogram_bins=histogram_bins
+        )
+        with Job(timeout, progress, "Reading") as job:
+            report = _values.merge_reports(
+                self._cluster, "GetStats", request, values_pb2.GetStatsResponse, job
+            )
+        _warn(report.warnings)
+        return {tensor.name: _values.stats_of(tensor) for tensor in report.tensors}
+
+    def diff(
+        self,
+        a: PathLike,
+        b: PathLike,
+        *,
+        view_a: AnyView = None,
+        view_b: AnyView = None,
+        atol: float = 0,
+        rtol: float = 0,
+        ignore_dtypes: bool = False,
+        progress: Progress = False,
+        timeout: float | None = None,
+    ) -> Diff:
+        """Compares two models on the server, and finds the view that turns `a` into `b`.
+
+        Two values agree if abs(a - b) <= atol + rtol * abs(b). With `ignore_dtypes`, tensors of
+        different types can agree.
+        """
+        request = values_pb2.DiffModelsRequest(
+            a={"model": os.fspath(a), "view": _message(view_a)},
+            b={"model": os.fspath(b), "view": _message(view_b)},
+            absolute_tolerance=atol,
+            relative_tolerance=rtol,
+            ignore_dtypes=ignore_dtypes,
+        )
+        with Job(timeout, progress, "Comparing") as job:
+            report = _values.merge_reports(
+                self._cluster, "DiffModels", request, values_pb2.DiffModelsResponse, job
+            )
+        _warn(report.warnings)
+        return _values.diff_of(report, request.a.view)
 
     def tree(
         self, model: PathLike, view: AnyView = None, *, timeout: float | None = None

@@ -13,13 +13,14 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19loadstone/v1/config.proto\x12\x0cloadstone.v1\"\x8e\x03\n\x0b\x43onfigEntry\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\r\n\x05\x64\x65pth\x18\x03 \x01(\r\x12\x14\n\nnone_value\x18\x04 \x01(\x08H\x00\x12\x14\n\nbool_value\x18\x05 \x01(\x08H\x00\x12\x13\n\tint_value\x18\x06 \x01(\x03H\x00\x12\x17\n\rbig_int_value\x18\x07 \x01(\tH\x00\x12\x15\n\x0b\x66loat_value\x18\x08 \x01(\x01H\x00\x12\x16\n\x0cstring_value\x18\t \x01(\tH\x00\x12\x15\n\x0b\x62ytes_value\x18\n \x01(\x0cH\x00\x12\x38\n\tmap_value\x18\x0b \x01(\x0b\x32#.loadstone.v1.ConfigEntry.ContainerH\x00\x12\x39\n\nlist_value\x18\x0c \x01(\x0b\x32#.loadstone.v1.ConfigEntry.ContainerH\x00\x12\x16\n\x0copaque_value\x18\r \x01(\tH\x00\x1a\x1f\n\tContainer\x12\x12\n\nclass_name\x18\x01 \x01(\tB\x07\n\x05valueb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19loadstone/v1/config.proto\x12\x0cloadstone.v1\"\x8e\x03\n\x0b\x43onfigEntry\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\r\n\x05\x64\x65pth\x18\x03 \x01(\r\x12\x14\n\nnone_value\x18\x04 \x01(\x08H\x00\x12\x14\n\nbool_value\x18\x05 \x01(\x08H\x00\x12\x13\n\tint_value\x18\x06 \x01(\x03H\x00\x12\x17\n\rbig_int_value\x18\x07 \x01(\tH\x00\x12\x15\n\x0b\x66loat_value\x18\x08 \x01(\x01H\x00\x12\x16\n\x0cstring_value\x18\t \x01(\tH\x00\x12\x15\n\x0b\x62ytes_value\x18\n \x01(\x0cH\x00\x12\x38\n\tmap_value\x18\x0b \x01(\x0b\x32#.loadstone.v1.ConfigEntry.ContainerH\x00\x12\x39\n\nlist_value\x18\x0c \x01(\x0b\x32#.loadstone.v1.ConfigEntry.ContainerH\x00\x12\x16\n\x0copaque_value\x18\r \x01(\tH\x00\x1a\x1f\n\tContainer\x12\x12\n\nclass_name\x18\x01 \x01(\tB\x07\n\x05valueBM\n\x0cloadstone.v1B\x0b\x43onfigProtoP\x01Z.loadstone.example/api/loadstone/v1;loadstonev1b\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'loadstone.v1.config_pb2', globals())
 if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
+  DESCRIPTOR._serialized_options = b'\n\014loadstone.v1B\013ConfigProtoP\001Z.loadstone.example/api/loadstone/v1;loadstonev1'
   _CONFIGENTRY._serialized_start=44
   _CONFIGENTRY._serialized_end=442
   _CONFIGENTRY_CONTAINER._serialized_start=402

@@ -13,13 +13,14 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17loadstone/v1/file.proto\x12\x0cloadstone.v1\"\x7f\n\tFileChunk\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0e\n\x06offset\x18\x02 \x01(\x04\x12\x17\n\nsize_bytes\x18\x03 \x01(\x04H\x00\x88\x01\x01\x12\x13\n\x06\x63rc32c\x18\x04 \x01(\x07H\x01\x88\x01\x01\x12\x0c\n\x04\x64\x61ta\x18\x0f \x01(\x0c\x42\r\n\x0b_size_bytesB\t\n\x07_crc32c\",\n\x0c\x46ilePosition\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0e\n\x06offset\x18\x02 \x01(\x04\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17loadstone/v1/file.proto\x12\x0cloadstone.v1\"\x7f\n\tFileChunk\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0e\n\x06offset\x18\x02 \x01(\x04\x12\x17\n\nsize_bytes\x18\x03 \x01(\x04H\x00\x88\x01\x01\x12\x13\n\x06\x63rc32c\x18\x04 \x01(\x07H\x01\x88\x01\x01\x12\x0c\n\x04\x64\x61ta\x18\x0f \x01(\x0c\x42\r\n\x0b_size_bytesB\t\n\x07_crc32c\",\n\x0c\x46ilePosition\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0e\n\x06offset\x18\x02 \x01(\x04\x42K\n\x0cloadstone.v1B\tFileProtoP\x01Z.loadstone.example/api/loadstone/v1;loadstonev1b\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'loadstone.v1.file_pb2', globals())
 if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
+  DESCRIPTOR._serialized_options = b'\n\014loadstone.v1B\tFileProtoP\001Z.loadstone.example/api/loadstone/v1;loadstonev1'
   _FILECHUNK._serialized_start=41
   _FILECHUNK._serialized_end=168
   _FILEPOSITION._serialized_start=170

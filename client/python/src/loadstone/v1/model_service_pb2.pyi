@@ -6,6 +6,7 @@ from loadstone.v1 import graph_pb2 as _graph_pb2
 from loadstone.v1 import published_pb2 as _published_pb2
 from loadstone.v1 import tensor_pb2 as _tensor_pb2
 from loadstone.v1 import tree_pb2 as _tree_pb2
+from loadstone.v1 import values_pb2 as _values_pb2
 from loadstone.v1 import view_pb2 as _view_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper

@@ -14,13 +14,14 @@ _sym_db = _symbol_database.Default()
 from loadstone.v1 import view_pb2 as loadstone_dot_v1_dot_view__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cloadstone/v1/published.proto\x12\x0cloadstone.v1\x1a\x17loadstone/v1/view.proto\"\xc1\x01\n\x0ePublishedModel\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12 \n\x04view\x18\x03 \x01(\x0b\x32\x12.loadstone.v1.View\x12\x11\n\tpublisher\x18\x04 \x01(\t\x12!\n\x19publish_time_unix_seconds\x18\x05 \x01(\x03\x12\x12\n\nsize_bytes\x18\x06 \x01(\x04\x12\x0e\n\x06\x63ommit\x18\x07 \x01(\t\x12\x16\n\x0e\x62ucket_address\x18\x08 \x01(\t\"T\n\x13PublishModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12 \n\x04view\x18\x03 \x01(\x0b\x32\x12.loadstone.v1.View\"Y\n\x14PublishModelResponse\x12/\n\tpublished\x18\x01 \x01(\x0b\x32\x1c.loadstone.v1.PublishedModel\x12\x10\n\x08warnings\x18\x02 \x03(\t\"(\n\x18GetPublishedModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"^\n\x19GetPublishedModelResponse\x12/\n\tpublished\x18\x01 \x01(\x0b\x32\x1c.loadstone.v1.PublishedModel\x12\x10\n\x08warnings\x18\x02 \x03(\t\"%\n\x15UnpublishModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x18\n\x16UnpublishModelResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cloadstone/v1/published.proto\x12\x0cloadstone.v1\x1a\x17loadstone/v1/view.proto\"\xc1\x01\n\x0ePublishedModel\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12 \n\x04view\x18\x03 \x01(\x0b\x32\x12.loadstone.v1.View\x12\x11\n\tpublisher\x18\x04 \x01(\t\x12!\n\x19publish_time_unix_seconds\x18\x05 \x01(\x03\x12\x12\n\nsize_bytes\x18\x06 \x01(\x04\x12\x0e\n\x06\x63ommit\x18\x07 \x01(\t\x12\x16\n\x0e\x62ucket_address\x18\x08 \x01(\t\"T\n\x13PublishModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05model\x18\x02 \x01(\t\x12 \n\x04view\x18\x03 \x01(\x0b\x32\x12.loadstone.v1.View\"Y\n\x14PublishModelResponse\x12/\n\tpublished\x18\x01 \x01(\x0b\x32\x1c.loadstone.v1.PublishedModel\x12\x10\n\x08warnings\x18\x02 \x03(\t\"(\n\x18GetPublishedModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"^\n\x19GetPublishedModelResponse\x12/\n\tpublished\x18\x01 \x01(\x0b\x32\x1c.loadstone.v1.PublishedModel\x12\x10\n\x08warnings\x18\x02 \x03(\t\"%\n\x15UnpublishModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x18\n\x16UnpublishModelResponseBP\n\x0cloadstone.v1B\x0ePublishedProtoP\x01Z.loadstone.example/api/loadstone/v1;loadstonev1b\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'loadstone.v1.published_pb2', globals())
 if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
+  DESCRIPTOR._serialized_options = b'\n\014loadstone.v1B\016PublishedProtoP\001Z.loadstone.example/api/loadstone/v1;loadstonev1'
   _PUBLISHEDMODEL._serialized_start=72
   _PUBLISHEDMODEL._serialized_end=265
   _PUBLISHMODELREQUEST._serialized_start=267

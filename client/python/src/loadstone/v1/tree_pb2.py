@@ -14,13 +14,14 @@ _sym_db = _symbol_database.Default()
 from loadstone.v1 import tensor_pb2 as loadstone_dot_v1_dot_tensor__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17loadstone/v1/tree.proto\x12\x0cloadstone.v1\x1a\x19loadstone/v1/tensor.proto\"\x92\x02\n\x08TreeNode\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05\x64\x65pth\x18\x02 \x01(\r\x12)\n\x04kind\x18\x03 \x01(\x0e\x32\x1b.loadstone.v1.TreeNode.Kind\x12\x17\n\x0fparameter_count\x18\x04 \x01(\x04\x12\x14\n\x0ctensor_count\x18\x05 \x01(\x04\x12(\n\x06tensor\x18\x06 \x01(\x0b\x32\x18.loadstone.v1.TensorInfo\x12\x1a\n\x12unsupported_reason\x18\x07 \x01(\t\"J\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x0c\n\x08KIND_MAP\x10\x01\x12\r\n\tKIND_LIST\x10\x02\x12\x0f\n\x0bKIND_TENSOR\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17loadstone/v1/tree.proto\x12\x0cloadstone.v1\x1a\x19loadstone/v1/tensor.proto\"\x92\x02\n\x08TreeNode\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05\x64\x65pth\x18\x02 \x01(\r\x12)\n\x04kind\x18\x03 \x01(\x0e\x32\x1b.loadstone.v1.TreeNode.Kind\x12\x17\n\x0fparameter_count\x18\x04 \x01(\x04\x12\x14\n\x0ctensor_count\x18\x05 \x01(\x04\x12(\n\x06tensor\x18\x06 \x01(\x0b\x32\x18.loadstone.v1.TensorInfo\x12\x1a\n\x12unsupported_reason\x18\x07 \x01(\t\"J\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x0c\n\x08KIND_MAP\x10\x01\x12\r\n\tKIND_LIST\x10\x02\x12\x0f\n\x0bKIND_TENSOR\x10\x03\x42K\n\x0cloadstone.v1B\tTreeProtoP\x01Z.loadstone.example/api/loadstone/v1;loadstonev1b\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'loadstone.v1.tree_pb2', globals())
 if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
+  DESCRIPTOR._serialized_options = b'\n\014loadstone.v1B\tTreeProtoP\001Z.loadstone.example/api/loadstone/v1;loadstonev1'
   _TREENODE._serialized_start=69
   _TREENODE._serialized_end=343
   _TREENODE_KIND._serialized_start=269

@@ -1,0 +1,1 @@
+loadstone_library(values DEPS loadstone_view)

@@ -194,6 +194,12 @@ Options WithGraphOptions(Options options, v1::View& view) {
   AddGroup(options, "ONNX graph",
            {Editing(view, "--dim", "NAME=N",
                     "Fix a symbolic dimension, such as batch=1", FixDimension),
+            Editing(view, "--free-zero-dims", "",
+                    "Take an input's extent of 0 to mean any extent",
+                    [](v1::View& edited, const std::string&) {
+                      edited.mutable_graph()->set_free_zero_dimensions(true);
+                      return absl::OkStatus();
+                    }),
             Editing(view, "--disable-pass", "NAME", "Leave out a pass",
                     [](v1::View& edited, const std::string& name) {
                       edited.mutable_graph()->add_disabled_passes(name);

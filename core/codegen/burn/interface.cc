@@ -94,7 +94,8 @@ std::string Results(Translator& translator) {
     results.push_back(result.code);
     program.forward.result_types.push_back(RustType(result));
     program.documentation.push_back(
-        "- " + Description(model.output_names[i], model.TypeOf(id)));
+        "- " +
+        Description(model.output_names[i], model.values[id].shown_type()));
   }
   return results.empty() ? "" : Tuple(results);
 }

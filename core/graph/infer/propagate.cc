@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
@@ -68,6 +69,24 @@ void CheckExtents(Site& site, size_t output) {
   }
 }
 
+// Sets what an output's `from_data` and `obscured` inherit from the inputs.
+void TraceSources(const Site& site, Fact& output) {
+  const Node& node = site.node();
+  const bool reads_shape = node.op() == "Shape" || node.op() == "Size";
+  const auto from_data = [](const Expr& extent) {
+    return extent.DependsOn(Origin::kData);
+  };
+  output.from_data = !node.Subgraphs().empty();
+  output.obscured = !node.current;
+  for (size_t i = 0; i < site.input_count(); ++i) {
+    const Fact& input = site.input(i);
+    output.obscured |= input.obscured;
+    output.from_data |=
+        reads_shape ? input.dims && absl::c_any_of(*input.dims, from_data)
+                    : input.from_data;
+  }
+}
+
 // The branch that an If always takes.
 std::optional<GraphId> TakenBranch(Site& site) {
   if (site.node().op() != "If") return std::nullopt;
@@ -85,15 +104,17 @@ std::optional<GraphId> TakenBranch(Site& site) {
 
 class Propagator final : public Sweep {
  public:
+  // With `proven`, the facts of an earlier sweep, this one assumes the claims.
   Propagator(Model& model, Notes* folded, Findings& findings,
-             const Context& context)
+             const Context& context, const std::vector<Fact>* proven = nullptr)
       : model_(model),
         folded_(folded),
         findings_(findings),
         context_(context),
         budget_(ConstantBytes(model)),
         facts_(model.values.size()),
-        swept_(model.graphs.size()) {
+        swept_(model.graphs.size()),
+        proven_(proven) {
     for (const Graph& graph : model.graphs) {
       for (const Node& node : graph.nodes) {
         trial_work_ += kTrialSweeps * WorkOf(node);
@@ -106,20 +127,16 @@ class Propagator final : public Sweep {
       const Value& value = model_.values[id];
       if (value.constant) facts_[id] = Fact::Of(*value.constant);
     }
-    for (const ValueId id : model_.main().inputs) {
-      const Value& value = model_.values[id];
-      if (value.constant) continue;
-      facts_[id] = Fact::Of(value.type);
-      NameExtents(facts_[id]);
-      for (const Dim& dim : value.type.dims.value_or(Dims())) {
-        input_symbols_.emplace(dim.symbol());
-      }
-    }
+    DefineInputs();
     main_outputs_.insert(model_.main().outputs.begin(),
                          model_.main().outputs.end());
     SweepGraph(GraphId::kMain);
     return status_;
   }
+
+  const std::vector<Fact>& facts() const { return facts_; }
+  // Whether a sweep that assumes the file's claims could learn more.
+  bool skipped_claims() const { return skipped_claims_; }
 
   const Model& model() const override { return model_; }
   const Context& context() const override { return context_; }
@@ -132,7 +149,10 @@ class Propagator final : public Sweep {
     const Graph& graph = model_.graph(body);
     ++body_depth_;
     for (size_t i = 0; i < graph.inputs.size(); ++i) {
-      Define(graph.inputs[i], i < inputs.size() ? inputs[i] : Fact());
+      Fact fact = i < inputs.size() ? inputs[i] : Fact();
+      fact.from_data = true;
+      fact.obscured |= i >= inputs.size();
+      Define(graph.inputs[i], std::move(fact));
     }
     SweepGraph(body);
     --body_depth_;
@@ -159,6 +179,46 @@ class Propagator final : public Sweep {
  private:
   bool trying() const { return trial_depth_ > 0; }
   bool folding() const { return folded_ != nullptr && !trying(); }
+
+  bool assumes_claims() const { return proven_ != nullptr; }
+
+  // Runtimes do not check that two axes of one name are equal, and exporters
+  // give one name to axes that differ, so each such axis is its own unknown.
+  void DefineInputs() {
+    for (const ValueId id : model_.main().inputs) {
+      const Type& type = model_.TypeOf(id);
+      const bool wrapped = type.kind == Type::Kind::kOptional;
+      for (const Dim& dim :
+           (wrapped ? *type.element : type).dims.value_or(Dims())) {
+        ++input_symbols_[dim.symbol()];
+      }
+    }
+    for (const ValueId id : model_.main().inputs) {
+      if (model_.values[id].constant) continue;
+      Fact& fact = facts_[id] = Fact::Of(model_.TypeOf(id));
+      fact.from_data = true;
+      SeparateSymbols(fact, /*all=*/false);
+      NameExtents(fact, Origin::kUnknown);
+    }
+  }
+
+  // Makes anonymous the symbols that several axes of the inputs have, or `all`.
+  void SeparateSymbols(Fact& fact, bool all) {
+    if (assumes_claims()) return;
+    if (fact.element) {
+      Fact element = *fact.element;
+      SeparateSymbols(element, all);
+      fact.element = std::make_shared<const Fact>(std::move(element));
+    }
+    if (!fact.dims) return;
+    for (Expr& extent : *fact.dims) {
+      if (!extent.IsSymbol()) continue;
+      if (!all && input_symbols_[extent.Text()] < 2) continue;
+      extent = Expr::Anonymous(++anonymous_count_,
+                               all ? Origin::kUnknown : Origin::kSharedName);
+      skipped_claims_ = true;
+    }
+  }
 
   void SweepGraph(GraphId id) {
     Graph& graph = model_.graph(id);
@@ -205,7 +265,8 @@ class Propagator final : public Sweep {
     if (!site.failed()) rule->apply(site);
     for (size_t i = 0; i < site.output_count(); ++i) CheckExtents(site, i);
     if (site.failed()) {
-      Report(node, site.failure());
+      // What ONNX Runtime's own operators admit is not ours to judge.
+      if (node.current) Report(node, site.failure());
       VisitOpaque(node);
       return false;
     }
@@ -217,7 +278,9 @@ class Propagator final : public Sweep {
       if (node.outputs[i] == kAbsent) continue;
       constant &= outputs[i].constant.has_value();
       CheckRank(node, outputs[i]);
-      Define(node.outputs[i], std::move(outputs[i]));
+      TraceSources(site, outputs[i]);
+      Define(node.outputs[i], std::move(outputs[i]),
+             site.reads_data() ? Origin::kData : Origin::kUnknown);
     }
     if (!constant || !folding()) return false;
     folded_->AddLazily([&] { return "computed " + Describe(model_, node); });
@@ -233,7 +296,10 @@ class Propagator final : public Sweep {
     SweepOtherBodies(node);
     for (const ValueId id : node.outputs) {
       if (id == kAbsent) continue;
-      Define(id, stale_ ? Fact() : Fact::Of(model_.values[id].declared_type));
+      Fact fact = stale_ ? Fact() : Fact::Of(model_.values[id].declared_type);
+      SeparateSymbols(fact, /*all=*/true);
+      fact.obscured = fact.from_data = true;
+      Define(id, std::move(fact));
     }
   }
 
@@ -300,56 +366,93 @@ class Propagator final : public Sweep {
 
   // Replaces each unknown extent with a new anonymous symbol. Later nodes can
   // then tell that two extents are the same, or divide one by the other.
-  void NameExtents(Fact& fact) {
-    if (!fact.dims) return;
+  // Returns which extents those were.
+  std::vector<bool> NameExtents(Fact& fact, Origin origin) {
+    std::vector<bool> is_new;
+    if (!fact.dims) return is_new;
     for (Expr& extent : *fact.dims) {
       extent = extent.AsExtent();
-      if (!extent.known()) extent = Expr::Anonymous(++anonymous_count_);
+      is_new.push_back(!extent.known());
+      if (is_new.back()) extent = Expr::Anonymous(++anonymous_count_, origin);
     }
+    return is_new;
   }
 
-  void Define(ValueId id, Fact fact) {
+  // `origin` is that of the extents that `fact` leaves unknown.
+  void Define(ValueId id, Fact fact, Origin origin = Origin::kUnknown) {
     if (id == kAbsent || model_.values[id].constant) return;
     const Type& declared = model_.values[id].declared_type;
-    const Agreement agreement = Compare(fact, declared);
-    if (agreement != Agreement::kContradictory) {
-      AdoptTypeAndRank(fact, declared);
+    const bool obscured = fact.obscured;
+    const bool from_data = fact.from_data;
+    if (Compare(fact, declared) != Agreement::kContradictory) {
+      AdoptType(fact, declared);
+      AdoptRank(fact, declared, obscured);
     }
-    if (!trying()) Publish(id, fact, agreement);
-    NameExtents(fact);
+    const std::vector<bool> is_new = NameExtents(fact, origin);
+    if (!trying()) Publish(id, fact, is_new, obscured);
+    fact.obscured = obscured && !fact.dims;
+    fact.from_data = from_data;
     facts_[id] = std::move(fact);
   }
 
-  void Publish(ValueId id, const Fact& fact, Agreement agreement) {
+  void AdoptRank(Fact& fact, const Type& declared, bool obscured) {
+    if (fact.kind != declared.kind || fact.dims || !declared.dims) return;
+    if (!obscured && !assumes_claims()) {
+      skipped_claims_ = true;
+      return;
+    }
+    assumed_rank_ |= !obscured;
+    fact.dims.emplace(declared.dims->size());
+  }
+
+  void Publish(ValueId id, const Fact& fact, const std::vector<bool>& is_new,
+               bool obscured) {
     Value& value = model_.values[id];
     const Type& declared = value.declared_type;
-    value.type = ToType(fact);
-    if (fact.elements && IsInteger(fact.dtype)) {
-      value.elements.emplace();
-      for (const Element& element : *fact.elements) {
-        value.elements->push_back(ToDim(element.integer));
-      }
-    }
+    const Type inferred = ToType(fact);
+    const Agreement agreement = Compare(fact, declared);
     if (agreement == Agreement::kContradictory) {
       findings_.warnings.Add(absl::StrCat(
           "value ", Quote(value.original_name), " is declared as ",
           Abbreviate(TypeText(declared), kMaxTypeBytes), " but is ",
-          Abbreviate(TypeText(value.type), kMaxTypeBytes),
+          Abbreviate(TypeText(inferred), kMaxTypeBytes),
           "; the declaration is ignored"));
     }
     stale_ |= agreement != Agreement::kConsistent;
+    Type shown = inferred;
     // A body's declarations often describe just the run that was traced.
-    if (stale_ || body_depth_ > 0 || !fact.dims || !declared.dims) return;
-    // Fill in an unknown extent from the declaration in two cases: this node is
-    // the first to have it, or the declaration gives a symbol to an output of
-    // the model.
-    for (size_t axis = 0; axis < fact.dims->size(); ++axis) {
-      Dim& dim = (*value.type.dims)[axis];
-      const Dim& claim = (*declared.dims)[axis];
-      const bool names_output = claim.is_symbol() && main_outputs_.contains(id);
-      if (dim.is_unknown() && (names_output || !(*fact.dims)[axis].known())) {
-        dim = claim;
+    if (!stale_ && body_depth_ == 0 && fact.dims && declared.dims) {
+      ShowDeclaredExtents(id, *fact.dims, is_new, *shown.dims);
+    }
+    if (assumes_claims()) {
+      Type merged = value.type;
+      MergeClaims(shown, (*proven_)[id], merged);
+      if (assumed_rank_ && main_outputs_.contains(id)) {
+        DropUndeclaredNumbers(value, merged);
       }
+      shown = std::move(merged);
+    } else {
+      value.type = obscured ? shown : inferred;
+    }
+    value.annotated_type.reset();
+    if (!(shown == value.type)) value.annotated_type = std::move(shown);
+  }
+
+  // The file may state an extent that first arises at this value, and may name
+  // one of the model's outputs. But an extent that the data decides, or that
+  // has a formula, is not that of an input.
+  void ShowDeclaredExtents(ValueId id, const Extents& extents,
+                           const std::vector<bool>& is_new, Dims& shown) const {
+    for (size_t axis = 0; axis < extents.size(); ++axis) {
+      const Expr& extent = extents[axis];
+      const Dim& claim = (*model_.values[id].declared_type.dims)[axis];
+      const bool names_output = claim.is_symbol() && main_outputs_.contains(id);
+      if (!shown[axis].is_unknown() || !(is_new[axis] || names_output))
+        continue;
+      const bool refuted =
+          claim.is_symbol() && input_symbols_.contains(claim.symbol()) &&
+          (extent.DependsOn(Origin::kData) || !extent.IsSymbol());
+      if (!refuted) shown[axis] = claim;
     }
   }
 
@@ -386,10 +489,15 @@ class Propagator final : public Sweep {
   // By ValueId and by GraphId.
   std::vector<Fact> facts_;
   std::vector<bool> swept_;
+  const std::vector<Fact>* const proven_;
   // From the outputs of removed Ifs to those of their branches.
   absl::flat_hash_map<ValueId, ValueId> replacements_;
   absl::flat_hash_set<ValueId> main_outputs_;
-  absl::flat_hash_set<std::string> input_symbols_;
+  // How many axes of the inputs have each name.
+  absl::flat_hash_map<std::string, int> input_symbols_;
+  bool skipped_claims_ = false;
+  // Whether some value has a rank that only its declaration vouches for.
+  bool assumed_rank_ = false;
   // Set once a declared type has proved wrong or too specific. The file's
   // declared extents are not trusted after that.
   bool stale_ = false;
@@ -405,7 +513,15 @@ class Propagator final : public Sweep {
 
 absl::Status Propagate(Model& model, Notes* folded, Findings& findings,
                        const Context& context) {
-  return ops::Propagator(model, folded, findings, context).Run();
+  ops::Propagator proof(model, folded, findings, context);
+  RETURN_IF_ERROR(proof.Run());
+  if (!proof.skipped_claims() || findings.errors.count() > 0) {
+    return absl::OkStatus();
+  }
+  // A node that fails only under a claim refutes the claim, not the model.
+  Findings ignored;
+  return ops::Propagator(model, nullptr, ignored, context, &proof.facts())
+      .Run();
 }
 
 }  // namespace loadstone::graph

@@ -8,13 +8,16 @@
 
 namespace loadstone::graph {
 
-// Infers the type of every value in one sweep over the sorted graph and its
-// bodies. Constants and the main graph's inputs have their `type` already; all
-// other values get theirs here, with `declared_type` filling in only what
-// inference leaves unknown. Nothing is inferred of a node that is not
-// `current`.
+// Infers the type of every value of the sorted graph and its bodies. Constants
+// and the main graph's inputs have their `type` already; all other values get
+// theirs here.
 //
-// The sweep keeps a Fact for each value. For each node, the operator's Rule
+// The first sweep starts from facts alone: the inputs' types, ranks and fixed
+// extents. It sets `type`, and trusts `declared_type` only for what an unknown
+// operator gives. If the file's other claims would add something, a second
+// sweep assumes them too, and changes nothing but `annotated_type`.
+//
+// A sweep keeps a Fact for each value. For each node, the operator's Rule
 // (rules/) gets the inputs' facts through a Site, and sets the outputs'. A
 // fact's extents are formulas (Expr), and it also tracks the elements of short
 // tensors, because exporters compute shapes with ordinary nodes:

@@ -31,6 +31,11 @@ inline constexpr ValueId kAbsent = -1;
 enum class GraphId : int32_t { kMain = 0 };
 
 struct Value {
+  // The type to report to a reader. Nothing may be computed from it.
+  const Type& shown_type() const {
+    return annotated_type ? *annotated_type : type;
+  }
+
   // Unique in the model once identifiers are assigned, such as "conv2d1_out1".
   // A constant's is the name of its weight.
   std::string name;
@@ -38,10 +43,10 @@ struct Value {
   std::string original_name;
   // What the file claims, which may be stale.
   Type declared_type;
+  // What holds in every run. Passes, the export and generated code rely on it.
   Type type;
-  // The contents of a small integer tensor that inference could follow, such
-  // as the result of Shape.
-  std::optional<Dims> elements;
+  // `type` with the file's claims filled in, if they add anything.
+  std::optional<Type> annotated_type;
   // A constant has no producer, and every graph of the model may read it.
   std::optional<Constant> constant;
 };
@@ -182,6 +187,8 @@ struct Model {
   std::deque<Graph> graphs{1};
   // The file's names for main().outputs, in step with them.
   std::vector<std::string> output_names;
+  // The ranks that it declares for them, or -1.
+  std::vector<int> output_ranks;
   std::vector<Function> functions;
   // The file's version of each domain.
   std::map<std::string, int> opsets;

@@ -128,7 +128,7 @@ class GraphEmitter {
       v1::Graph::Output& output = *graph().add_outputs();
       output.set_original_name(AsUtf8(model_.output_names[i]));
       output.set_value(value.name);
-      TypeToProto(value.type, *output.mutable_type());
+      TypeToProto(value.shown_type(), *output.mutable_type());
       RETURN_IF_ERROR(Added(output));
     }
     return absl::OkStatus();

@@ -110,7 +110,7 @@ void TypeToProto(const Type& type, v1::ValueType& proto) {
 void ValueToProto(const Value& value, v1::GraphValue& proto) {
   proto.set_name(value.name);
   proto.set_original_name(AsUtf8(value.original_name));
-  TypeToProto(value.type, *proto.mutable_type());
+  TypeToProto(value.shown_type(), *proto.mutable_type());
 }
 
 absl::Status ConstantToProto(const NamedConstant& named, const Context& context,

@@ -33,7 +33,7 @@ absl::Status CheckWrittenSize(Job& job, Notes&) {
       if (id == kAbsent) continue;
       const Value& value = model.values[id];
       bytes += kItemBytes + value.name.size();
-      if (with_type) bytes += WrittenBytes(value.type);
+      if (with_type) bytes += WrittenBytes(value.shown_type());
     }
   };
   for (const GraphId id : GraphsWithin(model)) {

@@ -40,10 +40,10 @@ absl::Status InferTypes(Job& job, Notes& changes) {
     for (const ValueId id : node.outputs) {
       if (id == kAbsent) continue;
       const Value& value = job.model.values[id];
-      if (value.type == value.declared_type) continue;
+      if (value.shown_type() == value.declared_type) continue;
       changes.AddLazily([&] {
         return absl::StrCat(Describe(job.model, node), " gives ",
-                            TypeText(value.type));
+                            TypeText(value.shown_type()));
       });
     }
   });
@@ -52,8 +52,12 @@ absl::Status InferTypes(Job& job, Notes& changes) {
 
 absl::Status KeepDeclaredTypes(Job& job, Notes&) {
   for (Value& value : job.model.values) {
-    if (!value.constant) value.type = value.declared_type;
-    value.elements.reset();
+    if (value.constant) continue;
+    value.annotated_type = value.type = value.declared_type;
+    value.type.dims.reset();
+  }
+  for (const ValueId id : job.result.declared_inputs) {
+    job.model.values[id].type = job.model.values[id].declared_type;
   }
   return absl::OkStatus();
 }

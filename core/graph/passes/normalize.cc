@@ -108,7 +108,9 @@ uint64_t ApproximateBytes(const NormalizedModel& normalized) {
   uint64_t bytes = normalized.data_bytes;
   for (const Value& value : normalized.model.values) {
     bytes += sizeof(Value) + value.name.size() + value.original_name.size() +
-             (value.type.rank() + value.declared_type.rank() + 2) * sizeof(Dim);
+             (value.type.rank() + value.shown_type().rank() +
+              value.declared_type.rank() + 3) *
+                 sizeof(Dim);
   }
   for (const Graph& graph : normalized.model.graphs) {
     bytes += sizeof(Graph) + graph.nodes.capacity() * sizeof(Node);

@@ -38,7 +38,8 @@ absl::Status InlineFunctions(Job& job, Notes& changes);
 // Binds each known operator to its schema and reports where it breaks it.
 absl::Status CheckNodes(Job& job, Notes& changes);
 
-// Gives symbolic dimensions the values that the options ask for.
+// Gives symbolic dimensions the values that the options ask for, and frees
+// or warns of the inputs' extents of 0.
 absl::Status FixDimensions(Job& job, Notes& changes);
 
 // Turns Constant nodes into constant values, as initializers are.

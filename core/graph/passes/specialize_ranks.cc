@@ -48,6 +48,14 @@ void WriteOutWindow(int rank, Node& node) {
   }
 }
 
+// Some converters list the batch and the channels too, which runtimes refuse.
+void TrimOutputShape(int rank, Node& node) {
+  const absl::Span<const int64_t> shape = node.Ints("output_shape");
+  if (std::ssize(shape) != rank + kLeadingAxes) return;
+  node.Set("output_shape",
+           std::vector<int64_t>(shape.begin() + kLeadingAxes, shape.end()));
+}
+
 }  // namespace
 
 absl::Status SpecializeRanks(Job& job, Notes& changes) {
@@ -57,6 +65,7 @@ absl::Status SpecializeRanks(Job& job, Notes& changes) {
     if (rank < 1) return;
     TakeKernelFromWeight(job.model.TypeOf(node.input(1)), rank, node);
     WriteOutWindow(rank, node);
+    TrimOutputShape(rank, node);
     if (rank > kMaxSpecializedRank) return;
     node.spatial_rank = rank;
     changes.Add(absl::StrCat(Describe(job.model, node), " is ", Kind(node)));

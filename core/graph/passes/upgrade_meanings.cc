@@ -167,6 +167,21 @@ void UpgradeResize(Rewrite& rewrite) {
   node.Set("nearest_mode", directions.may_shrink ? "ceil" : "floor");
 }
 
+bool UsesDroppedResizeMode(const Node& node) {
+  return node.domain.empty() && node.op_type == "Resize" &&
+         node.String("coordinate_transformation_mode") ==
+             "tf_half_pixel_for_nn";
+}
+
+// The dropped mode's coordinate is half_pixel's plus 0.5.
+std::optional<absl::string_view> RoundingForHalfPixel(const Node& node) {
+  if (node.String("mode") != "nearest") return std::nullopt;
+  const absl::string_view rounding = node.String("nearest_mode");
+  if (rounding == "floor") return "round_prefer_ceil";
+  if (rounding == "round_prefer_floor") return "ceil";
+  return std::nullopt;
+}
+
 void UpgradeSoftmax(Rewrite& rewrite) {
   Node& node = rewrite.node;
   const int64_t axis = node.Int("axis");

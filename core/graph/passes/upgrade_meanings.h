@@ -3,6 +3,9 @@
 
 // The upgrade rules for operators whose meaning changed, not just its spelling.
 
+#include <optional>
+
+#include "absl/strings/string_view.h"
 #include "core/graph/passes/rewrite.h"
 
 namespace loadstone::graph {
@@ -22,6 +25,13 @@ void UpgradeResize(Rewrite& rewrite);
 void UpgradeSoftmax(Rewrite& rewrite);
 // Before opset 21 there was a scale and a bias per group, not per channel.
 void UpgradeGroupNorm(Rewrite& rewrite);
+
+// Whether `node` is a Resize in the mode tf_half_pixel_for_nn, which only
+// opsets 11 and 12 have.
+bool UsesDroppedResizeMode(const Node& node);
+// The `nearest_mode` with which half_pixel picks the same elements as such a
+// node, if there is one.
+std::optional<absl::string_view> RoundingForHalfPixel(const Node& node);
 
 }  // namespace loadstone::graph
 

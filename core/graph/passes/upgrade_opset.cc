@@ -12,6 +12,7 @@
 #include "core/graph/ir/walk.h"
 #include "core/graph/passes/passes.h"
 #include "core/graph/passes/rewrite.h"
+#include "core/graph/passes/upgrade_meanings.h"
 #include "core/graph/passes/upgrade_rules.h"
 
 namespace loadstone::graph {
@@ -32,14 +33,21 @@ constexpr absl::string_view kRetiredOperators[] = {"Affine",
                                                    "ThresholdedRelu"};
 constexpr int kRetirementOpset = 10;
 
+bool IsRetired(const Node& node) {
+  if (UsesDroppedResizeMode(node)) {
+    return !node.current && !RoundingForHalfPixel(node);
+  }
+  return node.schema == nullptr && node.domain.empty() &&
+         node.opset < kRetirementOpset &&
+         absl::c_linear_search(kRetiredOperators, node.op_type);
+}
+
 // Why the model must keep its opset; empty if it need not.
 std::string Obstacle(const Model& model) {
   if (!model.functions.empty()) return "functions were not inlined";
   std::string obstacle;
   ForEachNode(model, [&](const Node& node) {
-    if (node.schema == nullptr && node.domain.empty() &&
-        node.opset < kRetirementOpset && obstacle.empty() &&
-        absl::c_linear_search(kRetiredOperators, node.op_type)) {
+    if (obstacle.empty() && IsRetired(node)) {
       obstacle =
           absl::StrCat("later opsets cannot run ", Describe(model, node));
     }
@@ -93,6 +101,12 @@ class Upgrader {
     Node& node = rewrite.node;
     // A hint for an optimiser in the first opsets.
     node.Erase("consumed_inputs");
+    if (UsesDroppedResizeMode(node)) {
+      if (const auto rounding = RoundingForHalfPixel(node)) {
+        node.Set("coordinate_transformation_mode", "half_pixel");
+        node.Set("nearest_mode", std::string(*rounding));
+      }
+    }
     if (node.current) {
       const size_t written = node.attributes.size();
       MakeCurrent(node);

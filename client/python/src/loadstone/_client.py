@@ -337,6 +337,7 @@ class Client:
         precision: object = None,
         dimensions: Mapping[str, int] | None = None,
         disabled_passes: Iterable[str] = (),
+        free_zero_dimensions: bool = False,
         overwrite: bool = False,
         progress: Progress = False,
         timeout: float | None = None,
@@ -347,7 +348,7 @@ class Client:
         """
         request = codegen_pb2.GenerateCodeRequest(
             model=os.fspath(model),
-            graph=graph_options(dimensions, disabled_passes),
+            graph=graph_options(dimensions, disabled_passes, free_zero_dimensions),
             target=codegen_pb2.CODE_TARGET_BURN_0_21,
             crate_name=crate_name,
             precision=None if precision is None else api_dtype(precision),
@@ -363,11 +364,13 @@ class Client:
         *,
         dimensions: Mapping[str, int] | None = None,
         disabled_passes: Iterable[str] = (),
+        free_zero_dimensions: bool = False,
         timeout: float | None = None,
     ) -> graph_pb2.Graph:
         """Gives an ONNX model's normalised graph. View().graph(...) gives the weights it names."""
         request = graph_pb2.GetGraphRequest(
-            model=os.fspath(model), options=graph_options(dimensions, disabled_passes)
+            model=os.fspath(model),
+            options=graph_options(dimensions, disabled_passes, free_zero_dimensions),
         )
         return _answers.graph(self._cluster, request, Job(timeout))
 

@@ -24,10 +24,14 @@ def _enum(prefix: str, name: str | None) -> str | None:
 
 
 def graph_options(
-    dimensions: Mapping[str, int] | None, disabled_passes: str | Iterable[str]
+    dimensions: Mapping[str, int] | None,
+    disabled_passes: str | Iterable[str],
+    free_zero_dimensions: bool,
 ) -> view_pb2.GraphOptions:
     return view_pb2.GraphOptions(
-        dimensions=dict(dimensions or {}), disabled_passes=_many(disabled_passes)
+        dimensions=dict(dimensions or {}),
+        disabled_passes=_many(disabled_passes),
+        free_zero_dimensions=free_zero_dimensions,
     )
 
 
@@ -107,11 +111,17 @@ class View:
         return view
 
     def graph(
-        self, dimensions: Mapping[str, int] | None = None, disabled_passes: Iterable[str] = ()
+        self,
+        dimensions: Mapping[str, int] | None = None,
+        disabled_passes: Iterable[str] = (),
+        *,
+        free_zero_dimensions: bool = False,
     ) -> "View":
         """Starts from the weights of an ONNX model's normalised graph, not the stored ones."""
         view = View.from_message(self._message)
-        view._message.graph.CopyFrom(graph_options(dimensions, disabled_passes))
+        view._message.graph.CopyFrom(
+            graph_options(dimensions, disabled_passes, free_zero_dimensions)
+        )
         view._message.graph.SetInParent()
         return view
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -122,6 +123,16 @@ std::vector<int> AxesInput(Emitter& e, int input, int count, int rank) {
   return AxisRange(0, std::min(count, rank));
 }
 
+// ONNX Runtime runs such a slice to the front, and by the specification it is
+// empty. Where only the run can tell, ops::slice panics.
+bool HasDisputedEnd(Emitter& e, int i) {
+  const Elements* ends = e.Known(2);
+  const Elements* steps = e.Known(4);
+  return ends && steps && steps->ints[i] < 0 &&
+         (ends->ints[i] == std::numeric_limits<int32_t>::max() ||
+          ends->ints[i] == std::numeric_limits<int64_t>::max());
+}
+
 void Slice(Emitter& e) {
   Term x = e.Tensor(0);
   const Term starts = e.Numbers(1, DATA_TYPE_I64);
@@ -136,6 +147,9 @@ void Slice(Emitter& e) {
       ends.dims[0] == count && axes.size() == count && steps.dims[0] == count,
       "starts, ends, axes and steps differ in length");
   for (int i = 0; i < count; ++i) {
+    REQUIRE(e, !HasDisputedEnd(e, i),
+            "runtimes disagree on a backward slice that ends at INT32_MAX or "
+            "INT64_MAX; to reach the front, end it at INT64_MIN");
     x = x.Then("ops::slice($0, $1, $2, $3, $4)", axes[i], starts.items[i],
                ends.items[i], steps.items[i]);
   }

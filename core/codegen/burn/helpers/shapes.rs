@@ -100,6 +100,10 @@ pub fn slice<B: Backend, const D: usize, K: BasicOps<B>>(
     if length == 0 {
         return x;
     }
+    assert!(
+        step > 0 || (end != i64::MAX && end != i64::from(i32::MAX)),
+        "runtimes disagree on a backward slice that ends at {end}"
+    );
     let [start, end] = [start, end].map(|bound| if bound < 0 { bound + length } else { bound });
     let (low, high) = match step > 0 {
         true => (start.clamp(0, length), end.clamp(0, length)),

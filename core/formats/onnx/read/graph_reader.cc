@@ -112,6 +112,7 @@ void GraphReader::ReadMainGraph(absl::Span<const Extent> parts) {
   for (const Extent part : parts) ReadGraphFields(part, scope);
   for (const ValueInfo& output : scope.outputs) {
     model_.output_names.push_back(output.name);
+    model_.output_ranks.push_back(output.type.rank());
   }
   Finish(scope);
 }

@@ -1,11 +1,14 @@
 #include "core/formats/onnx/write/graph_writer.h"
 
 #include <initializer_list>
+#include <limits>
 #include <utility>
 #include <variant>
 
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "core/formats/onnx/write/checker_quirks.h"
 #include "core/formats/onnx/write/export_opsets.h"
 #include "core/graph/ir/schema.h"
 #include "core/graph/ir/walk.h"
@@ -15,6 +18,7 @@ namespace loadstone::onnx {
 namespace {
 
 using graph::Attribute;
+using graph::Dim;
 using graph::Graph;
 using graph::GraphId;
 using graph::kAbsent;
@@ -80,14 +84,19 @@ GraphWriter::GraphWriter(const graph::Model& model, int opset,
     : model_(model),
       opset_(opset),
       tensors_(tensors),
+      uses_(graph::CountUses(model)),
       names_(model.values.size()) {
   for (const ValueId id : model.main().inputs) {
     names_[id] = taken_.Claim(model.values[id].original_name);
   }
   for (size_t i = 0; i < model.output_names.size(); ++i) {
     taken_.Claim(model.output_names[i]);
-    std::string& name = names_[model.main().outputs[i]];
-    if (name.empty()) name = model.output_names[i];
+    const ValueId id = model.main().outputs[i];
+    // The rank that an output must declare would reach the value's other
+    // readers. If it is only a claim, an Identity keeps it from them.
+    const graph::Type& type = model.TypeOf(id);
+    if (type.is_tensor() && !type.dims && uses_[id] > 1) continue;
+    if (names_[id].empty()) names_[id] = model.output_names[i];
   }
 }
 
@@ -113,11 +122,29 @@ Message GraphWriter::WriteMainGraph() {
   }
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
     message.AddMessage(GraphField::kOutput,
-                       WriteValueInfo(model_.output_names[i],
-                                      model_.TypeOf(graph.outputs[i])));
+                       WriteValueInfo(model_.output_names[i], OutputType(i)));
   }
   AddValueInfos(graph, message);
   return message;
+}
+
+// The checker demands a rank, so a claimed one must do if none is proven.
+// Runtimes share buffers between values whose symbols match, so claimed symbols
+// go only on a value that no node reads. Claimed numbers are never written.
+graph::Type GraphWriter::OutputType(size_t index) const {
+  const ValueId id = model_.main().outputs[index];
+  const graph::Type& shown = model_.values[id].shown_type();
+  graph::Type type = model_.TypeOf(id);
+  if (!type.is_tensor()) return type;
+  const int rank = shown.dims ? shown.rank() : model_.output_ranks[index];
+  if (!type.dims && rank >= 0) type.dims.emplace(rank);
+  if (!shown.dims || uses_[id] > 1) return type;
+  for (int axis = 0; axis < rank; ++axis) {
+    Dim& dim = (*type.dims)[axis];
+    const Dim& claim = (*shown.dims)[axis];
+    if (dim.is_unknown() && claim.is_symbol()) dim = claim;
+  }
+  return type;
 }
 
 Message GraphWriter::WriteSubgraph(GraphId id) {
@@ -236,6 +263,10 @@ void GraphWriter::AddNodes(const Graph& graph, int number, Message& message) {
   for (const Node& node : graph.nodes) {
     if (node.op() == "Linear") {
       AddLinear(node, number, message);
+    } else if (CheckerOvercounts(model_, node, opset_)) {
+      AddTrimmedPool(node, number, message);
+    } else if (const auto padded = WithExplicitPads(node)) {
+      message.AddMessage(number, WriteNode(*padded));
     } else {
       message.AddMessage(number, WriteNode(node));
     }
@@ -265,6 +296,38 @@ void GraphWriter::AddLinear(const Node& node, int number, Message& message) {
                                        node_names_.Claim(name + "_add")));
   message.AddMessage(GraphField::kValueInfo,
                      WriteValueInfo(product, model_.TypeOf(node.outputs[0])));
+}
+
+// The Slice changes nothing at run time, but corrects the checker's shape.
+void GraphWriter::AddTrimmedPool(const Node& node, int number,
+                                 Message& message) {
+  std::vector<int64_t> ends;
+  for (const Dim& dim : *model_.TypeOf(node.outputs[0]).dims) {
+    ends.push_back(dim.is_number() ? dim.number()
+                                   : std::numeric_limits<int64_t>::max());
+  }
+  const auto add_list = [&](absl::string_view role,
+                            absl::Span<const int64_t> values) {
+    std::string name = taken_.Claim(absl::StrCat(node.name, "_", role));
+    message.AddMessage(GraphField::kInitializer,
+                       tensors_.Write(name, graph::Constant::Ints(values)));
+    return name;
+  };
+  const std::string from =
+      add_list("starts", std::vector<int64_t>(ends.size()));
+  const std::string to = add_list("ends", ends);
+  Message slices;
+  std::vector<std::pair<ValueId, std::string>> trimmed;
+  for (const ValueId id : node.outputs) {
+    if (id == kAbsent) continue;
+    const std::string name = NameOf(id);
+    names_[id] = taken_.Claim(name + "_untrimmed");
+    slices.AddMessage(number, PlainNode("Slice", {names_[id], from, to}, name));
+    trimmed.emplace_back(id, name);
+  }
+  message.AddMessage(number, WriteNode(node));
+  message.Append(slices);
+  for (auto& [id, name] : trimmed) names_[id] = std::move(name);
 }
 
 void GraphWriter::AddValueInfos(const Graph& graph, Message& message) {

@@ -28,10 +28,12 @@ class GraphWriter {
 
  private:
   const std::string& NameOf(graph::ValueId id);
+  graph::Type OutputType(size_t index) const;
   void PlaceConstants(graph::GraphId root);
   void AddInitializers(graph::GraphId id, Message& message);
   void AddNodes(const graph::Graph& graph, int number, Message& message);
   void AddLinear(const graph::Node& node, int number, Message& message);
+  void AddTrimmedPool(const graph::Node& node, int number, Message& message);
   void AddValueInfos(const graph::Graph& graph, Message& message);
   Message WriteNode(const graph::Node& node);
   Message WriteSubgraph(graph::GraphId id);
@@ -40,6 +42,7 @@ class GraphWriter {
   const graph::Model& model_;
   const int opset_;
   TensorWriter& tensors_;
+  const std::vector<int> uses_;
   // By id. Empty until the value is first written.
   std::vector<std::string> names_;
   // The constants that each graph declares.

@@ -4,7 +4,6 @@
 #include <utility>
 
 namespace loadstone::graph::ops {
-namespace {
 
 void AdoptType(Fact& fact, const Type& declared) {
   if (fact.kind == Type::Kind::kUnknown) {
@@ -19,8 +18,6 @@ void AdoptType(Fact& fact, const Type& declared) {
     fact.element = std::make_shared<const Fact>(std::move(element));
   }
 }
-
-}  // namespace
 
 Agreement Compare(const Fact& inferred, const Type& declared) {
   if (inferred.kind == Type::Kind::kUnknown ||
@@ -44,15 +41,43 @@ Agreement Compare(const Fact& inferred, const Type& declared) {
     const Dim& claim = (*declared.dims)[axis];
     if (!claim.is_number() || extent.Is(claim.number())) continue;
     if (extent.number()) return Agreement::kContradictory;
-    if (extent.Name()) agreement = Agreement::kTooSpecific;
+    if (extent.Name() || extent.DependsOn(Origin::kSharedName) ||
+        extent.DependsOn(Origin::kData)) {
+      agreement = Agreement::kTooSpecific;
+    }
   }
   return agreement;
 }
 
-void AdoptTypeAndRank(Fact& fact, const Type& declared) {
-  AdoptType(fact, declared);
-  if (fact.kind == declared.kind && !fact.dims && declared.dims) {
-    fact.dims.emplace(declared.dims->size());
+void MergeClaims(const Type& claimed, const Fact& proven, Type& shown) {
+  if (claimed.kind != shown.kind) return;
+  if (claimed.element) shown.element = claimed.element;
+  if (!claimed.dims) return;
+  if (!proven.dims) shown.dims = claimed.dims;
+  if (!proven.dims || proven.dims->size() != claimed.dims->size()) return;
+  for (size_t axis = 0; axis < proven.dims->size(); ++axis) {
+    const Expr& extent = (*proven.dims)[axis];
+    const Dim& claim = (*claimed.dims)[axis];
+    // A graph that subtracts two axes of one name expects them to differ.
+    const bool varies = extent.DependsOn(Origin::kData) || extent.Subtracts();
+    if (extent.number() || claim.is_unknown() ||
+        (claim.is_number() && varies)) {
+      continue;
+    }
+    (*shown.dims)[axis] = claim;
+  }
+}
+
+void DropUndeclaredNumbers(const Value& value, Type& shown) {
+  for (int axis = 0; axis < shown.rank(); ++axis) {
+    Dim& dim = (*shown.dims)[axis];
+    const auto vouches = [&](const Type& type) {
+      return type.rank() == shown.rank() && (*type.dims)[axis] == dim;
+    };
+    if (dim.is_number() && !vouches(value.type) &&
+        !vouches(value.declared_type)) {
+      dim = Dim();
+    }
   }
 }
 

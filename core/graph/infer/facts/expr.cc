@@ -184,11 +184,12 @@ Expr Expr::Symbol(absl::string_view name) {
                    .name = std::string(name)});
 }
 
-Expr Expr::Anonymous(int64_t id) {
+Expr Expr::Anonymous(int64_t id, Origin origin) {
   return FromAtom({.kind = Atom::Kind::kSymbol,
                    .text = absl::StrCat("?", id),
                    .bounds = kExtentBounds,
-                   .anonymous = true});
+                   .anonymous = true,
+                   .origin = origin});
 }
 
 Expr Expr::Overflow() {
@@ -229,6 +230,24 @@ std::optional<std::string> Expr::Name() const {
 bool Expr::IsSymbol() const {
   const Atom* atom = formula_ ? formula_->polynomial.AsAtom() : nullptr;
   return atom != nullptr && atom->kind == Atom::Kind::kSymbol;
+}
+
+bool Expr::DependsOn(Origin origin) const {
+  const auto matches = [&](const AtomPtr& atom) {
+    return atom->kind == Atom::Kind::kSymbol && atom->anonymous &&
+           atom->origin == origin;
+  };
+  return formula_ &&
+         formula_->polynomial.AnyTerm([&](const Polynomial::Term& term) {
+           return absl::c_any_of(term.factors, matches);
+         });
+}
+
+bool Expr::Subtracts() const {
+  return formula_ &&
+         formula_->polynomial.AnyTerm([](const Polynomial::Term& term) {
+           return term.coefficient < 0 && !term.factors.empty();
+         });
 }
 
 std::string Expr::Text() const {

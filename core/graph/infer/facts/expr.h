@@ -31,7 +31,7 @@ class Expr {
   // An extent that the model names.
   static Expr Symbol(absl::string_view name);
   // An extent without a name, equal only to those with the same `id`.
-  static Expr Anonymous(int64_t id);
+  static Expr Anonymous(int64_t id, Origin origin = Origin::kUnknown);
   // Unknown because an int64 cannot hold it. Sums, products and quotients of
   // it overflow too.
   static Expr Overflow();
@@ -55,6 +55,10 @@ class Expr {
   // a formula in anonymous extents.
   std::optional<std::string> Name() const;
   bool IsSymbol() const;
+  // Whether it is a formula in an anonymous extent of this origin.
+  bool DependsOn(Origin origin) const;
+  // Whether it is a formula that subtracts an extent.
+  bool Subtracts() const;
   // For messages: the number, the name or "?".
   std::string Text() const;
 

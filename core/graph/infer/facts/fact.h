@@ -55,6 +55,12 @@ struct Fact {
   int lazy_depth = 0;
   // The elements of a short tensor. Some may be symbolic or unknown.
   ElementsPtr elements;
+
+  // Whether its contents depend on those of the model's inputs, rather than
+  // on their shapes alone. The sweep sets this and the next, not the rules.
+  bool from_data = false;
+  // Whether an unknown operator is the reason that its rank is unknown.
+  bool obscured = false;
 };
 
 // What is true of a value that may be either `a` or `b`, contents aside. F32[2,

@@ -154,6 +154,15 @@ bool Polynomial::IsAnonymous() const {
   });
 }
 
+bool Polynomial::AnyTerm(absl::FunctionRef<bool(const Term&)> test) const {
+  const auto in_operands = [&](const AtomPtr& atom) {
+    return atom->left.AnyTerm(test) || atom->right.AnyTerm(test);
+  };
+  return absl::c_any_of(terms_, [&](const Term& term) {
+    return test(term) || absl::c_any_of(term.factors, in_operands);
+  });
+}
+
 std::string Polynomial::Text() const {
   if (terms_.empty()) return "0";
   std::string text;

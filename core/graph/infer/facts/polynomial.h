@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
+
 namespace loadstone::graph::ops {
 
 // Inclusive bounds. The least and greatest int64 stand for no bound.
@@ -18,6 +20,16 @@ struct Interval {
 Interval operator+(Interval a, Interval b);
 Interval operator*(Interval a, Interval b);
 Interval Intersect(Interval a, Interval b);
+
+// Why an extent has no name.
+enum class Origin {
+  // The model gives none, or inference cannot follow it.
+  kUnknown,
+  // It is a free axis of an input, and other axes have the same name.
+  kSharedName,
+  // The contents of an input decide it, as they do NonZero's count.
+  kData,
+};
 
 struct Atom;
 using AtomPtr = std::shared_ptr<const Atom>;
@@ -47,6 +59,8 @@ class Polynomial {
   int64_t Content() const;
   Interval Bounds() const;
   bool IsAnonymous() const;
+  // Whether `test` holds of a term, here or in the operands of an atom.
+  bool AnyTerm(absl::FunctionRef<bool(const Term&)> test) const;
   // Such as "2*batch*length+1".
   std::string Text() const;
 
@@ -71,6 +85,8 @@ struct Atom {
   Interval bounds;
   // Whether it depends on an extent that the model has no name for.
   bool anonymous = false;
+  // Of an anonymous symbol.
+  Origin origin = Origin::kUnknown;
   // A symbol's name as the model spells it.
   std::string name;
   // A function's operands.

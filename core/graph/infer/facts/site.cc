@@ -55,6 +55,7 @@ DataType Site::SharedType(size_t first, size_t last) {
 ElementsPtr Site::Contents(size_t i) {
   if (!Has(i)) return nullptr;
   Fact& fact = sweep_.FactOf(node_.inputs[i]);
+  reads_data_ |= fact.from_data;
   if (fact.elements) return fact.elements;
   if (!fact.dims || !IsComputable(fact.dtype)) return nullptr;
   const std::optional<Shape> shape = ToShape(*fact.dims);

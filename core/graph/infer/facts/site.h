@@ -99,6 +99,12 @@ class Site {
   // `whole` / `parts`, which must leave no remainder. `what` names `whole`.
   Expr Share(const Expr& whole, const Expr& parts, absl::string_view what);
 
+  // Whether the rule has asked for contents that depend on the model's data.
+  // If so, the extents that it leaves unknown are taken to depend on them too.
+  bool reads_data() const { return reads_data_; }
+  // Says the same of an operator such as NonZero, whose rule asks for none.
+  void SizeByData() { reads_data_ = true; }
+
   size_t output_count() const { return outputs_.size(); }
   // Writes to an output that the node lacks are dropped.
   Fact& output(size_t i = 0) {
@@ -120,6 +126,7 @@ class Site {
   std::vector<Fact> outputs_;
   Fact spare_;
   std::string failure_;
+  bool reads_data_ = false;
 };
 
 // 0, 1, ..., rank - 1.

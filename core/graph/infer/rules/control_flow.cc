@@ -38,6 +38,7 @@ void If(Site& site) {
   const auto then_branch = Body(site, "then_branch", 0, site.output_count());
   const auto else_branch = Body(site, "else_branch", 0, site.output_count());
   if (!then_branch || !else_branch) return;
+  site.SizeByData();
   const Facts first = site.sweep().InferBody(*then_branch, {});
   const Facts second = site.sweep().InferBody(*else_branch, {});
   for (size_t i = 0; i < site.output_count(); ++i) {
@@ -133,6 +134,7 @@ void Loop(Site& site) {
   }
   const auto body = Body(site, "body", count + 2, site.output_count() + 1);
   if (!body) return;
+  site.SizeByData();
   Facts inputs = {Counter(site, *body, 0, DATA_TYPE_I64),
                   Counter(site, *body, 1, DATA_TYPE_BOOL)};
   for (size_t i = 0; i < count; ++i) inputs.push_back(site.input(i + 2));

@@ -174,10 +174,12 @@ void MaxRoiPool(Site& site) {
 }
 
 void NonMaxSuppression(Site& site) {
+  site.SizeByData();
   site.output() = Fact::Tensor(DATA_TYPE_I64, Extents{Expr(), 3});
 }
 
 void ImageDecoder(Site& site) {
+  site.SizeByData();
   const bool gray = site.node().String("pixel_format") == "Grayscale";
   site.output() =
       Fact::Tensor(DATA_TYPE_U8, Extents{Expr(), Expr(), gray ? 1 : 3});

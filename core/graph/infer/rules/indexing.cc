@@ -96,6 +96,7 @@ void GatherND(Site& site) {
 }
 
 void Compress(Site& site) {
+  site.SizeByData();
   Expr count;
   if (const std::optional<Extents> condition = site.Integers(1)) {
     count = Sum(*condition);
@@ -118,6 +119,7 @@ void Compress(Site& site) {
 }
 
 void NonZero(Site& site) {
+  site.SizeByData();
   const Extents* dims = site.dims(0);
   // Runtimes disagree on whether a scalar has one coordinate or none.
   const Expr rank = dims && !dims->empty() ? Expr(std::ssize(*dims)) : Expr();
@@ -160,6 +162,7 @@ void TopK(Site& site) {
 }
 
 void Unique(Site& site) {
+  site.SizeByData();
   for (size_t i = 1; i < site.output_count(); ++i) {
     site.output(i) = Fact::Tensor(DATA_TYPE_I64, Extents(1));
   }

@@ -7,6 +7,7 @@ namespace loadstone::graph::ops {
 namespace {
 
 void StringNormalizer(Site& site) {
+  site.SizeByData();
   const Extents* dims = site.AtLeast(0, 1);
   if (dims == nullptr) return;
   Expr& count = site.output().dims.emplace(*dims).back();
@@ -15,6 +16,7 @@ void StringNormalizer(Site& site) {
 }
 
 void StringSplit(Site& site) {
+  site.SizeByData();
   site.output(1) = Fact::Tensor(DATA_TYPE_I64, site.input(0).dims);
   if (const Extents* dims = site.dims(0)) {
     site.output(0).dims.emplace(*dims).emplace_back();

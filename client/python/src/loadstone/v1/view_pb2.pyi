@@ -126,7 +126,7 @@ class FitReport(_message.Message):
     def __init__(self, fits: bool = ..., applied: _Optional[_Iterable[str]] = ..., missing: _Optional[_Iterable[_Union[FitReport.Missing, _Mapping]]] = ..., unused: _Optional[_Iterable[str]] = ..., mismatched: _Optional[_Iterable[_Union[FitReport.Mismatch, _Mapping]]] = ...) -> None: ...
 
 class GraphOptions(_message.Message):
-    __slots__ = ["dimensions", "disabled_passes"]
+    __slots__ = ["dimensions", "disabled_passes", "free_zero_dimensions"]
     class DimensionsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -136,9 +136,11 @@ class GraphOptions(_message.Message):
         def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
     DIMENSIONS_FIELD_NUMBER: _ClassVar[int]
     DISABLED_PASSES_FIELD_NUMBER: _ClassVar[int]
+    FREE_ZERO_DIMENSIONS_FIELD_NUMBER: _ClassVar[int]
     dimensions: _containers.ScalarMap[str, int]
     disabled_passes: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, dimensions: _Optional[_Mapping[str, int]] = ..., disabled_passes: _Optional[_Iterable[str]] = ...) -> None: ...
+    free_zero_dimensions: bool
+    def __init__(self, dimensions: _Optional[_Mapping[str, int]] = ..., disabled_passes: _Optional[_Iterable[str]] = ..., free_zero_dimensions: bool = ...) -> None: ...
 
 class Permute(_message.Message):
     __slots__ = ["axes", "pattern"]

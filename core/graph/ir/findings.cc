@@ -43,7 +43,7 @@ std::vector<std::string> Notes::Lines() const {
   return lines;
 }
 
-absl::Status Findings::ToStatus() const {
+absl::Status Findings::ToStatus(absl::string_view remedy) const {
   if (errors.count() == 0) return absl::OkStatus();
   std::string list;
   uint64_t listed = 0;
@@ -54,10 +54,9 @@ absl::Status Findings::ToStatus() const {
   if (listed < errors.count()) {
     absl::StrAppend(&list, "; and ", errors.count() - listed, " more");
   }
-  absl::Status status =
-      Error(reason::kGraphInvalid, "the graph has ", errors.count(),
-            errors.count() == 1 ? " problem: " : " problems: ", list,
-            ". Repair the model or export it again");
+  absl::Status status = Error(
+      reason::kGraphInvalid, "the graph has ", errors.count(),
+      errors.count() == 1 ? " problem: " : " problems: ", list, ". ", remedy);
   status.SetPayload(kProblemsPayload,
                     absl::Cord(absl::StrJoin(errors.Lines(), "\n")));
   return status;

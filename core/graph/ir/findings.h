@@ -7,6 +7,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "absl/strings/string_view.h"
 
 namespace loadstone::graph {
 
@@ -32,7 +33,8 @@ class Notes {
 // Each entry names its node; see Describe().
 struct Findings {
   // GRAPH_INVALID with as many errors as fit in a status, if there are any.
-  absl::Status ToStatus() const;
+  absl::Status ToStatus(
+      absl::string_view remedy = "Repair the model or export it again") const;
 
   // The model cannot run.
   Notes errors;

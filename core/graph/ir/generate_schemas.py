@@ -25,6 +25,9 @@ KIND_LETTERS = {
     Kind.FLOATS: "F",
     Kind.STRINGS: "S",
 }
+# ONNX added these to Attention-25 after publishing it. Their defaults are not written into the IR,
+# whose readers may not know them.
+UNWRITTEN_DEFAULTS = {"left_window_size", "right_window_size"}
 
 
 def slot(parameter: OpSchema.FormalParameter) -> str:
@@ -47,7 +50,7 @@ def attribute(spec: OpSchema.Attribute) -> str:
     text = f"{spec.name}:{KIND_LETTERS[spec.type]}"
     if spec.required:
         return text + "!"
-    if not spec.default_value.type:
+    if not spec.default_value.type or spec.name in UNWRITTEN_DEFAULTS:
         return text
     value = onnx.helper.get_attribute_value(spec.default_value)
     values = value if isinstance(value, list) else [value]

@@ -20,8 +20,10 @@
 
 namespace loadstone::graph {
 
-// The opset whose meaning a current node has.
+// Older nodes are upgraded to the meaning and spelling of this opset. Newer
+// ones keep their own, up to the newest that is known.
 inline constexpr int kTargetOpset = 27;
+inline constexpr int kNewestOpset = 29;
 
 // An index into Model::values, or kAbsent for an omitted optional slot.
 using ValueId = int32_t;
@@ -77,6 +79,11 @@ struct Node {
     return current && domain.empty() ? absl::string_view(op_type) : "";
   }
 
+  // The version of `domain` whose meaning it has.
+  int effective_opset() const {
+    return op().empty() || opset > kTargetOpset ? opset : kTargetOpset;
+  }
+
   // kAbsent past the end too.
   ValueId input(size_t i) const {
     return i < inputs.size() ? inputs[i] : kAbsent;
@@ -126,8 +133,8 @@ struct Node {
   int spatial_rank = 0;
   // The version of `domain` that it was written for.
   int opset = kTargetOpset;
-  // Whether the node is "current": a known operator, written as in the newest
-  // opset of its domain, and checked against its schema. Counts of inputs and
+  // Whether the node is "current": a known operator, written as in kTargetOpset
+  // or a later opset, and checked against its schema. Counts of inputs and
   // outputs are in range, required slots and attributes are present, and
   // attributes are of the right kind. Their values, and the types of inputs,
   // may still be anything.

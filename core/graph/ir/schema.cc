@@ -152,7 +152,7 @@ const Schema* FindSchema(absl::string_view domain, absl::string_view op_type,
 }
 
 int NewestOpset(absl::string_view domain) {
-  if (domain.empty()) return kTargetOpset;
+  if (domain.empty()) return kNewestOpset;
   if (domain == "ai.onnx.ml") return kNewestMlOpset;
   return domain == "ai.onnx.preview" || domain == "ai.onnx.preview.training"
              ? 1

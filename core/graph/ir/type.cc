@@ -22,6 +22,7 @@ constexpr std::array kOnnxTypes = {
     DATA_TYPE_F8_E4M3FNUZ, DATA_TYPE_F8_E5M2, DATA_TYPE_F8_E5M2FNUZ,
     DATA_TYPE_U4,          DATA_TYPE_I4,      DATA_TYPE_F4,
     DATA_TYPE_F8_E8M0,     DATA_TYPE_U2,      DATA_TYPE_I2,
+    DATA_TYPE_F6_E2M3,     DATA_TYPE_F6_E3M2,
 };
 
 Type Container(Type::Kind kind, DataType key, Type element) {

@@ -147,7 +147,7 @@ void NodeToProto(const Model& model, const Node& node,
   proto.set_kind(AsUtf8(Kind(node)));
   proto.set_op_type(AsUtf8(node.op_type));
   proto.set_domain(AsUtf8(node.domain));
-  proto.set_opset(node.op().empty() ? node.opset : kTargetOpset);
+  proto.set_opset(node.effective_opset());
   proto.set_unknown(!node.current && node.schema == nullptr);
   for (const ValueId id : node.inputs) {
     v1::GraphNode::Input& input = *proto.add_inputs();

@@ -1,3 +1,4 @@
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -123,18 +124,27 @@ class NodeChecker {
 }  // namespace
 
 absl::Status CheckNodes(Job& job, Notes&) {
-  bool reported_opset = false;
+  std::optional<int> unknown_opset;
   ForEachNode(job.model, [&](Node& node) {
-    const bool known_opset = node.opset >= 1 && node.opset <= kTargetOpset;
-    if (node.domain.empty() && !known_opset && !reported_opset) {
-      reported_opset = true;
-      job.findings.errors.Add(absl::StrCat("it uses opset ", node.opset,
-                                           ", and only opsets 1 to ",
-                                           kTargetOpset, " are known"));
+    if (node.domain.empty() && (node.opset < 1 || node.opset > kNewestOpset)) {
+      unknown_opset = node.opset;
     }
     NodeChecker(job, node).Run();
   });
-  return absl::OkStatus();
+  if (!unknown_opset) return absl::OkStatus();
+  const std::string problem =
+      absl::StrCat("it uses opset ", *unknown_opset, ", and only opsets 1 to ",
+                   kNewestOpset, " are known");
+  if (*unknown_opset < 1) {
+    job.findings.errors.Add(problem);
+    return absl::OkStatus();
+  }
+  // The model may well be sound, so what else was found says nothing.
+  Findings too_new;
+  too_new.errors.Add(problem);
+  return too_new.ToStatus(absl::StrCat(
+      "Use a newer Loadstone, or save the model with opset ", kNewestOpset,
+      " or older; its stored weights can be read as it is"));
 }
 
 }  // namespace loadstone::graph

@@ -61,7 +61,7 @@ class Rewrite {
   const std::vector<int>& uses_;
 };
 
-// Binds `node` to the newest schema of its operator and adds the defaults.
+// Binds `node` to the schema of its effective opset and adds the defaults.
 void MakeCurrent(Node& node);
 
 }  // namespace loadstone::graph

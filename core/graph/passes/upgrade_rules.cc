@@ -166,7 +166,7 @@ void UpsampleScalesToInput(Rewrite& rewrite) {
 }
 
 // Deprecated operators are outdated at every opset.
-constexpr int kAlways = kTargetOpset + 1;
+constexpr int kAlways = kNewestOpset + 1;
 
 using RuleTable =
     absl::flat_hash_map<absl::string_view, std::vector<UpgradeRule>>;

@@ -155,7 +155,8 @@ void CausalConvWithState(Emitter& e) {
                               {"swish", "activation::silu($0)"}});
   REQUIRE(e, weight.is_filled(),
           "the shape of its weight is not known before the model runs");
-  const int64_t kept = weight.dims[2] - 1;
+  const int64_t dilation = e.Has("dilation") ? e.Count("dilation") : 1;
+  const int64_t kept = (weight.dims[2] - 1) * dilation;
   const Term history =
       e.Let("history",
             past ? Concat({*past, x}, 2)
@@ -163,8 +164,8 @@ void CausalConvWithState(Emitter& e) {
                           kept));
 
   const Term sums = Widen(history).Then(
-      "module::conv1d($0, $1, $2, ConvOptions::new([1], [0], [1], $3))",
-      Widen(weight), Widen(bias), weight.dims[0]);
+      "module::conv1d($0, $1, $2, ConvOptions::new([1], [0], [$3], $4))",
+      Widen(weight), Widen(bias), dilation, weight.dims[0]);
   e.Output(Cast(sums.Then(activation), x.dtype));
   e.Output(history.Then("ops::section($0, 2, $1, $2)", x.Extent(2), kept), 1);
 }

@@ -169,10 +169,12 @@ void MeanVarianceNormalization(Emitter& e) {
   const Term x = e.Tensor(0, kFloat);
   const std::vector<int> axes = e.Axes(e.Ints("axes"), x.rank());
   REQUIRE(e, !axes.empty(), "it needs an axis");
+  const std::string epsilon =
+      e.Has("epsilon") ? Code("$0", e.Float("epsilon")) : "1e-9";
   const Term wide = e.Let("x", Widen(x));
   const std::vector<Term> moments = Moments(e, wide, axes);
-  e.Output(Cast(wide.Then("$0.sub($1).div($2.sqrt().add_scalar(1e-9))",
-                          moments[0], moments[1]),
+  e.Output(Cast(wide.Then("$0.sub($1).div($2.sqrt().add_scalar($3))",
+                          moments[0], moments[1], epsilon),
                 x.dtype));
 }
 

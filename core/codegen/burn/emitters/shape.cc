@@ -222,8 +222,11 @@ void DepthToSpace(Emitter& e) {
 }
 
 void SpaceToDepth(Emitter& e) {
-  e.Output(e.TensorLike(0, e.Input(0), 4)
-               .Then("ops::space_to_depth($0, $1)", e.Count("blocksize")));
+  const Term x = e.TensorLike(0, e.Input(0), 4);
+  const std::string depth_first =
+      e.Choose("mode", {{"", "true"}, {"DCR", "true"}, {"CRD", "false"}});
+  e.Output(x.Then("ops::space_to_depth($0, $1, $2)", e.Count("blocksize"),
+                  depth_first));
 }
 
 }  // namespace

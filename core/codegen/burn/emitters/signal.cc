@@ -60,7 +60,10 @@ void CosineWindow(Emitter& e, absl::string_view coefficients) {
 void BlackmanWindow(Emitter& e) { CosineWindow(e, "[0.42, 0.5, 0.08]"); }
 
 void HammingWindow(Emitter& e) {
-  CosineWindow(e, "[25.0 / 46.0, 21.0 / 46.0, 0.0]");
+  // The coefficients are attributes from opset 29 on.
+  CosineWindow(e, e.Has("alpha")
+                      ? Code("[$0, $1, 0.0]", e.Float("alpha"), e.Float("beta"))
+                      : "[25.0 / 46.0, 21.0 / 46.0, 0.0]");
 }
 
 void HannWindow(Emitter& e) { CosineWindow(e, "[0.5, 0.5, 0.0]"); }

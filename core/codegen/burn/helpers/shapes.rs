@@ -240,16 +240,21 @@ pub fn depth_to_space<B: Backend, K: BasicOps<B>>(
     with_dims(squares, [batch, channels, height * block, width * block])
 }
 
-/// Moves `block` x `block` squares into channels.
+/// Moves `block` x `block` squares into channels. A place in a square changes slowest along
+/// the channels if `depth_first`, else fastest.
 pub fn space_to_depth<B: Backend, K: BasicOps<B>>(
     x: Tensor<B, 4, K>,
     block: usize,
+    depth_first: bool,
 ) -> Tensor<B, 4, K> {
     let [batch, channels, height, width] = x.dims();
     let (height, width) = (height / block, width / block);
     let squares = with_dims(x, [batch, channels, height, block, width, block]);
     let dims = [batch, channels * block * block, height, width];
-    with_dims(squares.permute([0, 3, 5, 1, 2, 4]), dims)
+    match depth_first {
+        true => with_dims(squares.permute([0, 3, 5, 1, 2, 4]), dims),
+        false => with_dims(squares.permute([0, 1, 3, 5, 2, 4]), dims),
+    }
 }
 
 /// The numbers of the places along `axis`, shaped to broadcast against `x`.

@@ -66,6 +66,30 @@ absl::StatusOr<LazyTensor> InFile(FilePtr file, Extent extent, DataType dtype,
   return LazyTensor::Stored(std::move(file), extent.begin, dtype, shape);
 }
 
+// Packs `codes`, one to a byte, as raw data has them: from the low bit up.
+absl::StatusOr<std::string> PackSixBits(absl::string_view codes,
+                                        const Shape& shape) {
+  ASSIGN_OR_RETURN(const int64_t count, ElementCount(shape));
+  if (std::ssize(codes) != count) {
+    return Malformed("it holds ", codes.size(), " elements, but its shape ",
+                     ShapeText(shape), " takes ", count);
+  }
+  std::string packed;
+  uint32_t pending = 0;
+  int bits = 0;
+  for (const unsigned char code : codes) {
+    if (code >= 64) return Malformed("an element has more than 6 bits");
+    pending |= uint32_t{code} << bits;
+    bits += 6;
+    if (bits < 8) continue;
+    packed.push_back(static_cast<char>(pending));
+    pending >>= 8;
+    bits -= 8;
+  }
+  if (bits > 0) packed.push_back(static_cast<char>(pending));
+  return packed;
+}
+
 absl::StatusOr<uint64_t> ParseCount(absl::string_view key,
                                     absl::string_view text) {
   uint64_t count = 0;
@@ -205,7 +229,7 @@ absl::StatusOr<Constant> TensorReader::Locate(const Header& header) {
   if (dtype == DATA_TYPE_UNSPECIFIED) {
     return Error(reason::kFormatUnsupported, "its element type, number ",
                  header.onnx_type,
-                 ", is not one of ONNX 1.22; export it with another type");
+                 ", is not one of ONNX 1.24; export it with another type");
   }
   if (header.segmented) {
     return Error(reason::kFormatUnsupported,
@@ -247,7 +271,10 @@ absl::StatusOr<Constant> TensorReader::ReadStrings(const Header& header) {
 absl::StatusOr<LazyTensor> TensorReader::LocateTyped(const Header& header,
                                                      DataType dtype) {
   const TypedField typed = TypedFieldOf(dtype);
-  if (header.typed_count == 1 && header.typed.number == typed.number &&
+  // The other narrow types come packed, a byte to an entry.
+  const bool needs_packing = BitWidth(dtype) == 6;
+  if (!needs_packing && header.typed_count == 1 &&
+      header.typed.number == typed.number &&
       header.typed.type == WireType::kBytes) {
     const Extent packed = header.typed.extent;
     if (typed.wire_type != WireType::kVarint) {
@@ -267,6 +294,9 @@ absl::StatusOr<LazyTensor> TensorReader::LocateTyped(const Header& header,
     wire_.Elements(field, typed.wire_type, [&](uint64_t entry) {
       bytes.append(reinterpret_cast<const char*>(&entry), typed.width);
     });
+  }
+  if (needs_packing) {
+    ASSIGN_OR_RETURN(bytes, PackSixBits(bytes, header.shape));
   }
   RETURN_IF_ERROR(CheckSize(bytes.size(), dtype, header.shape));
   return LazyTensor::FromBytes(std::move(bytes), dtype, header.shape);

@@ -18,12 +18,17 @@ using graph::Model;
 using graph::Node;
 using graph::Schema;
 
-// ONNX Runtime 1.26 loads these.
+// ONNX Runtime loads none older.
 constexpr int kOldestRunnableOpset = 7;
-constexpr int kNewestRunnableOpset = 26;
 // Where Identity came to take sequences, and optionals.
 constexpr int kSequenceIdentityOpset = 14;
 constexpr int kOptionalIdentityOpset = 16;
+
+// Opset 27 changed so little that a model can usually declare 26 instead, which
+// more runtimes load.
+int PreferredOpset(int opset) {
+  return opset == kTargetOpset ? kTargetOpset - 1 : opset;
+}
 
 bool Admits(const Schema& schema, const Node& node) {
   size_t inputs = node.inputs.size();
@@ -44,12 +49,12 @@ bool Admits(const Schema& schema, const Node& node) {
 
 // The first opset from `from` on at which `node` can be written as it is.
 int FirstOpset(const Model& model, const Node& node, int from) {
-  // The one operator of which the newest opset only widened the types.
+  // The one operator of which opset 27 only widened the types.
   if (node.op() == "Range" && node.opset == kTargetOpset) {
     const DataType dtype = model.TypeOf(node.input(0)).dtype;
     if (dtype == DATA_TYPE_F16 || dtype == DATA_TYPE_BF16 ||
         dtype == DATA_TYPE_UNSPECIFIED) {
-      return kTargetOpset;
+      return std::max(from, kTargetOpset);
     }
   }
   int opset = std::max(from, graph::FirstOpsetOfMeaning(node.op_type));
@@ -77,13 +82,15 @@ int FirstOpsetForAliases(const Model& model) {
 }
 
 absl::StatusOr<int> ChooseStandardOpset(const Model& model, int declared) {
-  int opset = std::min(declared, kNewestRunnableOpset);
+  int opset = PreferredOpset(declared);
   std::vector<const Node*> current;
   std::vector<const Node*> outdated;
   graph::ForEachNode(model, [&](const Node& node) {
     if (!node.domain.empty()) return;
-    opset = std::max(opset, std::min(node.opset, kNewestRunnableOpset));
-    if (node.schema) (node.current ? current : outdated).push_back(&node);
+    opset = std::max(opset, PreferredOpset(node.opset));
+    // Opset 29 changed that window's coefficients.
+    const bool can_move = node.current && node.op() != "HammingWindow";
+    if (node.schema) (can_move ? current : outdated).push_back(&node);
   });
   if (outdated.empty() && model.functions.empty()) {
     opset =
@@ -122,12 +129,14 @@ absl::StatusOr<std::map<std::string, int>> ChooseOpsets(const Model& model) {
 
 int64_t ChooseIrVersion(const Model& model, int opset) {
   // Each IR version from 4 on, by the first opset that needs it.
-  constexpr int kFirstOpsets[] = {1, 10, 11, 12, 15, 19, 21, 23, 24, 25};
-  constexpr int64_t kNewest = 3 + std::size(kFirstOpsets);
+  constexpr int kFirstOpsets[] = {1, 10, 11, 12, 15, 19, 21, 23, 24, 25, 28};
+  // Version 14 only added what opset 28 needs.
+  constexpr int64_t kNewestUnlessNeeded = 13;
   const int64_t needed = 3 + absl::c_count_if(kFirstOpsets, [&](int first) {
                            return first <= opset;
                          });
-  return std::clamp(model.ir_version, std::max<int64_t>(needed, 4), kNewest);
+  return std::clamp(model.ir_version, std::max<int64_t>(needed, 4),
+                    std::max(needed, kNewestUnlessNeeded));
 }
 
 bool IsLeftOut(const Node& node, const graph::Attribute& attribute,

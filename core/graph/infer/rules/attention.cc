@@ -32,11 +32,14 @@ void Attention(Site& site) {
 }
 
 void LinearAttention(Site& site) {
+  const bool own_heads = site.node().Int("v_num_heads") != 0;
   const Extents q = ByHead(site, 0, true, "q_num_heads");
-  const Extents v = ByHead(site, 2, true, "kv_num_heads");
-  site.output(0).dims = {q[0], q[2], q[1] * v[3]};
-  site.output(1) = Fact::Tensor(site.dtype(site.Has(3) ? 3 : 0),
-                                Extents{q[0], v[1], q[3], v[3]});
+  const Extents v =
+      ByHead(site, 2, true, own_heads ? "v_num_heads" : "kv_num_heads");
+  site.output(0).dims = {q[0], q[2], Max(q[1], v[1]) * v[3]};
+  const DataType state = site.dtype(site.Has(3) ? 3 : 0);
+  site.output(1) = Fact::Tensor(state, Extents{q[0], v[1], q[3], v[3]});
+  site.output(2) = Fact::Tensor(state, Extents{q[0], q[2], v[1], q[3], v[3]});
 }
 
 void FlexAttention(Site& site) {

@@ -224,7 +224,8 @@ void GlobalPool(Site& site) {
 void CausalConvWithState(Site& site) {
   const Extents x = site.Ranked(0, 3);
   site.output(0).dims = x;
-  site.output(1).dims = {x[0], x[1], site.Ranked(1, 3)[2] - 1};
+  site.output(1).dims = {
+      x[0], x[1], (site.Ranked(1, 3)[2] - 1) * site.Positive("dilation", 1)};
 }
 
 }  // namespace

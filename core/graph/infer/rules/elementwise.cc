@@ -151,6 +151,7 @@ Rules ElementwiseRules() {
       {"Div", Arithmetic<arithmetic::Divide>},
       {"Equal", Comparison<arithmetic::Equal>},
       {"Floor", Unary<arithmetic::Floor>},
+      {"GeGLU", Broadcasting},
       {"Greater", Comparison<arithmetic::Greater>},
       {"GreaterOrEqual", Comparison<arithmetic::GreaterOrEqual>},
       {.op_type = "Identity", .apply = Identity, .takes_containers = true},
@@ -175,18 +176,20 @@ Rules ElementwiseRules() {
       {"StringConcat", Broadcasting},
       {"Sub", Arithmetic<arithmetic::Subtract>},
       {"Sum", Broadcasting},
+      {"SwiGLU", Broadcasting},
       {"Where", Where},
       {"Xor", Comparison<arithmetic::Xor>},
   };
   for (const char* op_type :
-       {"Acos",      "Acosh",  "Asin",        "Asinh",
-        "Atan",      "Atanh",  "BitwiseNot",  "Celu",
-        "Cos",       "Cosh",   "Elu",         "Erf",
-        "Exp",       "Gelu",   "HardSigmoid", "HardSwish",
-        "LeakyRelu", "Log",    "Mish",        "Round",
-        "Selu",      "Shrink", "Sigmoid",     "Sign",
-        "Sin",       "Sinh",   "Softplus",    "Softsign",
-        "Swish",     "Tan",    "Tanh",        "ThresholdedRelu"}) {
+       {"Acos",        "Acosh",          "Asin",       "Asinh",
+        "Atan",        "Atanh",          "BitwiseNot", "Celu",
+        "Cos",         "Cosh",           "Elu",        "Erf",
+        "Exp",         "Expm1",          "Log1p",      "Gelu",
+        "HardSigmoid", "HardSwish",      "LeakyRelu",  "Log",
+        "Mish",        "Round",          "Selu",       "Shrink",
+        "Sigmoid",     "Sign",           "Sin",        "Sinh",
+        "Softplus",    "Softsign",       "Swish",      "Tan",
+        "Tanh",        "ThresholdedRelu"}) {
     rules.push_back({op_type, KeepShape});
   }
   return rules;

@@ -120,6 +120,7 @@ Rules LayerRules() {
       {"Hardmax", KeepShapeAlongAxis},
       {"InstanceNormalization", KeepChannels},
       {"LayerNormalization", LayerNormalization},
+      {"LogCumSumExp", KeepShapeAlongAxis},
       {"LogSoftmax", KeepShapeAlongAxis},
       {"LpNormalization", KeepShapeAlongAxis},
       {"LRN", KeepChannels},

@@ -20,15 +20,7 @@ void MultiplyMatrices(Site& site, size_t second) {
   const Extents* a = site.AtLeast(0, 1);
   const Extents* b = site.AtLeast(second, 1);
   if (a == nullptr || b == nullptr) return;
-  site.Agree(a->back(), b->size() == 1 ? b->back() : (*b)[b->size() - 2],
-             kInnerExtents);
-  const auto batch = [](const Extents& dims) {
-    return dims.size() <= 2 ? Extents() : Extents(dims.begin(), dims.end() - 2);
-  };
-  Extents result = site.Broadcast(batch(*a), batch(*b));
-  if (a->size() > 1) result.push_back((*a)[a->size() - 2]);
-  if (b->size() > 1) result.push_back(b->back());
-  site.output().dims = std::move(result);
+  site.output().dims = MatrixProduct(site, *a, *b);
 }
 
 void MatMul(Site& site) {
@@ -47,14 +39,31 @@ void QLinearMatMul(Site& site) {
 }
 
 void Gemm(Site& site) {
-  Extents a = site.Ranked(0, 2);
+  constexpr int kAnyRankOpset = 29;
+  site.output().dtype = site.SharedType(0, 2);
+  const bool any_rank = site.node().opset >= kAnyRankOpset;
+  if (any_rank && site.AtLeast(0, 1) == nullptr) return;
+  Extents a = any_rank ? *site.dims(0) : site.Ranked(0, 2);
   Extents b = site.Ranked(1, 2);
-  if (site.node().Int("transA") != 0) std::swap(a[0], a[1]);
+  if (site.node().Int("transA") != 0 && a.size() > 1) {
+    std::swap(a[a.size() - 2], a.back());
+  }
   if (site.node().Int("transB") != 0) std::swap(b[0], b[1]);
-  site.Agree(a[1], b[0], kInnerExtents);
-  const Extents product = {a[0], b[1]};
+  const Extents product = MatrixProduct(site, a, b);
   if (site.dims(2) != nullptr) site.Broadcast(product, *site.dims(2));
-  site.output() = Fact::Tensor(site.SharedType(0, 2), product);
+  site.output().dims = product;
+}
+
+void GroupedMatMul(Site& site) {
+  const Extents x = site.Ranked(0, 2);
+  Extents weights = site.Ranked(1, 3);
+  const Extents groups = site.Ranked(2, 2);
+  if (site.node().Int("transB") != 0) std::swap(weights[1], weights[2]);
+  site.Agree(x[1], weights[1], kInnerExtents);
+  site.output() = Fact::Tensor(
+      site.SharedType(0, 1),
+      Extents{site.Agree(x[0], groups[0], "the counts of rows and of indices"),
+              groups[1], weights[2]});
 }
 
 void Det(Site& site) {
@@ -137,11 +146,24 @@ void Einsum(Site& site) {
 
 }  // namespace
 
+Extents MatrixProduct(Site& site, const Extents& a, const Extents& b) {
+  site.Agree(a.back(), b.size() == 1 ? b.back() : b[b.size() - 2],
+             kInnerExtents);
+  const auto batch = [](const Extents& dims) {
+    return dims.size() <= 2 ? Extents() : Extents(dims.begin(), dims.end() - 2);
+  };
+  Extents result = site.Broadcast(batch(a), batch(b));
+  if (a.size() > 1) result.push_back(a[a.size() - 2]);
+  if (b.size() > 1) result.push_back(b.back());
+  return result;
+}
+
 Rules LinearAlgebraRules() {
   return {
       {"Det", Det},
       {"Einsum", Einsum},
       {"Gemm", Gemm},
+      {"GroupedMatMul", GroupedMatMul},
       {"Linear", MatMul},
       {"MatMul", MatMul},
       {"MatMulInteger", MatMulInteger},

@@ -1,26 +1,50 @@
 #include "core/graph/infer/rules/rules.h"
 
+#include <initializer_list>
+
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
 
 namespace loadstone::graph::ops {
+namespace {
+
+class RuleIndex {
+ public:
+  RuleIndex(std::initializer_list<Rules (*)()> families) {
+    for (const auto family : families) {
+      for (const Rule& rule : family()) rules_.emplace(rule.op_type, rule);
+    }
+  }
+
+  const Rule* Find(absl::string_view name) const {
+    const auto found = rules_.find(name);
+    return found == rules_.end() ? nullptr : &found->second;
+  }
+
+ private:
+  absl::flat_hash_map<absl::string_view, Rule> rules_;
+};
+
+}  // namespace
+
+const Rule* FindStandardRule(absl::string_view op_type) {
+  // No two of the standard domains have an operator of the same name.
+  static const auto* const kIndex = new RuleIndex(
+      {AttentionRules, ControlFlowRules, ConvolutionRules, ElementwiseRules,
+       GeneratorRules, ImageRules, IndexingRules, LayerRules,
+       LinearAlgebraRules, QuantizationRules, ReductionRules, ReshapingRules,
+       SequenceRules, SignalRules, SlicingRules, TextRules, TraditionalRules});
+  return kIndex->Find(op_type);
+}
 
 const Rule* FindRule(const Node& node) {
-  // No two of the known domains have an operator of the same name.
-  static const auto* const kTable = [] {
-    auto* table = new absl::flat_hash_map<absl::string_view, Rule>;
-    for (const auto family :
-         {AttentionRules, ControlFlowRules, ConvolutionRules, ElementwiseRules,
-          GeneratorRules, ImageRules, IndexingRules, LayerRules,
-          LinearAlgebraRules, QuantizationRules, ReductionRules, ReshapingRules,
-          SequenceRules, SignalRules, SlicingRules, TextRules,
-          TraditionalRules}) {
-      for (const Rule& rule : family()) table->emplace(rule.op_type, rule);
-    }
-    return table;
-  }();
-  if (!node.current) return nullptr;
-  const auto found = kTable->find(node.op_type);
-  return found == kTable->end() ? nullptr : &found->second;
+  static const auto* const kRuntimeIndex =
+      new RuleIndex({RuntimeRules, RuntimeAttentionRules});
+  if (node.current) return FindStandardRule(node.op_type);
+  if (node.schema != nullptr) return nullptr;
+  return kRuntimeIndex->Find(
+      node.domain.empty() ? node.op_type
+                          : absl::StrCat(node.domain, ".", node.op_type));
 }
 
 void KeepShape(Site& site) { site.output().dims = site.input(0).dims; }

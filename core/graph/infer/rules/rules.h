@@ -20,8 +20,11 @@ struct Rule {
 };
 using Rules = std::vector<Rule>;
 
-// Null for a node that is not `current`, or whose operator has no rule.
+// The rule of a `current` node, or of one of ONNX Runtime's own operators. Null
+// for any other.
 const Rule* FindRule(const Node& node);
+// The rule of a standard operator, or null.
+const Rule* FindStandardRule(absl::string_view op_type);
 
 // The families, each in the file of its name.
 Rules AttentionRules();
@@ -42,10 +45,18 @@ Rules SlicingRules();
 Rules TextRules();
 Rules TraditionalRules();
 
+// The operators that ONNX Runtime's optimiser and quantiser write. Their names
+// have the domain in front, as in "com.microsoft.Gelu". Nothing has checked
+// such a node, so if its rule fails, it is only treated as an unknown operator.
+Rules RuntimeRules();
+Rules RuntimeAttentionRules();
+
 // The rule of an operator whose output is like its first input.
 void KeepShape(Site& site);
 // The same, for one that works along the attribute `axis`.
 void KeepShapeAlongAxis(Site& site);
+// The shape that NumPy's matmul gives for two shapes of rank 1 or more.
+Extents MatrixProduct(Site& site, const Extents& a, const Extents& b);
 
 }  // namespace loadstone::graph::ops
 

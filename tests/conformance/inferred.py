@@ -11,6 +11,8 @@ from onnx_graphs import tensor_type
 
 ELEMENT_TYPES = {
     **{name: np.dtype(dtype) for name, dtype in NUMPY_TYPES.items()},
+    "F6_E2M3": np.dtype(ml_dtypes.float6_e2m3fn),
+    "F6_E3M2": np.dtype(ml_dtypes.float6_e3m2fn),
     "F4": np.dtype(ml_dtypes.float4_e2m1fn),
     **{f"I{bits}": np.dtype(f"int{bits}") for bits in (2, 4)},
     **{f"U{bits}": np.dtype(f"uint{bits}") for bits in (2, 4)},

@@ -3,16 +3,13 @@
 import functools
 import warnings
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx import numpy_helper
 from onnx.reference import ReferenceEvaluator
+from onnx_case_files import SUITES, suite_folder
 from onnx_graphs import open_session
-
-DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
-SUITES = ("node", "pytorch-converted", "pytorch-operator", "simple")
 
 
 @dataclass
@@ -38,7 +35,7 @@ class Case:
 
 
 def case_names(suite):
-    return sorted(path.parent.name for path in (DATA / suite).glob("*/model.onnx"))
+    return sorted(path.parent.name for path in suite_folder(suite).glob("*/model.onnx"))
 
 
 def read_value(path, value_type):
@@ -51,7 +48,7 @@ def read_value(path, value_type):
 
 
 def load_case(suite, name):
-    folder = DATA / suite / name
+    folder = suite_folder(suite) / name
     model = onnx.load(folder / "model.onnx")
     data = folder / "test_data_set_0"
     weights = {tensor.name for tensor in model.graph.initializer}

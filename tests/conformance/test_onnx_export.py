@@ -6,8 +6,8 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
+from onnx_case_files import DATA
 from onnx_cases import (
-    DATA,
     all_cases,
     case_names,
     failure,
@@ -15,17 +15,17 @@ from onnx_cases import (
     run_in_reference,
     run_in_runtime,
 )
-from onnx_graphs import run, tensor_type
+from onnx_graphs import passes_checker, run, tensor_type
 
-# The 45 cases whose original neither runner gets right.
+# Matches the 18 cases whose original neither runner gets right.
 NO_RUNNER = re.compile(
     "bernoulli|image_decoder|gradient_of|FLOAT(16)?_to_U?INT[24]|^test_range_.*_expanded"
 )
 
 
-def test_the_cases_are_those_of_onnx_1_22():
-    assert len(case_names("node")) == 1765
-    assert len(all_cases()) == 1765 + 82 + 35 + 23
+def test_the_cases_are_those_of_onnx_1_24():
+    assert len(case_names("node")) == 2228
+    assert len(all_cases()) == 2228 + 23
 
 
 @pytest.mark.sampled
@@ -41,7 +41,7 @@ def test_case(graphs, suite, name, frozen):
     assert not graph.unknown_operators
 
     exported = graphs.export(saved)
-    onnx.checker.check_model(exported)
+    onnx.checker.check_model(exported, full_check=passes_checker(case.model))
     assert [output.name for output in exported.graph.output] == names
     # Each runner must get the export right unless it gets the original wrong.
     problems = {

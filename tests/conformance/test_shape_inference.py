@@ -12,7 +12,7 @@ from onnx_cases import Case, all_cases, assert_same, load_case
 from onnx_graphs import open_session
 
 # How many node cases must infer the type and every extent of each output.
-REQUIRED_EXACT = {"given": 1350, "frozen": 1700}
+REQUIRED_EXACT = {"given": 1800, "frozen": 2160}
 # Integer inputs up to this size are taken for shapes, axes and the like.
 PARAMETER_SIZE = 8
 
@@ -99,8 +99,8 @@ def results(graphs, sample):
 def test_nothing_is_inferred_or_folded_wrongly(results, sample):
     faults, counts = results
     assert not faults, "\n".join(faults[:40])
-    assert counts["checked"] > sample.least(18_000)
-    assert counts["folded"] > sample.least(4_000)
+    assert counts["checked"] > sample.least(24_000)
+    assert counts["folded"] > sample.least(5_500)
 
 
 @pytest.mark.parametrize("variant", REQUIRED_EXACT)

@@ -1,9 +1,11 @@
 """Old spellings and meanings survive the upgrade, and exports declare an opset that runs."""
 
+import grpc
 import numpy as np
 import pytest
-from harness import refused
+from harness import reason_of, refused
 from onnx import TensorProto, helper
+from onnx.reference import ReferenceEvaluator
 from onnx_graphs import ints, kinds, make_graph, make_model, node, random, run, value
 
 IMAGE = [2, 4, 5, 6]
@@ -153,6 +155,7 @@ def test_opsets_before_7(graphs, name):
     [
         (one("Relu", 9), 9),
         (one("Relu", 27), 26),
+        (one("Relu", 28), 28),
         (one("AveragePool", 11, kernel_shape=[2, 2]), 11),
         (one("ReduceMean", 13), 13),
         (one("ReduceMean", 13, axes=[1]), 18),
@@ -165,6 +168,23 @@ def test_the_export_declares_the_nearest_opset_that_runs(graphs, model, opset):
     assert run(exported, {"x": random(*IMAGE)})[0].dtype == np.float32
 
 
+def test_a_model_of_the_newest_opset_keeps_it(graphs):
+    exported = graphs.export(one("Log1p", 29))
+    assert exported.opset_import[0].version == 29
+    x = np.abs(random(*IMAGE))
+    np.testing.assert_allclose(ReferenceEvaluator(exported).run(None, {"x": x})[0], np.log1p(x), 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("opset", "effective", "written"),
+    [(13, 27, {"blocksize"}), (28, 28, {"blocksize", "mode"})],
+)
+def test_only_a_node_of_a_later_opset_has_its_attributes(graphs, opset, effective, written):
+    (moved,) = graphs.graph(one("SpaceToDepth", opset, blocksize=1)).nodes
+    assert moved.opset == effective
+    assert {a.name for a in moved.attributes} == written
+
+
 def test_the_standard_domain_has_two_names(graphs):
     model = one("Softmax", 11, domain="ai.onnx")
     model.opset_import[0].domain = "ai.onnx"
@@ -173,8 +193,11 @@ def test_the_standard_domain_has_two_names(graphs):
 
 
 def test_an_opset_that_is_unknown_or_missing_is_refused(graphs):
-    with refused("GRAPH_INVALID", "opset 28"):
-        graphs.graph(one("Relu", 28))
+    with pytest.raises(grpc.RpcError) as caught:
+        graphs.graph(one("Relu", 30))
+    assert reason_of(caught.value) == "GRAPH_INVALID"
+    assert "opset 30" in caught.value.details() and "newer Loadstone" in caught.value.details()
+    assert "repair" not in caught.value.details().lower()
     model = one("Relu", 21)
     del model.opset_import[0]
     with refused("GRAPH_INVALID", "no opset"):

@@ -87,6 +87,14 @@ void TraceSources(const Site& site, Fact& output) {
   }
 }
 
+bool ReadsFloatWeights(const Model& model, const Node& node) {
+  return absl::c_any_of(node.inputs, [&](ValueId id) {
+    const Constant* constant = model.FindConstant(id);
+    return constant && IsFloat(constant->dtype()) &&
+           !model.values[id].is_literal;
+  });
+}
+
 // The branch that an If always takes.
 std::optional<GraphId> TakenBranch(Site& site) {
   if (site.node().op() != "If") return std::nullopt;
@@ -284,8 +292,11 @@ class Propagator final : public Sweep {
     }
     if (!constant || !folding()) return false;
     folded_->AddLazily([&] { return "computed " + Describe(model_, node); });
+    const bool is_literal = !ReadsFloatWeights(model_, node);
     for (const ValueId id : node.outputs) {
-      if (id != kAbsent) model_.values[id].constant = facts_[id].constant;
+      if (id == kAbsent) continue;
+      model_.values[id].constant = facts_[id].constant;
+      model_.values[id].is_literal = is_literal;
     }
     return true;
   }

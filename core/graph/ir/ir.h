@@ -51,6 +51,9 @@ struct Value {
   std::optional<Type> annotated_type;
   // A constant has no producer, and every graph of the model may read it.
   std::optional<Constant> constant;
+  // Whether a constant comes from Constant nodes and integers alone, as a mask
+  // or a table of angles does. Training must not change such a constant.
+  bool is_literal = false;
 };
 
 struct Attribute {
@@ -196,6 +199,8 @@ struct Model {
   std::vector<std::string> output_names;
   // The ranks that it declares for them, or -1.
   std::vector<int> output_ranks;
+  // False if the caller has turned inference off.
+  bool has_inferred_types = true;
   std::vector<Function> functions;
   // The file's version of each domain.
   std::map<std::string, int> opsets;

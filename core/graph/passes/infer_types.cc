@@ -51,6 +51,7 @@ absl::Status InferTypes(Job& job, Notes& changes) {
 }
 
 absl::Status KeepDeclaredTypes(Job& job, Notes&) {
+  job.model.has_inferred_types = false;
   for (Value& value : job.model.values) {
     if (value.constant) continue;
     value.annotated_type = value.type = value.declared_type;

@@ -36,6 +36,7 @@ absl::Status LiftConstants(Job& job, Notes& changes) {
       if (node.op() != "Constant") return false;
       Value& value = model.values[node.outputs[0]];
       value.constant = ValueOf(node.attributes[0].data);
+      value.is_literal = true;
       value.type = value.constant->type();
       changes.Add(absl::StrCat("lifted ", Describe(model, node)));
       return true;

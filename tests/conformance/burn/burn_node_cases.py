@@ -2,14 +2,12 @@
 
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import onnx
 from burn_crates import Case, generate
 from harness import PROJECT
 from onnx import numpy_helper
-
-DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
+from onnx_case_files import suite_folder
 
 # The inputs that Rust may need at compile time, by their names in the operators' schemas.
 SETTINGS = {"axes", "axis", "scales", "ratio", "training_mode"}
@@ -89,7 +87,7 @@ def with_dynamic_extents(case):
 def generate_suite(server, root, suite="node"):
     """Every case, generated as given or else with its settings frozen, and the latter's names."""
     cases, frozen_names = [], set()
-    for folder in sorted((DATA / suite).iterdir()):
+    for folder in sorted(suite_folder(suite).iterdir()):
         case = as_given(folder)
         if not generate(server, root, case):
             case = frozen(case, settings_of(case.model.graph)) or case

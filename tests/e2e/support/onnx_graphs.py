@@ -61,6 +61,14 @@ def run(model, feeds):
     return session.run(None, {input.name: feeds[input.name] for input in session.get_inputs()})
 
 
+def passes_checker(model):
+    try:
+        onnx.checker.check_model(model, full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
+        return False
+    return True
+
+
 def random_feeds(model):
     """Each symbolic or unknown extent is 2."""
     feeds = {}

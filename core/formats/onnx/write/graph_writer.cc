@@ -93,9 +93,12 @@ GraphWriter::GraphWriter(const graph::Model& model, int opset,
     taken_.Claim(model.output_names[i]);
     const ValueId id = model.main().outputs[i];
     // The rank that an output must declare would reach the value's other
-    // readers. If it is only a claim, an Identity keeps it from them.
-    const graph::Type& type = model.TypeOf(id);
-    if (type.is_tensor() && !type.dims && uses_[id] > 1) continue;
+    // readers. If it is only a claim, an Identity keeps it from clashing with
+    // what was inferred of them.
+    if (model.has_inferred_types && uses_[id] > 1 && !model.TypeOf(id).dims &&
+        OutputType(i).dims) {
+      continue;
+    }
     if (names_[id].empty()) names_[id] = model.output_names[i];
   }
 }

@@ -22,7 +22,8 @@ Source Unpublished(const Source& source) {
 absl::StatusOr<ViewStack> StackOf(const Source& source,
                                   const v1::View& reader) {
   ViewStack stack = source.published->views;
-  RETURN_IF_ERROR(StackReaderView(reader, source.model.resolved_model, stack));
+  RETURN_IF_ERROR(
+      ApplyReaderChoices(reader, source.model.resolved_model, stack));
   return stack;
 }
 
@@ -57,15 +58,14 @@ absl::StatusOr<Loaded<ResolvedView>> Lookup::ViewOnTop(
 
 absl::StatusOr<Loaded<ResolvedView>> Lookup::PublishedView(
     const Source& source, const v1::View& view, const Context& context) {
-  ASSIGN_OR_RETURN(ViewStack stack, StackOf(source, view));
-  // The last view is the reader's, whose errors need no concealing. It runs
-  // even if it has no steps, to drop the history of those below.
-  if (view.steps().empty()) stack.emplace_back();
+  ASSIGN_OR_RETURN(const ViewStack stack, StackOf(source, view));
   auto below = View(Unpublished(source), stack.front(), context);
-  for (size_t i = 1; below.ok() && i + 1 < stack.size(); ++i)
+  for (size_t i = 1; below.ok() && i < stack.size(); ++i)
     below = ViewOnTop(source, *below, stack[i], context);
   RETURN_IF_ERROR(source.Conceal(below.status()));
-  return ViewOnTop(source, *below, stack.back(), context);
+  // The errors of the reader's steps need no concealing. This runs even if
+  // there are none, to drop the history of the views below.
+  return ViewOnTop(source, *below, view, context);
 }
 
 absl::StatusOr<Loaded<std::vector<v1::ConfigEntry>>> Lookup::PublishedConfig(

@@ -5,6 +5,7 @@
 
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/loader/provenance.h"
 
 namespace loadstone {
 
@@ -25,21 +26,22 @@ absl::StatusOr<ViewStack> StackPublishedViews(
   ASSIGN_OR_RETURN(stack.front(), ParsePublishedView(chain.back()));
   for (size_t i = chain.size() - 1; i > 0; --i) {
     ASSIGN_OR_RETURN(const v1::View outer, ParsePublishedView(chain[i - 1]));
-    RETURN_IF_ERROR(StackReaderView(outer, chain[i].name, stack));
+    RETURN_IF_ERROR(ApplyReaderChoices(outer, chain[i].name, stack));
+    if (!outer.steps().empty())
+      *stack.emplace_back().mutable_steps() = outer.steps();
   }
   return stack;
 }
 
-// This and ShowsWholeKey() clear the fields that they know to be harmless and
+// This and ShowsWholeKey() drop the fields that they know to be harmless and
 // look at what is left, so a field that is added to View counts as harmful.
-absl::Status StackReaderView(const v1::View& reader, absl::string_view name,
-                             ViewStack& stack) {
-  v1::View choices = reader;
-  choices.clear_steps();
-  v1::View refused = choices;
+absl::Status ApplyReaderChoices(const v1::View& reader, absl::string_view name,
+                                ViewStack& stack) {
+  v1::View refused;
   if (ShowsWholeFile(stack)) {
-    refused.clear_top_level_key();
-    refused.clear_graph();
+    CopyExcept(reader, {"steps", "top_level_key", "graph"}, refused);
+  } else {
+    CopyExcept(reader, {"steps"}, refused);
   }
   if (refused.ByteSizeLong() > 0) {
     return Error(
@@ -48,9 +50,10 @@ absl::Status StackReaderView(const v1::View& reader, absl::string_view name,
         "from its source; leave out the top-level key, parts and other "
         "such options, and use steps alone");
   }
-  stack.front().MergeFrom(choices);
-  if (!reader.steps().empty())
-    *stack.emplace_back().mutable_steps() = reader.steps();
+  if (!reader.top_level_key().empty())
+    stack.front().set_top_level_key(reader.top_level_key());
+  if (reader.has_graph())
+    stack.front().mutable_graph()->MergeFrom(reader.graph());
   return absl::OkStatus();
 }
 

@@ -26,13 +26,12 @@ absl::StatusOr<v1::View> ParsePublishedView(const Publication& publication);
 absl::StatusOr<ViewStack> StackPublishedViews(
     absl::Span<const Publication> chain);
 
-// Puts a reader's view on top of those of the published `name`.
-//
-// A view's fields other than its steps choose what is read from the source, so
-// they give INVALID_REQUEST. Only if `stack` ShowsWholeFile() may the reader
-// choose a top-level key or graph options.
-absl::Status StackReaderView(const v1::View& reader, absl::string_view name,
-                             ViewStack& stack);
+// Applies the fields of a reader's view, other than its steps, to the views of
+// the published `name`. They choose what is read from the source, so they give
+// INVALID_REQUEST. Only if `stack` ShowsWholeFile() may the reader choose a
+// top-level key or graph options.
+absl::Status ApplyReaderChoices(const v1::View& reader, absl::string_view name,
+                                ViewStack& stack);
 
 // Whether the views hide nothing of the model's file.
 bool ShowsWholeFile(const ViewStack& stack);

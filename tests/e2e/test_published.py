@@ -137,6 +137,19 @@ def test_a_checkpoints_other_keys_stay_hidden(server, root):
     assert set(customer.read(NAME, {"top_level_key": "model"})) == {"weight", "bias"}
 
 
+def test_a_name_on_a_name_cannot_reach_below_it(server):
+    publish(server, "team-a/n0")
+    with refused("INVALID_REQUEST", "steps alone"):
+        publish(server, NAME, "team-a/n0", {"top_level_key": "secret"})
+    # Nor can it once the name below, which showed its whole file, shows less.
+    publish(server, "team-a/n0", view=None)
+    publish(server, NAME, "team-a/n0", {"top_level_key": "secret"})
+    assert_same(server.read(NAME), {"c": STORED["secret.c"]})
+    publish(server, "team-a/n0")
+    with refused("INVALID_REQUEST"):
+        using(server, "customer").read(NAME)
+
+
 def test_a_published_graph_keeps_its_options(server, root):
     shutil.copy(PROJECT / "examples/models/tiny.onnx", root / "team-a")
     options = {"dimensions": {"batch": 7}}
@@ -245,8 +258,8 @@ def test_a_name_keeps_its_upload_alive(server, token):
         return {path.name for path in server.store.glob("**/blobs/*")}
 
     kept, other = owner.upload(as_file(STORED)), owner.upload(b"other")
-    bundle = owner.call("CreateBundle", files={"model.safetensors": kept}).model
-    publish(owner, model=bundle)
+    bundle = owner.call("CreateBundle", files={"sub/model.safetensors": kept}).model
+    publish(owner, model=f"{bundle}/sub")
     owner.call("DeleteModel", model=bundle, with_files=True)
     owner.call("DeleteModel", model=other)
     wait_until(lambda: blobs() == {kept.removeprefix("sha256:")})

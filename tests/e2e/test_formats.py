@@ -140,6 +140,7 @@ class SparseFile:
 ZEROS = bytes(1 << 24)
 
 
+@pytest.mark.large
 def test_a_zip_past_4_gib(server, root):
     count = 257 * len(ZEROS) // 4 + 6
     huge = Storage("0", count)
@@ -186,6 +187,7 @@ def test_odd_keys_get_distinct_names(server):
     assert read_bytes(server, content) == dict.fromkeys(names, SIX_FLOATS)
 
 
+@pytest.mark.large
 def test_values_of_any_shape_do_not_hinder_the_tensors(server, tmp_path):
     doubling = [0]
     for _ in range(80):

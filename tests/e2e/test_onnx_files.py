@@ -263,6 +263,7 @@ def test_changed_external_data_is_not_served_from_the_cache(graphs):
         assert graphs.graph(saved).constants[0].floats == [number]
 
 
+@pytest.mark.large
 def test_a_model_past_2_gib_is_exported_with_a_data_file(graphs, tmp_path):
     rows, row = (1 << 19) + 1, random(1024)
     with (graphs.root / "huge.bin").open("wb") as holey:
@@ -284,6 +285,7 @@ def test_a_model_past_2_gib_is_exported_with_a_data_file(graphs, tmp_path):
     np.testing.assert_array_equal(got, row + row * 2)
 
 
+@pytest.mark.large
 def test_100_000_unsorted_nodes_reach_a_client_with_the_default_limit(graphs):
     count = 100_000
     nodes = [node("Relu", f"v{i}", f"v{i + 1}") for i in reversed(range(count))]

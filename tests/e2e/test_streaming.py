@@ -34,7 +34,9 @@ def arrays(root):
     return arrays
 
 
-@pytest.mark.parametrize("limit", [0, 200, 4096, 70_000, 1 << 31])
+@pytest.mark.parametrize(
+    "limit", [0, pytest.param(200, marks=pytest.mark.large), 4096, 70_000, 1 << 31]
+)
 @pytest.mark.parametrize("uploaded", [False, True])
 def test_messages_keep_to_their_limit(server, root, arrays, limit, uploaded):
     model = server.upload((root / "m").read_bytes()) if uploaded else "m"

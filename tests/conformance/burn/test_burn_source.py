@@ -73,6 +73,7 @@ def test_two_servers_give_the_same_bytes(start_server, root):
         assert first.files == second.files
 
 
+@pytest.mark.large
 def test_a_large_graph_is_split(crate):
     body = "v0 = Neg(x)" + "".join(f" v{i + 1} = Sin(v{i})" for i in range(20_000))
     files = crate(parse("float[n] x", body + " y = Add(x, v20000)")).files
@@ -134,6 +135,7 @@ def test_every_refused_node_is_named(crate):
     assert (refusals["Det"].node, refusals["Det"].original_name) == ("det1", "first\\none")
 
 
+@pytest.mark.large
 def test_all_of_very_many_refusals_arrive(crate):
     body = "v0 = Neg(x)" + "".join(f" v{i + 1} = Bernoulli(v{i})" for i in range(5000))
     assert len(crate(parse("float[n] x", body + " y = Neg(v5000)")).refusals) == 5000

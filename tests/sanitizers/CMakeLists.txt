@@ -1,0 +1,3 @@
+if(LOADSTONE_SANITIZE)
+  loadstone_test(sanitizers DEPS loadstone_base)
+endif()

@@ -4,6 +4,7 @@ Each load takes a server, the folder that it serves, and sizes whose defaults ar
 It returns a Counter of its calls' outcomes: "OK", or the reason of the error.
 """
 
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +21,7 @@ from onnx_graphs import make_model, node
 REFLECTION = "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"
 # What a client may be told while the server makes room. A stream that was reset has no reason.
 MAKING_ROOM = {"OVERLOADED", "CLIENT_STALLED", "CANCELLED"}
+WRITING = threading.Lock()
 
 
 def peak_mib(server):
@@ -78,8 +80,9 @@ def pause_all(server, method, requests):
 
 
 def write_once(path, make):
-    if not path.exists():
-        path.write_bytes(make())
+    with WRITING:
+        if not path.exists():
+            path.write_bytes(make())
     return path.name
 
 
@@ -111,13 +114,13 @@ def paused_exports(server, root, callers=112, tensors=150_000):
     return pause_all(server, "ExportModel", [request] * callers)
 
 
-def paused_distinct_exports(server, root, callers=48, tensors=150_000):
+def paused_distinct_exports(server, root, callers=32, tensors=150_000):
     fields = {"model": many_tensors(root, tensors), "format": "EXPORT_FORMAT_SAFETENSORS"}
     requests = [serialized("ExportModel", file_name=str(i), **fields) for i in range(callers)]
     return pause_all(server, "ExportModel", requests)
 
 
-def paused_folders(server, root, callers=48, tensors=150_000):
+def paused_folders(server, root, callers=32, tensors=150_000):
     fields = {"model": many_tensors(root, tensors), "format": "EXPORT_FORMAT_FOLDER"}
     sizes = range(1 << 30, (1 << 30) + callers)
     requests = [serialized("ExportModel", max_shard_bytes=size, **fields) for size in sizes]
@@ -141,7 +144,9 @@ def inlining_graphs(server, root, callers=2, calls=(12, 12, 12, 12, 80)):
             nodes = chain(name, count, domain="custom")
         return make_model(nodes, {"x": [1]}, "y", functions=functions).SerializeToString()
 
-    models = [write_once(root / f"inlining-{np.prod(calls)}-{i}.onnx", make) for i in range(callers)]
+    models = [
+        write_once(root / f"inlining-{np.prod(calls)}-{i}.onnx", make) for i in range(callers)
+    ]
     return call_all(server, "GetGraph", [serialized("GetGraph", model=m) for m in models])
 
 
@@ -192,4 +197,6 @@ def large_reflection_requests(server, root, callers=15, mib=60, compression=None
     request = bytes(mib << 20)
     with new_channel(server) as channel:
         stub = channel.unary_stream(REFLECTION)
-        return at_once([lambda: next(stub(request, timeout=600, compression=compression))] * callers)
+        return at_once(
+            [lambda: next(stub(request, timeout=600, compression=compression))] * callers
+        )

@@ -115,6 +115,8 @@ class MemoryBudget {
   // Whether memory that nobody has charged, such as half-received messages,
   // fills the budget even after all that is idle has been freed.
   bool IsOverrun();
+  // Gives the heap's free pages back to the system.
+  void Trim() const { hooks_.trim(); }
 
  private:
   friend class MemoryCharge;

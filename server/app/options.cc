@@ -180,7 +180,7 @@ void AddLimits(Flags& flags, Options& options) {
       .Bytes("memory-bytes", options.memory_bytes,
              "Of the whole process; 0 is 7/8 of the cgroup's limit or the "
              "machine's memory")
-      ->check((CLI::Range(0, 0) | CLI::Range(128 * kMiB, kTiB * 1024))
+      ->check((CLI::Range(0, 0) | CLI::Range(kLeastMemoryBytes, kTiB * 1024))
                   .description(""));
   flags.Count(options.max_streams, "Streaming calls at once");
   flags.Count(options.max_calls, "Other calls at once");

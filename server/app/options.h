@@ -13,6 +13,9 @@
 
 namespace loadstone {
 
+// With less, the fixed costs would leave no room for a call.
+inline constexpr uint64_t kLeastMemoryBytes = 128 * kMiB;
+
 // Everything that flags and LOADSTONE_* variables set; --help explains each.
 struct Options {
   std::string listen = "127.0.0.1:50051";

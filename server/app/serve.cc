@@ -197,9 +197,10 @@ absl::Status Serve(const Options& options,
                        [&](const Context&) { return tls->Reload(); });
   }
 
-  const uint64_t memory_bytes = options.memory_bytes > 0
-                                    ? options.memory_bytes
-                                    : AvailableMemoryBytes() / 8 * 7;
+  const uint64_t memory_bytes =
+      options.memory_bytes > 0
+          ? options.memory_bytes
+          : std::max(AvailableMemoryBytes() / 8 * 7, kLeastMemoryBytes);
   const uint64_t buffer_bytes =
       std::min(options.buffer_bytes, memory_bytes / 8);
   MemoryBudget memory({.limit_bytes = memory_bytes,

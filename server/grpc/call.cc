@@ -152,8 +152,11 @@ absl::Status Call::Flush() { return AwaitClient(writing_); }
 void Call::End(const absl::Status& status) {
   holdings_ = {};
   // The status is sent after the last message, so it would never reach a client
-  // that has stopped reading. Reset the stream instead.
-  if (!AwaitWritable(absl::ZeroDuration())) rpc_.TryCancel();
+  // that has stopped reading. Reset the stream instead. The client of a call
+  // that made way for another is still reading, and is given a moment.
+  const bool made_way =
+      scope_.evicted() && HasReason(status, reason::kOverloaded);
+  if (!AwaitWritable(absl::Seconds(made_way ? 1 : 0))) rpc_.TryCancel();
   Finish(ToRpcStatus(status));
 }
 

@@ -24,6 +24,9 @@ constexpr size_t kMaxReceivingCalls = 256;
 constexpr size_t kMaxWatches = 4096;
 constexpr uint64_t kMaxUnchargedGrowthBytes = 16 * kMiB;
 constexpr absl::Duration kWatchdogInterval = absl::Milliseconds(5);
+// Time for gRPC to free a call's buffers. If their pages stayed, the next call
+// could fill them unseen, and then take more.
+constexpr absl::Duration kTrimDelay = absl::Milliseconds(100);
 
 absl::Status ParseTokenless(grpc::ByteBuffer& bytes,
                             google::protobuf::Message& message) {
@@ -61,7 +64,7 @@ class StandardServices::Reactor final
       : services_(services),
         method_(method),
         rpc_(rpc),
-        resident_at_start_(services.memory_.resident_bytes()),
+        least_resident_(services.memory_.resident_bytes()),
         charged_at_start_(services.memory_.charged_bytes()) {
     const absl::MutexLock lock(&services_.mutex_);
     if (services_.receiving_.size() == kMaxReceivingCalls)
@@ -72,9 +75,10 @@ class StandardServices::Reactor final
   }
 
   // Whether the process has grown by more than its charges explain.
-  bool SawGrowth(uint64_t resident, uint64_t charged) const {
+  bool SawGrowth(uint64_t resident, uint64_t charged) {
+    least_resident_ = std::min(least_resident_, resident);
     const uint64_t explained = charged - std::min(charged, charged_at_start_);
-    return resident > resident_at_start_ + explained + kMaxUnchargedGrowthBytes;
+    return resident > least_resident_ + explained + kMaxUnchargedGrowthBytes;
   }
 
   // Tells a watcher of a change.
@@ -92,6 +96,7 @@ class StandardServices::Reactor final
 
   // Ends the call even if its client has stopped reading.
   void Abort(const absl::Status& status) {
+    services_.trim_at_ = std::min(services_.trim_at_, absl::Now() + kTrimDelay);
     if (writing_) rpc_.TryCancel();
     MoveTo(nullptr);
     End(ToRpcStatus(status));
@@ -200,7 +205,7 @@ class StandardServices::Reactor final
   StandardServices& services_;
   const Method method_;
   grpc::CallbackServerContext& rpc_;
-  const uint64_t resident_at_start_;
+  uint64_t least_resident_;
   const uint64_t charged_at_start_;
 
   std::list<Reactor*>* list_ = nullptr;
@@ -266,11 +271,17 @@ void StandardServices::Stop() {
 }
 
 void StandardServices::WatchMemory() {
-  const auto has_work = [this] { return destroyed_ || !receiving_.empty(); };
-  while (true) {
+  const auto has_work = [this] {
+    return destroyed_ || !receiving_.empty() ||
+           trim_at_ != absl::InfiniteFuture();
+  };
+  for (bool trim = false;;) {
+    if (trim) memory_.Trim();
     absl::SleepFor(kWatchdogInterval);
     const absl::MutexLock lock(&mutex_, absl::Condition(&has_work));
     if (destroyed_) return;
+    trim = absl::Now() >= trim_at_;
+    if (trim) trim_at_ = absl::InfiniteFuture();
     const uint64_t resident = memory_.resident_bytes();
     const uint64_t charged = memory_.charged_bytes();
     for (auto next = receiving_.begin(); next != receiving_.end();) {

@@ -44,6 +44,8 @@ class StandardServices final : public grpc::Service {
   // has said that it will send nothing more.
   std::list<Reactor*> receiving_;
   std::list<Reactor*> watching_;
+  // When to give back the pages that a refused call had gRPC take.
+  absl::Time trim_at_ = absl::InfiniteFuture();
   bool serving_ = false;
   bool stopped_ = false;
   bool destroyed_ = false;

@@ -1,11 +1,8 @@
 #include "server/request/request_gate.h"
 
-#include <unistd.h>
-
 #include <cerrno>
 #include <exception>
 #include <new>
-#include <tuple>
 #include <utility>
 
 #include "absl/time/clock.h"
@@ -13,17 +10,6 @@
 #include "server/telemetry/log.h"
 
 namespace loadstone {
-namespace {
-
-// Lets short calls get a core ahead of streams. On Linux, nice() affects only
-// the thread that calls it.
-void LowerThreadPriority() {
-  constexpr int kStreamNiceness = 12;
-  thread_local bool lowered = false;
-  if (!std::exchange(lowered, true)) std::ignore = nice(kStreamNiceness);
-}
-
-}  // namespace
 
 RequestGate::RequestGate(const Options& options, const Tokens* tokens,
                          MemoryBudget& memory, Metrics& metrics)
@@ -66,7 +52,7 @@ absl::Status RequestGate::Run(RequestScope& request,
   if (request.operation().length == Operation::Length::kStream) {
     // Two messages of the usual size, and the scratch memory to fill one.
     constexpr uint64_t kStreamBytes = 3 * kMiB;
-    LowerThreadPriority();
+
     RETURN_IF_ERROR(request.Reserve(kStreamBytes));
   }
   try {

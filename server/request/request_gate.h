@@ -39,9 +39,9 @@ class RequestGate {
   absl::Status Admit(RequestScope& request, absl::string_view authorization);
 
   // Runs `handler` on this thread, and turns an exception into an error. A
-  // stream first waits for the memory of its buffers. After a stream the thread
-  // keeps a low priority, so it should be the request's or its connection's
-  // own.
+  // stream first waits for the memory of its buffers. After a long stream the
+  // thread keeps a low priority, so it should be the request's or its
+  // connection's own.
   static absl::Status Run(RequestScope& request,
                           absl::FunctionRef<absl::Status()> handler);
 

@@ -1,6 +1,9 @@
 #include "server/request/request_scope.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -19,6 +22,14 @@ std::string UsableRequestId(absl::string_view given) {
   });
   return plain && !given.empty() && given.size() <= 64 ? std::string(given)
                                                        : RandomHex(8);
+}
+
+// Lets short calls get a core ahead of long streams. On Linux, nice() affects
+// only the thread that calls it.
+void LowerThreadPriority() {
+  constexpr int kStreamNiceness = 12;
+  thread_local bool lowered = false;
+  if (!std::exchange(lowered, true)) std::ignore = nice(kStreamNiceness);
 }
 
 }  // namespace
@@ -107,6 +118,11 @@ void RequestScope::CountSent(uint64_t bytes) {
 void RequestScope::NoteProgress() {
   constexpr uint64_t kUsefulBytes = 16 * kKiB;
   const uint64_t moved = bytes_received_ + bytes_sent_;
+  // The stream of a small model is a cheap call too, and keeps its priority.
+  if (operation_.length == Operation::Length::kStream &&
+      (moved > kMiB || absl::Now() - start_ > absl::Seconds(1))) {
+    LowerThreadPriority();
+  }
   if (moved - bytes_at_progress_ < kUsefulBytes) return;
   bytes_at_progress_ = moved;
   fruitless_nanos_ = 0;

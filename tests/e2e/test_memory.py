@@ -88,7 +88,11 @@ def test_a_compressed_request_is_inflated_only_up_to_the_limit(start_server, roo
     model = many_tensors(root, 3, size=1 << 20)
     assert server.read(server.upload((root / model).read_bytes())) == server.read(model)
     with refused("LIMIT_EXCEEDED", "max-request-bytes"):
-        next(start(server, server.channel, "UploadFile", serialized("UploadFile", data=bytes(8 << 20))))
+        next(
+            start(
+                server, server.channel, "UploadFile", serialized("UploadFile", data=bytes(8 << 20))
+            )
+        )
 
 
 def test_a_team_gets_memory_that_another_hoards(start_server, root, tmp_path):

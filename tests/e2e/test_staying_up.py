@@ -137,7 +137,9 @@ def test_a_cheap_call_passes_costly_ones(start_server, root, tiny):
     server = start_server("--max-parses=1", "--max-view-work=2000000000", root=root)
     model = many_tensors(root, 10_000)
     server.manifest(model)
-    requests = [serialized("GetManifest", model=model, view=select_view(300, n)) for n in (999, 998)]
+    requests = [
+        serialized("GetManifest", model=model, view=select_view(300, n)) for n in (999, 998)
+    ]
     costly = [start(server, server.channel, "GetManifest", request) for request in requests]
     wait_until(lambda: server.metrics()["loadstone_cache_misses_total"] == 4)
     time.sleep(0.3)
@@ -148,7 +150,10 @@ def test_a_cheap_call_passes_costly_ones(start_server, root, tiny):
 def test_a_local_model_passes_stalled_reads_of_a_bucket(start_server, root, tiny):
     class StalledAws(Aws):
         def take(self, request):
-            if request.headers.get("range", "").startswith("bytes=0-") or "range" not in request.headers:
+            if (
+                request.headers.get("range", "").startswith("bytes=0-")
+                or "range" not in request.headers
+            ):
                 return super().take(request)
             stalled.add(request.path)
             released.wait()

@@ -88,15 +88,15 @@ std::string SerializeTensors(Page& page, const ResolvedView& view) {
 
 // Opens the page that `request` asks for, once there is memory to build it.
 // `item_count` is the length of the response's main list.
-template <typename Request>
-absl::StatusOr<Page> OpenPage(const Request& request, const Provenance& model,
+template <typename Request, typename T>
+absl::StatusOr<Page> OpenPage(const Request& request, const Loaded<T>& model,
                               uint64_t item_count, Call& call) {
-  // A page is held as messages or text, and then as the copy that is sent.
+  // A page is held as messages or text, and then as the copy that is sent. Long
+  // names, warnings and metadata show in the size of what it is made from.
   constexpr uint64_t kBytesPerItem = 512;
-  if (request.page_size() > 0)
-    item_count = std::min<uint64_t>(item_count, request.page_size());
   RETURN_IF_ERROR(call.scope().Reserve(
-      std::min(item_count * kBytesPerItem, 3 * Page::kMaxBytes)));
+      std::min(std::max(item_count * kBytesPerItem, model.charged_bytes),
+               3 * Page::kMaxBytes)));
   return Page::Open(request.page_token(), request.page_size(),
                     model.fingerprint);
 }

@@ -132,7 +132,17 @@ class Tensor:
 class Server:
     """A server process, from `with` to its end. It keeps its log and store in `scratch`."""
 
-    def __init__(self, scratch, *flags, root=None, store=None, env=None, address=None, metrics_address=None, prefix=()):
+    def __init__(
+        self,
+        scratch,
+        *flags,
+        root=None,
+        store=None,
+        env=None,
+        address=None,
+        metrics_address=None,
+        prefix=(),
+    ):
         self.address = address or free_address()
         self.metrics_address = metrics_address or free_address()
         self.store = store or scratch / "store"

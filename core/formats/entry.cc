@@ -20,6 +20,8 @@ namespace loadstone {
 namespace {
 
 constexpr char kPipelineIndexName[] = "model_index.json";
+// Ranks that save without talking to each other write an index each.
+constexpr char kFirstRankIndexName[] = "__0.metadata";
 // DeepSpeed writes the name of its newest checkpoint's subfolder into this.
 constexpr char kLatestName[] = "latest";
 
@@ -79,6 +81,8 @@ class EntryChooser {
       return ChooseAmong(std::move(models));
     }
     if (IsDistributed()) return Open(kDistributedIndexName);
+    // It is chosen only so that the refusal can say what it is.
+    if (Has(kFirstRankIndexName)) return Open(kFirstRankIndexName);
     if (follow_latest && Has(kLatestName)) {
       ASSIGN_OR_RETURN(const std::optional<std::string> latest, ReadLatest());
       if (latest.has_value()) {
@@ -209,7 +213,7 @@ class EntryChooser {
     absl::StripAsciiWhitespace(&tag);
     ASSIGN_OR_RETURN(const std::vector<std::string> subfolders,
                      folder_.ListFolders(path_, context_));
-    const std::string latest = JoinPath(path_, tag);
+    std::string latest = JoinPath(path_, tag);
     if (!absl::c_linear_search(subfolders, latest)) return std::nullopt;
     return latest;
   }

@@ -97,8 +97,8 @@ constexpr Format kFormats[] = {
      .read =
          [](const Input& in) {
            return ReadDistributedCheckpoint(in.folder, in.entry.path,
-                                            in.entry.file, in.pickle_work,
-                                            in.context);
+                                            in.entry.file, in.options,
+                                            in.pickle_work, in.context);
          },
      .read_config =
          [](const Input& in) {
@@ -139,7 +139,7 @@ absl::Status RefuseDistributedShard(const Input& in) {
   const std::string place = folder.empty() ? "the folder that it is in"
                                            : "the folder " + Quote(folder);
   std::string remedy = "open " + place;
-  if (!chosen.ok() || chosen->path != index) {
+  if (!chosen.ok() || !absl::EndsWith(chosen->path, kDistributedIndexName)) {
     remedy =
         in.folder.Open(index, in.context).ok()
             ? absl::StrCat("open the folder's index, ", Quote(index))
@@ -207,6 +207,7 @@ absl::StatusOr<Checkpoint> ReadTensors(const Input& in) {
   }
   // In a graph, an empty tensor stands for an input that is left out.
   if (checkpoint.format != "onnx") WarnOfPlaceholders(checkpoint);
+  WarnOfRankSlices(BaseName(in.entry.path), checkpoint);
   const std::string& variant = in.options.variant;
   if (!variant.empty() && !NamesVariant(BaseName(in.entry.path), variant)) {
     checkpoint.warnings.push_back(absl::StrCat(

@@ -87,6 +87,13 @@ def test_what_is_no_array_of_numbers_is_not_dropped_in_silence(server):
     assert f"({len(one)} bytes)" in server.manifest(server.upload(one + one)).warnings[0]
 
 
+def test_a_masked_array_is_accounted_for_but_not_served(server):
+    model = server.upload(pickle.dumps({"w": np.ma.array([1.0, 2.0], mask=[0, 1])}))
+    assert "(16 bytes): see 'w'" in server.manifest(model).warnings[0]
+    with refused("TENSOR_UNSUPPORTED", "'w'", "masked"):
+        server.read(model, ARRAYS)
+
+
 def test_the_clients_have_the_option(server, tmp_path):
     arrays = {"w": np.arange(3.0)}
     model = server.upload(pickle.dumps(arrays))

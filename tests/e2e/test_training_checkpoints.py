@@ -5,7 +5,7 @@ import random
 import loadstone
 import pytest
 from drivers import both_clients
-from handmade_files import tar_of
+from handmade_files import record, safetensors_of, tar_of
 from harness import Server, refused
 from saved_checkpoints import CHECKPOINTS, EXPECTED, bundle, files_in, summary
 
@@ -76,6 +76,19 @@ def test_an_incomplete_distributed_checkpoint(server):
     spoiled = DISTRIBUTED["__1_0.distcp"].replace(b"PK", b"pk")
     with refused("FILE_MALFORMED", "__1_0.distcp", "from one save"):
         server.read(bundle(server, DISTRIBUTED | {"__1_0.distcp": spoiled}))
+
+
+def test_layouts_that_are_not_joined_are_named(server):
+    files = without(DISTRIBUTED, ".metadata") | {"__0.metadata": DISTRIBUTED[".metadata"]}
+    with refused("FORMAT_UNSUPPORTED", "an index for each rank"):
+        server.manifest(bundle(server, files))
+
+    # As HuggingFaceStorageWriter(save_distributed=True) writes a rank's slice.
+    offsets = {"DCP_SHARDING_INFO": '{"w": {"saved_offsets": [0]}}'}
+    part = safetensors_of({"__metadata__": offsets, "w": record("U8", [1], 0, 1)}, b"1")
+    model = bundle(server, {"shard-00001-model-00001-of-00001.safetensors": part})
+    assert "may be slices" in server.manifest(model).warnings[0]
+    assert not server.manifest(bundle(server, {"model.safetensors": part})).warnings
 
 
 def test_a_data_file_cannot_lie_outside_the_folder(server):

@@ -3,6 +3,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/formats/common/top_level_key.h"
@@ -16,10 +17,12 @@ absl::Status AddNested(absl::string_view key, Checkpoint inner,
     return absl::OkStatus();
   }
   for (const std::string& warning : inner.warnings) {
-    // Its advice is for a file that can be named.
-    outer.warnings.push_back(
-        absl::StrCat("in ", Quote(key),
-                     ", once it is saved as a file of its own: ", warning));
+    // A top-level key does not reach into `inner`, unlike the other remedies.
+    const bool needs_own_file = absl::StrContains(warning, "top_level_key");
+    outer.warnings.push_back(absl::StrCat(
+        "in ", Quote(key),
+        needs_own_file ? ", once it is saved as a file of its own: " : ": ",
+        warning));
     if (inner.tensors.empty() && outer.tensors.empty()) {
       outer.why_none_listed = outer.warnings.back();
     }

@@ -25,6 +25,8 @@ struct ArrayParts {
   bool column_major = false;
   // If not None, the array is the stored one with its axes in this order.
   Value axes;
+  // A mask says which of the stored elements count.
+  bool is_masked = false;
 };
 
 ArrayParts FromState(Value state) {
@@ -43,6 +45,11 @@ ArrayParts TakeApart(const Object& object) {
     return {arguments[1], arguments[0]};
   if (absl::EndsWith(name, ".multiarray._reconstruct")) {
     return FromState(object.state);
+  }
+  if (name == "numpy.ma.core._mareconstruct") {
+    ArrayParts parts = FromState(object.state);
+    parts.is_masked = true;
+    return parts;
   }
   if (!absl::EndsWith(name, ".numeric._frombuffer")) return {};
   const absl::string_view order = arguments[3].text();
@@ -81,6 +88,7 @@ absl::StatusOr<LazyTensor> NumpyTensor(const Object& object,
                                        pickle::Heap& heap) {
   const Limits& limits = heap.context().limits();
   const ArrayParts parts = TakeApart(object);
+  if (parts.is_masked) return Unservable("it is masked; save its filled()");
   const std::optional<DataType> type = numpy::FindType(TypeCodeOf(parts));
   if (!type.has_value()) {
     return Unservable("its NumPy dtype ", Quote(TypeCodeOf(parts)),

@@ -284,11 +284,9 @@ bool LooksLikeDistributedIndex(absl::string_view head) {
                            kModule);
 }
 
-absl::StatusOr<Checkpoint> ReadDistributedCheckpoint(const Folder& folder,
-                                                     const std::string& path,
-                                                     const FilePtr& index,
-                                                     uint64_t& pickle_work,
-                                                     const Context& context) {
+absl::StatusOr<Checkpoint> ReadDistributedCheckpoint(
+    const Folder& folder, const std::string& path, const FilePtr& index,
+    const ReadOptions& options, uint64_t& pickle_work, const Context& context) {
   DistributedIndex contents(pickle_work, context);
   RETURN_IF_ERROR(contents.Open(folder, path, index));
   Checkpoint checkpoint{.format = "pytorch-distributed"};
@@ -298,7 +296,10 @@ absl::StatusOr<Checkpoint> ReadDistributedCheckpoint(const Folder& folder,
       // Any object is saved whole, with whatever tensors it holds.
       ASSIGN_OR_RETURN(const FilePtr file, contents.OpenValue(item));
       absl::StatusOr<Checkpoint> inner =
-          ReadPytorch(file, {}, pickle_work, context);
+          ReadPytorch(file,
+                      {.spill_area = options.spill_area,
+                       .numpy_arrays = options.numpy_arrays},
+                      pickle_work, context);
       RETURN_IF_ERROR(
           Annotate(inner.status(), absl::StrCat("entry ", Quote(item.name),
                                                 " in ", Quote(file->name()))));
@@ -355,6 +356,18 @@ absl::StatusOr<Config> ReadDistributedConfig(const Folder& folder,
     return KeyNotFound(top_level_key, std::move(other_keys));
   }
   return std::move(builder).Finish();
+}
+
+void WarnOfRankSlices(absl::string_view file_name, Checkpoint& checkpoint) {
+  // HuggingFaceStorageWriter gives whole files this key too, but no such name.
+  if (!checkpoint.metadata.contains("DCP_SHARDING_INFO") ||
+      !absl::StartsWith(file_name, "shard-")) {
+    return;
+  }
+  checkpoint.warnings.emplace_back(
+      "the file is one rank's part of a distributed checkpoint, so its tensors "
+      "may be slices; join the ranks' files with torch's "
+      "consolidate_safetensors_files");
 }
 
 }  // namespace loadstone

@@ -8,6 +8,7 @@
 #include "absl/strings/string_view.h"
 #include "core/base/context.h"
 #include "core/formats/common/config_builder.h"
+#include "core/formats/common/read_options.h"
 #include "core/io/folder.h"
 #include "core/tensor/named_tensor.h"
 
@@ -20,11 +21,9 @@ bool LooksLikeDistributedIndex(absl::string_view head);
 
 // `index` is the `.metadata` at `path`. Names are flat. Both add to
 // `pickle_work`.
-absl::StatusOr<Checkpoint> ReadDistributedCheckpoint(const Folder& folder,
-                                                     const std::string& path,
-                                                     const FilePtr& index,
-                                                     uint64_t& pickle_work,
-                                                     const Context& context);
+absl::StatusOr<Checkpoint> ReadDistributedCheckpoint(
+    const Folder& folder, const std::string& path, const FilePtr& index,
+    const ReadOptions& options, uint64_t& pickle_work, const Context& context);
 // The entries that are no tensors, by their dotted names.
 absl::StatusOr<Config> ReadDistributedConfig(const Folder& folder,
                                              const std::string& path,
@@ -32,6 +31,10 @@ absl::StatusOr<Config> ReadDistributedConfig(const Folder& folder,
                                              absl::string_view top_level_key,
                                              uint64_t& pickle_work,
                                              const Context& context);
+
+// Warns if `checkpoint`, from a file of this name, is what one rank saved as
+// safetensors. Its slices have the names of the whole tensors.
+void WarnOfRankSlices(absl::string_view file_name, Checkpoint& checkpoint);
 
 }  // namespace loadstone
 

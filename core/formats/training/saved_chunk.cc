@@ -52,7 +52,7 @@ class ChunkFile final : public ByteFile {
       const absl::MutexLock lock(&mutex_);
       if (tensor_.has_value()) return *tensor_;
     }
-    ASSIGN_OR_RETURN(const LazyTensor tensor, Parse(context));
+    ASSIGN_OR_RETURN(LazyTensor tensor, Parse(context));
     const absl::MutexLock lock(&mutex_);
     tensor_ = tensor;
     return tensor;

@@ -28,7 +28,8 @@ Entry MakeEntry(T value, uint64_t bytes, OpenFiles files) {
 }
 
 // The file to read for each of the view's parts.
-absl::StatusOr<std::vector<ModelEntry>> ChooseParts(const Source& source,
+absl::StatusOr<std::vector<ModelEntry>> ChooseParts(Lookup& lookup,
+                                                    const Source& source,
                                                     const v1::View& view,
                                                     const Context& context) {
   RETURN_IF_ERROR(context.limits().files.Check(view.parts_size(),
@@ -42,9 +43,9 @@ absl::StatusOr<std::vector<ModelEntry>> ChooseParts(const Source& source,
   for (int i = 0; i < entries.size(); ++i) {
     ASSIGN_OR_RETURN(
         entries[i],
-        Lookup::ChoosePart(source,
-                           view.parts().empty() ? "" : view.parts(i).file(),
-                           view.variant(), context));
+        lookup.ChoosePart(source,
+                          view.parts().empty() ? "" : view.parts(i).file(),
+                          view.variant(), context));
   }
   return entries;
 }
@@ -138,7 +139,7 @@ absl::StatusOr<Loaded<ResolvedView>> Lookup::View(const Source& source,
                                                   const Context& context) {
   if (source.published) return PublishedView(source, view, context);
   ASSIGN_OR_RETURN(const std::vector<ModelEntry> entries,
-                   ChooseParts(source, view, context));
+                   ChooseParts(*this, source, view, context));
   // The warnings depend on files that are never opened.
   std::vector<std::string> choices;
   for (const ModelEntry& entry : entries) {
@@ -230,7 +231,15 @@ absl::StatusOr<ModelEntry> Lookup::ChoosePart(const Source& source,
         !path.empty() && source.folder->Open(path, context).ok();
     path = JoinPath(is_file ? ParentPath(path) : path, relative);
   }
-  return ChooseEntry(*source.folder, path, context, variant);
+  // Choosing among a folder's files may read a shard index, of any size.
+  ModelEntry chosen;
+  const auto choose = [&](const Context& metered) -> absl::Status {
+    ASSIGN_OR_RETURN(chosen,
+                     ChooseEntry(*source.folder, path, metered, variant));
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(services_.scheduler.Run(owner_, 0, context, choose).status());
+  return chosen;
 }
 
 absl::StatusOr<Loaded<Checkpoint>> Lookup::Tensors(const Source& source,

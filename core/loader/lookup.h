@@ -101,14 +101,14 @@ class Lookup {
 
   // The file to read for `part` of the model, or for all of it if that is
   // empty.
-  static absl::StatusOr<std::string> EntryPath(const Source& source,
-                                               absl::string_view part,
-                                               const Context& context);
+  absl::StatusOr<std::string> EntryPath(const Source& source,
+                                        absl::string_view part,
+                                        const Context& context);
   // The same choice in full, among the files of `variant` if that is set.
-  static absl::StatusOr<ModelEntry> ChoosePart(const Source& source,
-                                               absl::string_view part,
-                                               absl::string_view variant,
-                                               const Context& context);
+  absl::StatusOr<ModelEntry> ChoosePart(const Source& source,
+                                        absl::string_view part,
+                                        absl::string_view variant,
+                                        const Context& context);
 
   // The result of type T that `request`, a RequestDigest(), names in `source`.
   // `compute` makes it if the cache has none, and must list in its entry the

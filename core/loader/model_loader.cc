@@ -44,7 +44,7 @@ absl::StatusOr<Loaded<graph::NormalizedModel>> ModelLoader::LoadGraph(
     const v1::GraphOptions& options, const Context& context) {
   Lookup lookup(services_, caller);
   ASSIGN_OR_RETURN(const Source* source, lookup.Resolve(model, context));
-  const auto path = Lookup::EntryPath(*source, "", context);
+  const auto path = lookup.EntryPath(*source, "", context);
   RETURN_IF_ERROR(source->Conceal(path.status()));
   return lookup.Graph(*source, *path, options, context);
 }

@@ -131,7 +131,10 @@ void MemoryBudget::Record(MemoryCharge& charge, uint64_t bytes, MemoryUse use) {
   const auto work_part = [this](const MemoryCharge& of) {
     return of.use_ == MemoryUse::kWork && IsLarge(of.bytes_) ? of.bytes_ : 0;
   };
-  if (bytes < charge.bytes_) released_.SignalAll();
+  if (bytes < charge.bytes_) {
+    released_.SignalAll();
+    if (charge.bytes_ > kSmallChargeBytes) last_release_ = absl::Now();
+  }
   if (IsLarge(charge.bytes_)) untrimmed_bytes_ += Excess(charge.bytes_, bytes);
   // The differences may wrap around, but the sums do not.
   charged_bytes_ += bytes - charge.bytes_;
@@ -210,13 +213,16 @@ absl::Status MemoryBudget::Grow(MemoryCharge& charge, uint64_t bytes,
   };
 
   const absl::Time start = absl::Now();
-  absl::Time last_work = start;
+  absl::Time last_hope = start;
   while (!TryGrow(charge, bytes)) {
     RETURN_IF_ERROR(context.Check());
     EvictFor(charge, bytes, absl::Now() - start);
     const absl::MutexLock lock(&mutex_);
-    if (large_work_bytes_ > 0) last_work = absl::Now();
-    if (absl::Now() - last_work >= options_.patience) {
+    // Running work will end. Memory that changes hands promises room too, but
+    // not enough for a large charge.
+    if (large_work_bytes_ > 0) last_hope = absl::Now();
+    if (!IsLarge(bytes)) last_hope = std::max(last_hope, last_release_);
+    if (absl::Now() - last_hope >= options_.patience) {
       return Error(reason::kOverloaded, "other calls fill the limit ",
                    "memory-bytes of ", options_.limit_bytes,
                    "; try again shortly, or use another replica");

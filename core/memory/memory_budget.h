@@ -80,7 +80,7 @@ class MemoryBudget {
     uint64_t limit_bytes = kTiB;
     // Set aside for the program itself and for pools of a fixed size.
     uint64_t fixed_bytes = 0;
-    // How long a charge waits for memory that no running work will give back.
+    // How long a charge waits with no sign that its turn will come.
     absl::Duration patience = absl::Seconds(5);
   };
 
@@ -158,6 +158,8 @@ class MemoryBudget {
   // Released by large charges since the last trim, and so perhaps still in the
   // heap, where another thread cannot always reuse them.
   uint64_t untrimmed_bytes_ = 0;
+  // Of any but a small charge.
+  absl::Time last_release_ = absl::InfinitePast();
   absl::Time last_eviction_ = absl::InfinitePast();
 
   // Lets one thread at a time reclaim. Taken before `mutex_`.

@@ -1,5 +1,9 @@
 """The memory budget. tests/soak/peaks.py runs these loads at full size."""
 
+import socket
+import threading
+from contextlib import ExitStack, suppress
+
 import grpc
 import loads
 import numpy as np
@@ -31,6 +35,7 @@ def small_server(start_server, root):
         (loads.inlining_graphs, {}, TOO_LARGE),
         (loads.long_part_names, {"mib": 8}, TOO_LARGE),
         (loads.paused_copy_views, {"callers": 3, "copies": 14}, {"OK", *MAKING_ROOM}),
+        (loads.large_indexes, {"callers": 8, "tensors": 400_000}, TOO_LARGE),
         (loads.pickle_bombs, {"callers": 3, "lists": 2_000_000}, TOO_LARGE),
         (loads.split_sequences, {"nodes": 2000}, TOO_LARGE),
     ],
@@ -41,6 +46,35 @@ def test_a_heavy_load_stays_within_the_budget(small_server, root, load, sizes, o
     assert found.keys() <= outcomes
     assert ("OK" in found) == ("OK" in outcomes)
     assert peak_mib(small_server) < MOST_MIB
+    assert small_server.read("tiny")["w"].array.tolist() == [0, 1, 2]
+
+
+def relay(source, destination, most_bytes):
+    with suppress(OSError):
+        while most_bytes > 0 and (data := source.recv(min(most_bytes, 1 << 20))):
+            destination.sendall(data)
+            most_bytes -= len(data)
+
+
+def test_half_received_requests_give_up_when_they_fill_the_budget(small_server):
+    request = serialized("UploadFile", data=bytes(48 << 20))
+    host, port = small_server.address.split(":")
+    calls = []
+    with ExitStack() as stack:
+        # Each call's connection carries 40 MiB of its request, and then no more.
+        entrance = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        for _ in range(5):
+            address = f"127.0.0.1:{entrance.getsockname()[1]}"
+            channel = grpc.insecure_channel(address, [("grpc.use_local_subchannel_pool", 1)])
+            calls.append(start(small_server, stack.enter_context(channel), "UploadFile", request))
+            client = stack.enter_context(entrance.accept()[0])
+            server = stack.enter_context(socket.create_connection((host, int(port))))
+            for ends in (client, server, 40 << 20), (server, client, 1 << 30):
+                threading.Thread(target=relay, args=ends, daemon=True).start()
+        wait_until(lambda: small_server.events("call"))
+        ended = small_server.events("call")[0]
+    assert ended["reason"] == "OVERLOADED"
+    assert "arriving requests" in ended["error"]
     assert small_server.read("tiny")["w"].array.tolist() == [0, 1, 2]
 
 

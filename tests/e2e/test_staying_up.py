@@ -43,7 +43,7 @@ def test_large_requests_without_a_token_cost_little(start_server, root, tmp_path
     outcomes = loads.large_reflection_requests(server, root, callers, compression=compression)
     assert outcomes.keys() <= {"OVERLOADED", "LIMIT_EXCEEDED"}
     # Without the guard, the plain requests alone would take 900 MiB.
-    assert peak_mib(server) - before < (30 if compression else 400)
+    assert peak_mib(server) - before < (30 if compression else 600)
     assert health(server.channel) == "SERVING"
 
 

@@ -5,22 +5,24 @@ the budget by a tenth, or if a call ends in a way that the budget does not expla
 From the project's root, after scripts/test: build/venv/bin/python tests/soak/peaks.py [LOAD...]
 """
 
-import copy
 import itertools
+import multiprocessing
 import shutil
 import statistics
 import sys
 import tempfile
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+
+import grpc
 
 sys.path[:0] = [str(Path(__file__).parents[1] / "e2e/support")]
 import loads
-from harness import PROJECT, Server
+from harness import PROJECT, SERVICE, Server, wait_until
 
 BUDGET_MIB = 1024
+METADATA = [("authorization", "Bearer secret")]
 LOADS = [
     loads.large_reflection_requests,
     loads.same_fit_view,
@@ -29,35 +31,44 @@ LOADS = [
     loads.paused_folders,
     loads.inlining_graphs,
     loads.long_part_names,
+    loads.many_large_requests,
     loads.paused_copy_views,
+    loads.paused_smaller_copy_views,
     loads.pickle_bombs,
     loads.split_sequences,
 ]
 
 
-def time_tiny_model(server, done):
+def time_tiny_model(address, started, done):
     """The seconds of each read. Every one has a new view, so that the cache cannot answer it."""
     seconds = []
-    with loads.new_channel(server) as channel:
-        server = copy.copy(server)
-        server.channel = channel
-        for number in itertools.count():
-            view = {"steps": [{"rename": {"pattern": "^", "replacement": f"{number}."}}]}
-            start = time.monotonic()
-            assert server.read("tiny.safetensors", view)
-            seconds.append(time.monotonic() - start)
-            if done.wait(0.1):
-                return seconds
+    read = grpc.insecure_channel(address).unary_stream(f"/{SERVICE}/ReadTensors")
+    for number in itertools.count():
+        view = {"steps": [{"rename": {"pattern": "^", "replacement": f"{number}."}}]}
+        request = loads.serialized("ReadTensors", model="tiny.safetensors", view=view)
+        start = time.monotonic()
+        assert list(read(request, metadata=METADATA))
+        seconds.append(time.monotonic() - start)
+        started.set()
+        if done.wait(0.1):
+            return seconds
 
 
 def measure(load, scratch, root):
     """Prints the load's row, and returns whether it passed."""
     (scratch / "tokens").write_text("read-write secret")
     flags = [f"--memory-bytes={BUDGET_MIB}MiB", "--tokens-file", scratch / "tokens"]
-    done = threading.Event()
-    with Server(scratch, *flags, root=root) as server, ThreadPoolExecutor(1) as pool:
-        server.metadata = [("authorization", "Bearer secret")]
-        tiny = pool.submit(time_tiny_model, server, done)
+    # The timing has a process of its own, which the load's threads cannot hold up.
+    spawn = multiprocessing.get_context("spawn")
+    with (
+        Server(scratch, *flags, root=root) as server,
+        spawn.Manager() as manager,
+        ProcessPoolExecutor(1, spawn) as pool,
+    ):
+        server.metadata = METADATA
+        started, done = manager.Event(), manager.Event()
+        tiny = pool.submit(time_tiny_model, server.address, started, done)
+        wait_until(lambda: started.is_set() or tiny.done())
         try:
             outcomes = load(server, root)
         finally:

@@ -4,6 +4,7 @@ Each load takes a server, the folder that it serves, and sizes whose defaults ar
 It returns a Counter of its calls' outcomes: "OK", or the reason of the error.
 """
 
+import json
 import threading
 import time
 from collections import Counter
@@ -156,6 +157,17 @@ def long_part_names(server, root, callers=5, mib=60):
     return call_all(server, "GetManifest", [request] * callers)
 
 
+def many_large_requests(server, root, callers=40, mib=60):
+    """Together they are larger than the budget, and each has a connection of its own."""
+    request = serialized("GetManifest", model="x" * (mib << 20))
+
+    def call():
+        with new_channel(server) as channel:
+            next(start(server, channel, "GetManifest", request))
+
+    return at_once([call] * callers)
+
+
 def doubling_view(copies, mark):
     """Each step doubles the count of tensors."""
     replacements = (f".{mark}{step}" for step in range(copies))
@@ -167,6 +179,25 @@ def paused_copy_views(server, root, callers=5, copies=18):
     views = [doubling_view(copies, chr(ord("a") + i)) for i in range(callers)]
     requests = [serialized("ReadTensors", model=model, view=view) for view in views]
     return pause_all(server, "ReadTensors", requests)
+
+
+def paused_smaller_copy_views(server, root):
+    """Each of these fits a budget of 1 GiB, but not all together."""
+    return paused_copy_views(server, root, copies=17)
+
+
+def large_indexes(server, root, callers=24, tensors=600_000):
+    """Each call reads the folder's shard index to choose among its files."""
+
+    def make():
+        weight_map = dict.fromkeys(tensor_names(tensors), "shard.safetensors")
+        return json.dumps({"weight_map": weight_map}).encode()
+
+    folder = root / f"indexed-{tensors}"
+    folder.mkdir(exist_ok=True)
+    write_once(folder / "weights.index.json", make)
+    write_once(folder / "shard.safetensors", lambda: safetensors_of({}))
+    return call_all(server, "GetManifest", [serialized("GetManifest", model=folder.name)] * callers)
 
 
 def pickle_bombs(server, root, callers=8, lists=8_000_000):

@@ -15,6 +15,7 @@
 #include "core/sources/remote_sources.h"
 #include "core/sources/root_set.h"
 #include "core/sources/root_source.h"
+#include "core/store/empty_backend.h"
 #include "core/store/layout.h"
 #include "core/store/local_backend.h"
 
@@ -121,7 +122,9 @@ absl::StatusOr<std::unique_ptr<Sources>> Sources::Create(
   ASSIGN_OR_RETURN(RootSet roots, RootSet::Create(options.roots));
   // A local store is claimed first: the cache may be inside it.
   std::unique_ptr<StoreBackend> backend;
-  if (!IsUrl(options.store)) {
+  if (!options.working_folder.empty()) {
+    backend = MakeEmptyBackend();
+  } else if (!IsUrl(options.store)) {
     ASSIGN_OR_RETURN(backend, OpenLocalBackend(options.store));
   }
   ASSIGN_OR_RETURN(auto remote, RemoteSources::Create(options));

@@ -40,6 +40,7 @@ struct SourceOptions {
   S3Options s3;
   // Set for a private server, whose one root is "/": where relative paths
   // start.
+  // Such a server has an empty store, whatever `store` says.
   std::string working_folder;
   // May be null.
   WarningSink warn;

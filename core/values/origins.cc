@@ -5,7 +5,6 @@
 #include <iterator>
 #include <optional>
 #include <string>
-#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -117,24 +116,27 @@ class Matcher {
     const auto& peers = *wanted_index_.Find(wanted_[i].signature);
     const size_t place = absl::c_lower_bound(peers, i) - peers.begin();
     const size_t count = std::min(all.size(), kMostRanked);
-    const size_t first = (all.size() - count) * place / peers.size();
+    const size_t first =
+        (all.size() - count) * place / std::max<size_t>(peers.size() - 1, 1);
 
-    using Score = std::tuple<bool, bool, bool, bool, bool>;
-    std::vector<std::pair<Score, size_t>> scored;
+    // Each clue that fails sets a bit of the penalty, the weightiest first.
+    std::vector<std::pair<int, size_t>> scored;
     scored.reserve(count);
     for (size_t k = first; k < first + count; ++k) {
       const size_t source = all[k];
       const NameClues& clues = source_clues_[source];
-      scored.emplace_back(
-          Score(IsLinked(source, i), !used_[source],
-                clues.numbers == wanted_clues_[i].numbers,
-                clues.parameter == wanted_clues_[i].parameter,
-                sources_[source].tensor.shape() == wanted_[i].tensor.shape()),
-          source);
+      int penalty = 0;
+      for (const bool holds :
+           {IsLinked(source, i), !used_[source],
+            clues.numbers == wanted_clues_[i].numbers,
+            clues.parameter == wanted_clues_[i].parameter,
+            sources_[source].tensor.shape() == wanted_[i].tensor.shape()}) {
+        penalty = 2 * penalty + (holds ? 0 : 1);
+      }
+      scored.emplace_back(penalty, source);
     }
-    absl::c_stable_sort(
-        scored, [](const auto& x, const auto& y) { return x.first > y.first; });
     std::vector<size_t> best(std::min(count, kMostCompared));
+    absl::c_partial_sort(scored, scored.begin() + best.size());
     for (size_t k = 0; k < best.size(); ++k) best[k] = scored[k].second;
     return best;
   }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <future>
+#include <string>
 #include <utility>
 
 #include "core/base/digest.h"
@@ -13,6 +15,40 @@ namespace loadstone::values {
 namespace {
 
 constexpr uint32_t kMaxHistogramBins = 1024;
+
+// A SHA-256 that hashes each batch on another thread while the next is read.
+// Hashing takes as long as all the other work together.
+class BackgroundDigest {
+ public:
+  void Update(absl::string_view bytes) {
+    filling_.append(bytes.data(), bytes.size());
+    if (filling_.size() < kMiB) return;
+    Wait();
+    filling_.swap(hashing_);
+    filling_.clear();
+    // If no thread can be had, std::async() leaves the work to Wait().
+    running_ = std::async([this] { digest_.Update(hashing_); });
+  }
+
+  // Returns the digest in hex, and starts a new one.
+  std::string Finish() {
+    Wait();
+    digest_.Update(filling_);
+    filling_.clear();
+    return std::exchange(digest_, Sha256()).Hex();
+  }
+
+ private:
+  void Wait() {
+    if (running_.valid()) running_.get();
+  }
+
+  Sha256 digest_;
+  std::string filling_;
+  std::string hashing_;
+  // Last, because destroying it waits for the thread.
+  std::future<void> running_;
+};
 
 // Chan's rule for the moments of two sets together. Unlike a sum of squares, it
 // stays accurate when the mean is far larger than the deviation.
@@ -33,9 +69,9 @@ void MergeMoments(const kernels::Moments& more, kernels::Moments& all) {
 }
 
 absl::StatusOr<v1::TensorStats> Summarize(const NamedTensor& named,
-                                          ChunkReader& reader) {
+                                          ChunkReader& reader,
+                                          BackgroundDigest& digest) {
   const LazyTensor& tensor = *named.tensor;
-  Sha256 digest;
   kernels::Moments moments;
   uint64_t value_count = 0;
   for (reader.Start(tensor, named.name); !reader.done();) {
@@ -50,7 +86,7 @@ absl::StatusOr<v1::TensorStats> Summarize(const NamedTensor& named,
   stats.set_name(named.name);
   stats.set_dtype(tensor.dtype());
   stats.mutable_shape()->Add(tensor.shape().begin(), tensor.shape().end());
-  stats.set_sha256(digest.Hex());
+  stats.set_sha256(digest.Finish());
   stats.set_nan_count(moments.nan_count);
   stats.set_infinity_count(value_count - moments.finite_count -
                            moments.nan_count);
@@ -88,9 +124,11 @@ absl::Status ComputeStats(
   RETURN_IF_ERROR(view.CheckFits());
   RETURN_IF_ERROR(view.CheckAllSupported());
   scan.Expect(view.total_bytes() * (histogram_bins > 0 ? 2 : 1));
+  BackgroundDigest digest;
   for (const NamedTensor& named : view.tensors()) {
     RETURN_IF_ERROR(scan.context().Check());
-    ASSIGN_OR_RETURN(v1::TensorStats stats, Summarize(named, scan.first()));
+    ASSIGN_OR_RETURN(v1::TensorStats stats,
+                     Summarize(named, scan.first(), digest));
     if (histogram_bins > 0) {
       RETURN_IF_ERROR(AddHistogram(named, histogram_bins, scan.first(), stats));
     }

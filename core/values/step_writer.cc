@@ -125,7 +125,7 @@ class StepWriter {
     for (int i = 0; i < origin.parts_size(); ++i) {
       const OriginPart& part = origin.parts(i);
       outputs_[part.name()][part.slice().start()].push_back(
-          {prefix_ + name + (joined ? absl::StrCat(kPartInfix, i) : ""),
+          {joined ? absl::StrCat(prefix_, name, kPartInfix, i) : prefix_ + name,
            &part});
     }
     if (!joined) return;
@@ -266,8 +266,8 @@ class StepWriter {
     for (const NameRule& rule : joins_) names.push_back(rule.name);
     for (PatternRule& rule : Generalize(joins_, names)) {
       v1::Concat& concat = *rule.step.mutable_concat();
-      concat.add_patterns(
-          Anchored(rule.pattern + PatternOf(kPartInfix, 0) + "[0-9]+"));
+      concat.add_patterns(Anchored(
+          absl::StrCat(rule.pattern, PatternOf(kPartInfix, 0), "[0-9]+")));
       concat.set_replacement(rule.replacements[0]);
       steps_.push_back(std::move(rule.step));
     }

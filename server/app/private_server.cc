@@ -95,7 +95,8 @@ void ServePrivately(const sigset_t& stop) {
   auto& options = std::get<Options>(parsed);
   options.listen = absl::StrCat("unix:", *folder, "/socket");
   options.read_only = true;
-  options.sources.store = *folder + "/store";
+  options.sources.store.clear();
+  options.sources.cache_dir = *folder;
   options.sources.roots = {"/"};
   options.sources.allow = {"hf://", "s3://"};
   // This link follows the parent when it changes its working folder.

@@ -126,11 +126,13 @@ def test_the_written_view_converts_another_checkpoint(server, save, tmp_path):
     assert_same(load_file(output), converted(second))
 
 
-def test_parts_are_joined_too(diff, client, save):
+def test_parts_are_joined_too(diff, client, server, save, tmp_path):
     first, second = fused_model(), fused_model()
     del first["step"], second["step"]
     result = diff(converted(first), first)
     assert result.unexplained == result.undecided == []
+    result.view.to_file(tmp_path / "view.json")
+    server.cli("diff", A, B, "--view", tmp_path / "view.json")
     save(A, converted(second))
     assert_same(client.load(A, result.view), second)
 
@@ -149,6 +151,13 @@ def test_equal_tensors_are_matched_by_name_and_reported(diff, client, server, sa
     # Each bias follows its weight.
     save(A, trained)
     assert_same(client.load(A, view), converted(trained))
+
+
+def test_very_many_equal_tensors_keep_their_layers(diff):
+    a, b = ({f"{name}.{i}.scale": np.ones(2) for i in range(600)} for name in "ab")
+    result = diff(a, b)
+    assert result.undecided == list(b)
+    assert [result.tensors[name].origin.parts[0].name for name in b] == list(a)
 
 
 def test_what_values_leave_open_or_cannot_explain(diff):

@@ -148,6 +148,8 @@ def test_python_follows_the_working_folder_and_stores_nothing(private_folders, m
         np.testing.assert_equal(dict(client.load(manifest)), WEIGHTS)
         with pytest.raises(loadstone.LoadstoneError, match="stores nothing"):
             client.upload("model.safetensors")
+        with pytest.raises(loadstone.LoadstoneError, match="MODEL_NOT_FOUND"):
+            client.manifest("sha256:" + "0" * 64)
 
 
 def test_python_finds_the_server_on_path_and_needs_no_close(monkeypatch, private_folders):

@@ -1,6 +1,7 @@
 """s3:// models and a store in a bucket, against SeaweedFS."""
 
 import hashlib
+import subprocess
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,8 @@ from dataclasses import replace
 
 import loadstone
 import pytest
-from harness import refused, wait_until
+from harness import BIN, clean_environment, refused, wait_until
+from safetensors.numpy import load_file
 from seaweed import run_seaweed
 from stand_ins import Service, aws_error, loopback_environment
 from tenants import listed, tokens_flags, using
@@ -267,3 +269,10 @@ def test_a_bucket_becomes_format_2_only_by_the_flag(s3, start_replica, prefix, t
     flagged.call("UnpublishModel", name="public/m")
     with refused("MODEL_NOT_FOUND", "was removed"):
         customer.read("public/m")
+
+
+def test_a_private_server_reads_a_bucket(s3, prefix, url, tmp_path):
+    s3.put(f"/{BUCKET}/{prefix}/model.safetensors", as_file(SMALL))
+    command = [BIN / "loadstone", "export", "--local", url, "-o", tmp_path / "out.safetensors"]
+    subprocess.run(command, env=clean_environment(**s3.environment), check=True)
+    assert_same(load_file(tmp_path / "out.safetensors"), SMALL)

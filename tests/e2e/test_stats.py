@@ -46,7 +46,7 @@ def test_stats_are_numpys(client, root):
     spoiled[100:200] = -0.0
     arrays = {
         "spoiled": spoiled,
-        "far from zero": 1e9 + RNG.standard_normal((300, 333)),
+        "far from zero": 1e9 + RNG.standard_normal((1300, 333)),
         "all nan": np.full(5, np.nan, np.float16),
         "empty": np.zeros((0, 3), np.float32),
         "scalar": np.array(-7),

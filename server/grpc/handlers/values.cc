@@ -14,7 +14,7 @@ namespace loadstone::handlers {
 namespace {
 
 // Chunks and messages, and for a diff the sums along one tensor's axis.
-constexpr uint64_t kStatsScratchBytes = 4 * kMiB;
+constexpr uint64_t kStatsScratchBytes = 8 * kMiB;
 constexpr uint64_t kDiffScratchBytes = 16 * kMiB;
 
 // A diff holds each tensor's name in its report, its search and its steps.

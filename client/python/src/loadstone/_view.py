@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
-from google.protobuf import text_format
+from google.protobuf import json_format, text_format
 
 from loadstone._credentials import PathLike
 from loadstone._json import read_message
@@ -92,6 +93,11 @@ class View:
         view = cls()
         read_message(path, view._message, parameters or {})
         return view
+
+    def to_file(self, path: PathLike) -> None:
+        """Writes a file that from_file() and the CLI's --view can read."""
+        text = json_format.MessageToJson(self._message, preserving_proto_field_name=True)
+        Path(path).write_text(text + "\n")
 
     def to_message(self) -> view_pb2.View:
         return View.from_message(self._message)._message

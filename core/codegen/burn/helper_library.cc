@@ -60,7 +60,8 @@ constexpr absl::string_view kExtensionMethod = "insert_axes";
 const absl::flat_hash_map<absl::string_view, absl::string_view>& Origins() {
   static const auto* const origins = [] {
     const std::pair<absl::string_view, absl::string_view> modules[] = {
-        {"burn::module", "Module ModuleMapper Param ParamId Parameter"},
+        {"burn::module",
+         "Initializer Module ModuleMapper Param ParamId Parameter"},
         {"burn::nn",
          "BatchNorm BatchNormConfig GroupNorm GroupNormConfig InstanceNorm "
          "InstanceNormConfig LayerNorm LayerNormConfig Linear LinearConfig "

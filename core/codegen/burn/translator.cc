@@ -267,13 +267,14 @@ Term Translator::AddTensorField(graph::ValueId constant,
       IsWeightName(value.name) && claimed_names_.insert(value.name).second;
   const std::string name =
       keeps_name ? value.name : ClaimName("constant", value.name);
-  return type.Is(
-      "$0.val()",
-      AddField({name,
-                Code("Param<$0>", RustType(type)),
-                Code("ops::zero_weight($0, device)", stored->shape()),
-                value.original_name,
-                {{"", *stored, type.dtype}}}));
+  const bool trainable = type.is_float() && !value.is_literal;
+  return type.Is("$0.val()", AddField({name,
+                                       Code("Param<$0>", RustType(type)),
+                                       Code("ops::$0_weight($1, device)",
+                                            trainable ? "trainable" : "zero",
+                                            stored->shape()),
+                                       value.original_name,
+                                       {{"", *stored, type.dtype}}}));
 }
 
 const Elements* Translator::ElementsOf(graph::ValueId value) {

@@ -16,6 +16,8 @@ from harness import NUMPY_TYPES, PROJECT, reason_of
 TYPE_NAMES = {np.dtype(numpy_type): name for name, numpy_type in NUMPY_TYPES.items()}
 TARGET_FOLDER = Path(os.environ.get("CARGO_TARGET_DIR", PROJECT / "build" / "cargo"))
 BATCH_SIZE = 150
+# `simd` is what the docs recommend, and the others are the backends that cases may ask for.
+FEATURES = "--features=burn/simd,burn/ndarray,burn/autodiff"
 PROFILE = "\n[workspace]\n\n[profile.dev]\ndebug = false\nincremental = false\n"
 
 
@@ -30,6 +32,8 @@ class Case:
     atol: float = 1e-7
     # Allowed besides, as a share of an output's largest magnitude.
     scaled_tolerance: float = 0
+    # A type of driver.rs. On "Autodiff" the expected outputs are the gradients of the weights.
+    backend: str = "Flex"
     # Further fields of the request.
     options: dict = field(default_factory=dict)
     # Set by generate(): one of the two.
@@ -61,7 +65,11 @@ def call_source(index, case):
     inputs, outputs = case.runs[0]
     arguments = ", ".join(f"files.input({i})" for i in range(len(inputs)))
     names = [f"output{i}" for i in range(len(outputs))]
-    model = f"case{index}::Model::<Backend>"
+    model = f"case{index}::Model::<driver::{case.backend}>"
+    results = names[0] if len(names) == 1 else f"({', '.join(names)})"
+    writes = "".join(f"files.output({i}, {name});" for i, name in enumerate(names))
+    if case.backend == "Autodiff":
+        results, writes = "result", "files.gradients(&model, result);"
     # Both loaders get their turn.
     load = "from_file(&files.weights" if index % 8 else "from_bytes(&bytes(files)"
     return f"""
@@ -70,8 +78,8 @@ pub mod case{index};
 
 fn run{index}(files: &Files) {{
     let model = {model}::{load}, &Default::default()).unwrap();
-    let {names[0] if len(names) == 1 else f"({', '.join(names)})"} = model.forward({arguments});
-    {"".join(f"files.output({i}, {name});" for i, name in enumerate(names))}
+    let {results} = model.forward({arguments});
+    {writes}
 }}
 """
 
@@ -85,7 +93,7 @@ def write_package(folder, cases):
     shutil.copy(Path(__file__).with_name("driver.rs"), folder / "src")
     (folder / "src/main.rs").write_text("fn main() { burn_cases::run() }")
     (folder / "src/lib.rs").write_text(
-        "pub mod driver;\nuse driver::{Backend, Files};\n"
+        "pub mod driver;\nuse driver::Files;\n"
         "fn bytes(files: &Files) -> Vec<u8> { std::fs::read(&files.weights).unwrap() }\n"
         "pub fn run() { let (case, files) = Files::from_arguments(); "
         f"[{', '.join(f'run{i}' for i in range(len(cases)))}][case](&files) }}\n"
@@ -95,7 +103,7 @@ def write_package(folder, cases):
 
 def cargo(folder, *arguments):
     environment = {**os.environ, "CARGO_TARGET_DIR": str(TARGET_FOLDER)}
-    command = ["cargo", *arguments]
+    command = ["cargo", *arguments, FEATURES]
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
 
 
@@ -155,6 +163,8 @@ def run(program, index, folder, case):
         done = subprocess.run(command, capture_output=True, text=True, timeout=1800)
         if done.returncode != 0:
             return f"fails at run time: {done.stderr}"
+        if (count := len(list(data.glob("output*")))) != len(outputs):
+            return f"gives {count} outputs, not {len(outputs)}"
         for i, expected in enumerate(outputs):
             try:
                 compare(case, read_array(data / f"output{i}"), np.asarray(expected))

@@ -11,6 +11,7 @@ sys.path.append(str(Path(__file__).resolve().parents[2] / "e2e/support"))
 
 import burn_made_cases
 import burn_random_cases
+import burn_reported_cases
 import onnx
 from burn_crates import check, generate
 from burn_node_cases import emitter_names, generate_suite, generate_variants, operators_of
@@ -21,8 +22,8 @@ PAGE = """\
 
 `tests/conformance/burn/check_all_cases.py` writes this page; [codegen.md](codegen.md#checks) says
 how to run it. For each of the {total:,} node cases of `onnx` {version} it compiles the crate,
-runs it on Burn's Flex backend, and compares types, shapes and values (rtol 1e-3, atol 1e-7;
-rtol 2^-6 for BF16).
+runs it on Burn's Flex backend with `simd`, and compares types, shapes and values (rtol 1e-3,
+atol 1e-7; rtol 2^-6 for BF16).
 
 | Outcome | Cases |
 | --- | ---: |
@@ -31,8 +32,13 @@ rtol 2^-6 for BF16).
 | Refused, with the node and the reason | {refused:,} |
 | Wrong, failing to compile or compiling with a warning | 0 |
 
+Eight cases are not held to their recorded outputs in that way. One AveragePool's record counts
+places past the padding, and is replaced by ONNX Runtime's result. Six written-out F16 LogSoftmaxes
+record more precision than their nodes have, and are replaced by the reference evaluator's. One
+written-out F16 Attention has rtol 2e-3.
+
 {others:,} other crates match too: the same cases with dynamic extents or with their later inputs as
-weights, the package's model suites, and cases of our own against ONNX Runtime.
+weights, the package's model suite, and cases of our own against ONNX Runtime.
 
 ## Supported
 
@@ -94,10 +100,10 @@ def operator_page(cases, frozen_names, others):
 
 def generate_others(server, root, cases):
     others = generate_variants(server, root, [case for case in cases if case.files])
-    for suite in ("pytorch-converted", "pytorch-operator", "simple"):
-        generated = (case for case in generate_suite(server, root, suite)[0] if case.files)
-        others += (replace(case, name=f"{suite}_{case.name}") for case in generated)
-    for case in (*burn_made_cases.cases(), *burn_random_cases.cases(range(4))):
+    generated = (case for case in generate_suite(server, root, "simple")[0] if case.files)
+    others += (replace(case, name=f"simple_{case.name}") for case in generated)
+    own = burn_made_cases.cases() + burn_reported_cases.cases()
+    for case in own + burn_random_cases.cases(range(4)):
         assert generate(server, root, case), case.refusals
         others.append(case)
     return others

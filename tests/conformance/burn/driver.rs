@@ -1,10 +1,14 @@
 //! Runs one generated model: `PROGRAM CASE CRATE_FOLDER DATA_FOLDER`. An input or output is a file
 //! of one line, such as "F32 2 3", and then its bytes.
 
+use burn::module::{Module, ModuleVisitor, Param};
+use burn::tensor::backend::{AutodiffBackend, Backend};
 use burn::tensor::{BasicOps, BoolStore, DType, Tensor, TensorData};
 use std::path::PathBuf;
 
-pub type Backend = burn::backend::Flex;
+pub type Flex = burn::backend::Flex;
+pub type NdArray = burn::backend::NdArray;
+pub type Autodiff = burn::backend::Autodiff<Flex>;
 
 const TYPES: [(&str, DType); 13] = [
     ("BOOL", DType::Bool(BoolStore::Native)),
@@ -27,7 +31,7 @@ pub trait Value {
     fn into_data(self) -> TensorData;
 }
 
-impl<const D: usize, K: BasicOps<Backend>> Value for Tensor<Backend, D, K> {
+impl<B: Backend, const D: usize, K: BasicOps<B>> Value for Tensor<B, D, K> {
     fn from_data(data: TensorData) -> Self {
         let dtype = data.dtype;
         Tensor::from_data(data, (&Default::default(), dtype))
@@ -73,6 +77,28 @@ impl Files {
 
     pub fn output(&self, index: usize, value: impl Value) {
         self.write(index, value.into_data());
+    }
+
+    /// Outputs the gradient of the sum of `result` for each weight that has one, in field order.
+    pub fn gradients<B: AutodiffBackend, const D: usize>(
+        &self,
+        model: &impl Module<B>,
+        result: Tensor<B, D>,
+    ) {
+        struct Collector<B: AutodiffBackend>(B::Gradients, Vec<TensorData>);
+
+        impl<B: AutodiffBackend> ModuleVisitor<B> for Collector<B> {
+            fn visit_float<const D: usize>(&mut self, param: &Param<Tensor<B, D>>) {
+                let gradient = param.val().grad(&self.0);
+                self.1.extend(gradient.map(Tensor::into_data));
+            }
+        }
+
+        let mut collector = Collector::<B>(result.sum().backward(), Vec::new());
+        model.visit(&mut collector);
+        for (index, data) in collector.1.into_iter().enumerate() {
+            self.write(index, data);
+        }
     }
 
     fn read(&self, index: usize) -> TensorData {

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import burn_made_cases
 import burn_random_cases
+import burn_reported_cases
 import numpy as np
 import pytest
 from burn_crates import PROFILE, cargo, check, generate, write_crate
@@ -37,6 +38,13 @@ def test_a_sample_with_every_emitter_matches(server, root, tmp_path):
     assert len(emitter_names()) > 150
     assert emitter_names() <= covered
     assert check(tmp_path, sample) == {}
+
+
+def test_what_once_gave_wrong_numbers_matches(server, root, tmp_path):
+    cases = burn_reported_cases.cases()
+    for case in cases:
+        assert generate(server, root, case), case.refusals
+    assert check(tmp_path, cases) == {}
 
 
 def test_faults_are_noticed(server, root, tmp_path):

@@ -36,7 +36,7 @@ use burn::module::Module;
 use burn::nn::conv::{Conv2d, Conv2dConfig};
 use burn::nn::{Linear, LinearConfig, PaddingConfig2d};
 use burn::tensor::backend::Backend;
-use burn::tensor::{Bytes, DType, Tensor, activation};
+use burn::tensor::{Bytes, DType, Tensor};
 """,
         """
 #[derive(Module, Debug)]
@@ -57,12 +57,12 @@ pub struct Model<B: Backend> {
         ops::expect_dims("input1", input1.dims(), [None, Some(3), None, None]);
         let input1 = input1.cast(DType::F32);
         let conv2d1_out1 = self.conv2d1.forward(input1);
-        let relu1_out1 = activation::relu(conv2d1_out1.clone());
+        let relu1_out1 = ops::relu(conv2d1_out1.clone());
         let add1_out1 = relu1_out1.add(conv2d1_out1);
 """,
     ):
         assert expected in source
-    assert re.findall(r"fn (\w+)", files["src/ops.rs"].decode()) == ["expect_dims"]
+    assert re.findall(r"fn (\w+)", files["src/ops.rs"].decode()) == ["relu", "expect_dims"]
 
 
 def test_two_servers_give_the_same_bytes(start_server, root):
@@ -148,6 +148,8 @@ def test_all_of_very_many_refusals_arrive(crate):
         ("float[n] x, int64[k] s", "y = Reshape(x, s)", "length is known"),
         ("float[n,1] x", "y = Squeeze(x)", "name the axes"),
         ("float[2] x, bool t", "y = Dropout(x, {{0.5}}, t)", "training mode"),
+        ("float[n] x", "y = Slice(x, {-1}, {2147483647}, {0}, {-1})", "INT64_MIN"),
+        ("float[n] x", "y = Slice(x, {-1}, {9223372036854775807}, {0}, {-1})", "INT64_MIN"),
         ("int32[2] x", "y = Sin(x)", "type I32"),
         (
             "float[1,1,n] x",

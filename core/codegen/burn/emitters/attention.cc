@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -9,6 +10,8 @@
 namespace loadstone::burn {
 
 namespace {
+
+constexpr int64_t kMaxWindow = 1 << 30;
 
 // `x` as [batch, heads, steps, size]. With three axes, `attribute` counts
 // heads.
@@ -37,7 +40,7 @@ Term Present(Emitter& e, int input, absl::string_view role) {
   return present;
 }
 
-// Hides what attn_mask, is_causal and nonpad_kv_seqlen say.
+// Hides what attn_mask, is_causal, the window and nonpad_kv_seqlen say.
 Term Mask(Emitter& e, Term scores) {
   constexpr absl::string_view kHide = "$0.mask_fill($1, f64::NEG_INFINITY)";
   if (e.Has(3)) {
@@ -56,16 +59,29 @@ Term Mask(Emitter& e, Term scores) {
                           .Then(mask.is_bool() ? "$0.log()" : "$0");
     scores = e.Let("biased", scores.Then("ops::bias_scores($0, $1)", bias));
   }
-  if (e.Flag("is_causal")) {
-    if (e.Has(6))
-      e.Refuse("runtimes disagree on is_causal with nonpad_kv_seqlen");
-    const std::string past =
-        e.Has(4) && !e.failed() ? e.Tensor(4).Extent(2) + " as i64" : "0";
-    scores = e.Let(
-        "causal",
-        scores.Then(
-            kHide, Code("ops::diagonals(&$0).greater_elem($1)", scores, past)));
+  // How far before and after its own place a query sees; -1 for no bound.
+  const int64_t before = e.Int("left_window_size", -1);
+  const int64_t window_after = e.Int("right_window_size", -1);
+  const int64_t after = e.Flag("is_causal") ? 0 : window_after;
+  if (std::min(before, window_after) < -1 ||
+      std::max(before, after) > kMaxWindow) {
+    e.Refuse("the size of its window is out of range");
   }
+  if (e.Has(6) && (before >= 0 || after >= 0)) {
+    e.Refuse("is_causal or a window is not supported with nonpad_kv_seqlen");
+  }
+  const auto hide_diagonals = [&](absl::string_view role,
+                                  absl::string_view test, int64_t shift) {
+    std::string bound = Spell(shift);
+    if (e.Has(4) && !e.failed()) {
+      bound = Code(shift == 0 ? "$0 as i64" : "$0 as i64 + $1",
+                   e.Tensor(4).Extent(2), shift);
+    }
+    scores = e.Let(role, scores.Then(kHide, Code("ops::diagonals(&$0).$1($2)",
+                                                 scores, test, bound)));
+  };
+  if (after >= 0) hide_diagonals("causal", "greater_elem", after);
+  if (before >= 0) hide_diagonals("recent", "lower_elem", -before);
   if (e.Has(6)) {
     const Term lengths = e.TensorLike(6, Term::Of(DATA_TYPE_I64, 1), 1);
     if (e.failed()) return scores;
@@ -107,7 +123,7 @@ void Attention(Emitter& e) {
           : stages[0]);
   stages.push_back(Mask(e, stages[1]));
   stages.push_back(
-      e.Let("weights", stages[2].Then("activation::softmax($0, 3)")));
+      e.Let("weights", stages[2].Then("ops::attention_weights($0)")));
   e.Output(
       AsGiven(stages[3].Then("$0.matmul(ops::share_heads($1, $0.dims()[1]))",
                              Cast(value, work)),

@@ -68,12 +68,20 @@ void BitShift(Emitter& e) {
       e.Choose("direction", {{"LEFT", "left"}, {"RIGHT", "right"}}) == "left";
   REQUIRE(e, KindOf(x.dtype) == TypeKind::kUnsigned,
           "only unsigned integers can be shifted");
+  // A shift by the whole width or more gives 0, where Rust's would wrap.
+  const Term too_far = e.Let(
+      "too_far", shift.Then("$0.greater_equal_elem($1)", BitWidth(x.dtype))
+                     .Typed(DATA_TYPE_BOOL));
+  const Term bounded =
+      e.Let("shift", shift.Then("$0.mask_fill($1, 0)", too_far));
   // Flex shifts a u64 as if it had a sign, so that is done by division.
-  e.Output(Broadcast(x, shift,
-                     left ? "$0.bitwise_left_shift($1)"
-                     : x.dtype == DATA_TYPE_U64
-                         ? "$0.div($1.ones_like().bitwise_left_shift($1))"
-                         : "$0.bitwise_right_shift($1)"));
+  const Term shifted =
+      Broadcast(x, bounded,
+                left ? "$0.bitwise_left_shift($1)"
+                : x.dtype == DATA_TYPE_U64
+                    ? "$0.div($1.ones_like().bitwise_left_shift($1))"
+                    : "$0.bitwise_right_shift($1)");
+  e.Output(shifted.Then("$0.mask_fill($1, 0)", Lift(too_far, shifted.rank())));
 }
 
 void Mod(Emitter& e) {
@@ -138,17 +146,17 @@ void Where(Emitter& e) {
   const Term fallback = e.Input(2);
   const int rank = std::max({mask.rank(), chosen.rank(), otherwise.rank()});
   if (IsNativeNumber(chosen)) {
-    return e.Output(
-        Lift(otherwise, rank)
-            .Then("$0.mask_fill($1, $2)", Lift(mask, rank), chosen.items[0]));
+    return e.Output(Lift(otherwise, rank)
+                        .Then("ops::fill_where($0, $1, $2)", Lift(mask, rank),
+                              chosen.items[0]));
   }
   if (IsNativeNumber(fallback)) {
     return e.Output(Lift(OnDevice(chosen), rank)
-                        .Then("$0.mask_fill($1.bool_not(), $2)",
+                        .Then("ops::fill_where($0, $1.bool_not(), $2)",
                               Lift(mask, rank), fallback.items[0]));
   }
   e.Output(Lift(otherwise, rank)
-               .Then("$0.mask_where($1, $2)", Lift(mask, rank),
+               .Then("ops::choose($1, $2, $0)", Lift(mask, rank),
                      Lift(OnDevice(chosen), rank)));
 }
 

@@ -163,9 +163,8 @@ void CausalConvWithState(Emitter& e) {
                  : x.Then("ops::pad_constant($0, [(0, 0), (0, 0), ($1, 0)], 0)",
                           kept));
 
-  const Term sums = Widen(history).Then(
-      "module::conv1d($0, $1, $2, ConvOptions::new([1], [0], [$3], $4))",
-      Widen(weight), Widen(bias), dilation, weight.dims[0]);
+  const Term sums = Widen(history).Then("ops::depthwise_conv1d($0, $1, $2, $3)",
+                                        Widen(weight), Widen(bias), dilation);
   e.Output(Cast(sums.Then(activation), x.dtype));
   e.Output(history.Then("ops::section($0, 2, $1, $2)", x.Extent(2), kept), 1);
 }

@@ -21,9 +21,11 @@ namespace loadstone::burn {
 
 namespace {
 
-// Flex multiplies no integers narrower than 32 bits, and no unsigned ones.
+// Flex multiplies no integers narrower than 32 bits, and no unsigned ones. It
+// sums an F16 product of one row or column in F16, which stops counting at
+// 2,048.
 DataType ProductType(const Term& x) {
-  return x.is_float() ? x.dtype : DATA_TYPE_I64;
+  return x.is_float() ? Widen(x).dtype : DATA_TYPE_I64;
 }
 
 void MatMul(Emitter& e) {
@@ -41,8 +43,8 @@ void Linear(Emitter& e) {
       e.Layer("Linear<B>",
               Code("LinearConfig::new($0, $1).with_bias($2).init(device)",
                    weight.dims[0], weight.dims[1], e.Has(2)),
-              {{"weight", 1}, {"bias", 2}}, x.dtype);
-  e.Output(x.Then("$1.forward($0)", layer));
+              {{"weight", 1}, {"bias", 2}}, ProductType(x));
+  e.Output(Cast(Widen(x).Then("$1.forward($0)", layer), x.dtype));
 }
 
 Term Scaled(const Term& x, float factor) {
@@ -50,18 +52,20 @@ Term Scaled(const Term& x, float factor) {
 }
 
 void Gemm(Emitter& e) {
+  const Term first = e.Input(0, kFloat);
   const auto operand = [&](int input, absl::string_view transposed) {
-    const Term x = e.TensorLike(input, e.Input(0, kFloat), 2);
+    const Term x = Widen(e.TensorLike(input, first, 2));
     return e.Flag(transposed) ? x.Then("$0.transpose()") : x;
   };
   const Term a = operand(0, "transA");
   const Term product =
       Scaled(a.Then("$0.matmul($1)", operand(1, "transB")), e.Float("alpha"));
   const float beta = e.Float("beta");
-  const std::optional<Term> c = e.OptionalLike(2, a);
-  if (!c || beta == 0) return e.Output(product);
+  const std::optional<Term> c = Widen(e.OptionalLike(2, first));
+  if (!c || beta == 0) return e.Output(Cast(product, first.dtype));
   REQUIRE(e, c->rank() <= 2, "C has more than two axes");
-  e.Output(product.Then("$0.add($1)", Scaled(Lift(*c, 2), beta)));
+  e.Output(
+      Cast(product.Then("$0.add($1)", Scaled(Lift(*c, 2), beta)), first.dtype));
 }
 
 // The axes of an operand of Einsum: letters, or for those that "..." stands

@@ -34,7 +34,9 @@ void ThroughLayer(Emitter& e, const Term& x, absl::string_view type,
            e.Float("epsilon"), settings),
       {{"gamma", 1}, {"beta", 2}, {"running_mean", 3}, {"running_var", 4}},
       Widen(x).dtype);
-  e.Output(Cast(Widen(x).Then("$1.forward($0)", layer), x.dtype));
+  const Term input =
+      Widen(x).Then(type == "LayerNorm" ? "ops::subtract_mean($0)" : "$0");
+  e.Output(Cast(input.Then("$1.forward($0)", layer), x.dtype));
 }
 
 // A list with an element for each channel of `x`, in its type.

@@ -38,9 +38,10 @@ std::vector<std::string> Activations(Emitter& e,
   for (size_t i = 0; i < count && !e.failed(); ++i) {
     const std::string name = absl::AsciiStrToLower(
         names.empty() ? usual[i % usual.size()] : names[i]);
-    if (name == "sigmoid" || name == "tanh" || name == "relu" ||
-        name == "softsign") {
+    if (name == "sigmoid" || name == "tanh" || name == "softsign") {
       functions.push_back("activation::" + name);
+    } else if (name == "relu") {
+      functions.emplace_back("ops::relu");
     } else if (name == "hardsigmoid") {
       functions.push_back(Code("|x| activation::hard_sigmoid(x, $0, $1)",
                                next(alphas, 0.2F), next(betas, 0.5F)));
@@ -61,7 +62,7 @@ Term BatchSecond(Emitter& e, const Term& x) {
 
 std::string InitialState(Emitter& e, int input) {
   const std::optional<Term> state = e.OptionalLike(input, e.Input(0), 3);
-  return state ? Code("Some($0)", BatchSecond(e, *state)) : "None";
+  return state ? Code("Some($0)", BatchSecond(e, Widen(*state))) : "None";
 }
 
 // Calls the helper that has the operator's name. `more` are its last arguments.
@@ -84,20 +85,28 @@ void Recur(Emitter& e, const std::vector<std::string>& usual_activations,
       "ops::Recurrent { input_weight: $0, hidden_weight: $1, bias: $2, "
       "lengths: $3, backwards: &$4, "
       "activations: &$5, clip: $6 }",
-      input_weight, e.TensorLike(2, x, 3), e.OptionalLike(3, x, 2),
+      Widen(input_weight), Widen(e.TensorLike(2, x, 3)),
+      Widen(e.OptionalLike(3, x, 2)),
       e.OptionalLike(4, Term::Of(DATA_TYPE_I32, 1), 1), backwards,
       Activations(e, usual_activations, directions),
       e.Has("clip") ? Code("Some($0)", clip) : "None");
   std::string call =
       Code("ops::$0($1, $2, $3$4)", absl::AsciiStrToLower(e.op()),
-           BatchSecond(e, x), layer, InitialState(e, 5), more);
-  std::vector<Term> types(1 + states, Term::Of(x.dtype, 3));
-  types[0] = Term::Of(x.dtype, 4);
-  if (!e.Flag("layout")) return e.Outputs(types, {.code = std::move(call)});
+           BatchSecond(e, Widen(x)), layer, InitialState(e, 5), more);
+  const DataType wide = Widen(x).dtype;
+  std::vector<Term> types(1 + states, Term::Of(wide, 3));
+  types[0] = Term::Of(wide, 4);
+  const bool batch_first = e.Flag("layout");
+  if (!batch_first && wide == x.dtype) {
+    return e.Outputs(types, {.code = std::move(call)});
+  }
   const std::vector<Term> results =
       e.Let({"all", "hidden", "cell"}, types, std::move(call));
-  e.Output(Permute(results[0], {2, 0, 1, 3}));
-  for (int i = 1; i <= states; ++i) e.Output(BatchSecond(e, results[i]), i);
+  e.Output(Cast(batch_first ? Permute(results[0], {2, 0, 1, 3}) : results[0],
+                x.dtype));
+  for (int i = 1; i <= states; ++i) {
+    e.Output(Cast(BatchSecond(e, results[i]), x.dtype), i);
+  }
 }
 
 void Gru(Emitter& e) {
@@ -107,7 +116,8 @@ void Gru(Emitter& e) {
 void Lstm(Emitter& e) {
   REQUIRE(e, !e.Flag("input_forget"), "input_forget is not supported");
   Recur(e, {"Sigmoid", "Tanh", "Tanh"}, 2,
-        Code(", $0, $1", InitialState(e, 6), e.OptionalLike(7, e.Input(0), 2)));
+        Code(", $0, $1", InitialState(e, 6),
+             Widen(e.OptionalLike(7, e.Input(0), 2))));
 }
 
 }  // namespace

@@ -125,14 +125,15 @@ void Cumulative(Emitter& e) {
   REQUIRE(e, axes.size() == 1, "it needs just one axis");
   const int axis = axes[0];
   const bool reverse = e.Flag("reverse");
-  Term result = reverse ? x.Then("$0.flip([$1])", axis) : x;
+  Term result = Widen(reverse ? x.Then("$0.flip([$1])", axis) : x);
   if (e.Flag("exclusive")) {
     std::vector<std::string> shift(x.rank(), "(0, 0)");
     shift[axis] = "(1, -1)";
     result = result.Then("ops::pad_constant($0, $1, $2)", shift,
                          e.op() == "CumSum" ? 0 : 1);
   }
-  result = result.Then("$0.$1($2)", absl::AsciiStrToLower(e.op()), axis);
+  result = Cast(result.Then("$0.$1($2)", absl::AsciiStrToLower(e.op()), axis),
+                x.dtype);
   e.Output(reverse ? result.Then("$0.flip([$1])", axis) : result);
 }
 
@@ -185,7 +186,7 @@ void NegativeLogLikelihoodLoss(Emitter& e) {
 void SoftmaxCrossEntropyLoss(Emitter& e) {
   const Term x = e.Tensor(0, kFloat);
   const Term log_probabilities =
-      e.Let("logs", Widen(x).Then("activation::log_softmax($0, 1)"));
+      e.Let("logs", Widen(x).Then("ops::log_softmax($0, 1)"));
   Loss(e, log_probabilities, x.dtype);
   e.Output(Cast(log_probabilities, x.dtype), 1);
 }

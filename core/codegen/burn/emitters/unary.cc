@@ -33,7 +33,7 @@ void Celu(Emitter& e) {
 
 void Relu(Emitter& e) {
   const Term x = e.Tensor(0, kNumber);
-  e.Output(x.Then(x.is_float() ? "activation::relu($0)" : "$0.clamp_min(0)"));
+  e.Output(x.Then(x.is_float() ? "ops::relu($0)" : "$0.clamp_min(0)"));
 }
 
 void Selu(Emitter& e) {
@@ -72,9 +72,8 @@ void Softmax(Emitter& e) {
   const Term x = e.Tensor(0, kFloat);
   const int axis = e.Axis(e.Int("axis"), x.rank());
   const absl::string_view function =
-      e.op() == "Softmax" ? "softmax" : "log_softmax";
-  e.Output(
-      Cast(Widen(x).Then("activation::$1($0, $2)", function, axis), x.dtype));
+      e.op() == "Softmax" ? "activation::softmax" : "ops::log_softmax";
+  e.Output(Cast(Widen(x).Then("$1($0, $2)", function, axis), x.dtype));
 }
 
 void Hardmax(Emitter& e) {

@@ -42,6 +42,15 @@ pub fn bias_scores<B: Backend>(scores: Tensor<B, 4>, bias: Tensor<B, 4>) -> Tens
     scores + pad_constant(bias, pads, f64::NEG_INFINITY)
 }
 
+/// The softmax of each query's scores, or zeros if every key is hidden from it.
+pub fn attention_weights<B: Backend>(scores: Tensor<B, 4>) -> Tensor<B, 4> {
+    if scores.dims().contains(&0) {
+        return scores;
+    }
+    let blind = scores.clone().max_dim(3).equal_elem(f64::NEG_INFINITY);
+    activation::softmax(scores.mask_fill(blind.clone(), 0), 3).mask_fill(blind, 0)
+}
+
 /// Turns the pairs among the first `rotated` elements of each head, or among all, by the angles
 /// of their step. A pair is neighbours if `interleaved`, else half of `rotated` apart.
 pub fn rotate<B: Backend>(

@@ -5,6 +5,11 @@ pub fn compact<B: Backend, const D: usize, K: BasicOps<B>>(x: Tensor<B, D, K>) -
     with_dims(flatten_at(x, 0), dims)
 }
 
+/// `x` with 0 for each negative element. Unlike Burn's own, it keeps NaN on every backend.
+pub fn relu<B: Backend, const D: usize>(x: Tensor<B, D>) -> Tensor<B, D> {
+    x.clone().mask_fill(x.lower_equal_elem(0), 0)
+}
+
 /// `ln(1 + exp(x))`, without overflow.
 pub fn softplus<B: Backend, const D: usize>(x: Tensor<B, D>) -> Tensor<B, D> {
     activation::relu(x.clone()) + x.abs().neg().exp().log1p()
@@ -24,12 +29,12 @@ pub fn float_remainder<B: Backend, const D: usize>(
 
 /// The greater of each pair, or NaN if either is.
 pub fn maximum<B: Backend, const D: usize>(a: Tensor<B, D>, b: Tensor<B, D>) -> Tensor<B, D> {
-    a.max_pair(b.clone()).mask_where(b.clone().is_nan(), b)
+    choose(b.clone().is_nan(), b.clone(), a.max_pair(b))
 }
 
 /// The lesser of each pair, or NaN if either is.
 pub fn minimum<B: Backend, const D: usize>(a: Tensor<B, D>, b: Tensor<B, D>) -> Tensor<B, D> {
-    a.min_pair(b.clone()).mask_where(b.clone().is_nan(), b)
+    choose(b.clone().is_nan(), b.clone(), a.min_pair(b))
 }
 
 /// Gives each of `axes` that is empty one place, holding `value`: Burn finds no extreme of nothing.
@@ -56,6 +61,16 @@ pub fn log_sum_exp<B: Backend, const D: usize>(x: Tensor<B, D>, axes: &[usize]) 
     (x - peak.clone()).exp().sum_dims(axes).log() + peak
 }
 
+/// The logarithm of the softmax. Burn's own adds the small terms to the 1 of the greatest, and so
+/// gives 0 for a probability close to 1.
+pub fn log_softmax<B: Backend, const D: usize>(x: Tensor<B, D>, axis: usize) -> Tensor<B, D> {
+    let shifted = x.clone() - x.detach().max_dim(axis);
+    let is_peak = shifted.clone().equal_elem(0);
+    let peaks = shifted.zeros_like().mask_fill(is_peak, 1);
+    let others = (shifted.clone().exp() - peaks.clone()).sum_dim(axis);
+    shifted - (others + peaks.sum_dim(axis).sub_scalar(1)).log1p()
+}
+
 /// The mean over `axes` by one division, so that whole means come out exactly.
 pub fn exact_mean<B: Backend, const D: usize>(x: Tensor<B, D>, axes: &[usize]) -> Tensor<B, D> {
     let count: usize = axes.iter().map(|&axis| x.dims()[axis]).product();
@@ -71,6 +86,15 @@ pub fn moments<B: Backend, const D: usize>(
     let mean = x.clone().mean_dims(axes);
     let variance = (x - mean.clone()).square().mean_dims(axes);
     (mean, variance)
+}
+
+/// `x` less the mean of its last axis. That changes nothing for a LayerNorm, but with its `simd`
+/// feature Flex 0.21 finds the variance by a difference that cancels when the mean is large.
+pub fn subtract_mean<B: Backend, const D: usize>(x: Tensor<B, D>) -> Tensor<B, D> {
+    match x.dims().contains(&0) {
+        true => x,
+        false => x.clone() - x.mean_dim(D - 1),
+    }
 }
 
 /// Gives each of `groups` runs of channels a mean of 0 and a variance of 1.

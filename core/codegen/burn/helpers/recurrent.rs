@@ -61,7 +61,7 @@ impl<B: Backend> Recurrent<'_, B> {
                 let mut output = next[0].clone();
                 if let Some(ended) = ended(time) {
                     for (new, old) in next.iter_mut().zip(states) {
-                        *new = new.clone().mask_where(ended.clone(), old);
+                        *new = choose(ended.clone(), old, new.clone());
                     }
                     output = output.mask_fill(ended, 0);
                 }

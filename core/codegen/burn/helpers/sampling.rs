@@ -62,15 +62,15 @@ pub fn to_sizes<const D: usize, const N: usize>(
     })
 }
 
-/// Gives all axes the one scale that `choose` prefers.
+/// Gives all axes the one scale that `prefer` gives.
 pub fn keep_aspect<const N: usize>(
     stretches: [Stretch; N],
-    choose: fn(f32, f32) -> f32,
+    prefer: fn(f32, f32) -> f32,
 ) -> [Stretch; N] {
     let scale = stretches
         .iter()
         .map(|stretch| stretch.scale)
-        .reduce(choose)
+        .reduce(prefer)
         .unwrap_or(1.0);
     stretches.map(|stretch| Stretch {
         output: (stretch.input * scale).round() as usize,

@@ -68,6 +68,47 @@ pub fn broadcast<B: Backend, const D: usize, K: BasicOps<B>>(
     x.expand(Shape::new(dims))
 }
 
+/// The shape to which all of `shapes` broadcast.
+fn common_shape<const D: usize>(shapes: &[[usize; D]]) -> Shape {
+    Shape::new(core::array::from_fn::<usize, D, _>(|axis| {
+        let mut lengths = shapes.iter().map(|dims| dims[axis]);
+        lengths.find(|&length| length != 1).unwrap_or(1)
+    }))
+}
+
+/// `x` broadcast to `shape`. Expanding costs some backends a copy even if nothing grows.
+fn grow_to<B: Backend, const D: usize, K: BasicOps<B>>(
+    x: Tensor<B, D, K>,
+    shape: &Shape,
+) -> Tensor<B, D, K> {
+    match x.shape() == *shape {
+        true => x,
+        false => x.expand(shape.clone()),
+    }
+}
+
+/// `chosen` where `mask` holds, and `otherwise` elsewhere. All three broadcast, which Burn's
+/// `mask_where` does not do on every backend.
+pub fn choose<B: Backend, const D: usize, K: BasicOps<B>>(
+    mask: Tensor<B, D, Bool>,
+    chosen: Tensor<B, D, K>,
+    otherwise: Tensor<B, D, K>,
+) -> Tensor<B, D, K> {
+    let shape = common_shape(&[mask.dims(), chosen.dims(), otherwise.dims()]);
+    grow_to(otherwise, &shape).mask_where(grow_to(mask, &shape), grow_to(chosen, &shape))
+}
+
+/// `value` where `mask` holds, and `x` elsewhere. Both broadcast, which Burn's `mask_fill` does not
+/// do on every backend.
+pub fn fill_where<B: Backend, const D: usize, K: BasicOps<B>>(
+    x: Tensor<B, D, K>,
+    mask: Tensor<B, D, Bool>,
+    value: impl ElementConversion,
+) -> Tensor<B, D, K> {
+    let shape = common_shape(&[mask.dims(), x.dims()]);
+    grow_to(x, &shape).mask_fill(mask, value)
+}
+
 /// Like `narrow`, but the result may be empty and then keeps its type.
 pub fn section<B: Backend, const D: usize, K: BasicOps<B>>(
     x: Tensor<B, D, K>,
@@ -175,6 +216,12 @@ pub fn pad_constant<B: Backend, const D: usize, K: BasicOps<B>>(
     pads: [(i64, i64); D],
     value: impl ElementConversion,
 ) -> Tensor<B, D, K> {
+    let lengths = x.dims().map(|length| length as i64);
+    // A negative pad may cut into the padding of the other side, and then nothing of `x` is left.
+    if (0..D).any(|i| lengths[i] + pads[i].0.min(0) + pads[i].1.min(0) < 0) {
+        let dims: [usize; D] = core::array::from_fn(|i| extent(lengths[i] + pads[i].0 + pads[i].1));
+        return Tensor::full(dims, value, (&x.device(), x.dtype()));
+    }
     let (x, pads) = crop(x, pads);
     if pads == [(0, 0); D] {
         return x;

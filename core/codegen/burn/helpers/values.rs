@@ -20,6 +20,14 @@ where
     Param::uninitialized(ParamId::new(), zeros, device.clone(), false, dims.into())
 }
 
+/// A weight that is all zeros until it is loaded, and gets gradients under an autodiff backend.
+pub fn trainable_weight<B: Backend, const D: usize>(
+    dims: [usize; D],
+    device: &B::Device,
+) -> Param<Tensor<B, D>> {
+    Initializer::Zeros.init(dims, device)
+}
+
 /// Casts each float weight to the type that `dtype_of` gives for its path.
 pub fn cast_weights<B: Backend, M: Module<B>>(module: M, dtype_of: fn(&str) -> DType) -> M {
     struct Caster {

@@ -132,3 +132,19 @@ pub fn average_pool<B: Backend, const D: usize, const N: usize>(
     }
     means
 }
+
+/// Convolves each channel with its own kernel, without padding. If the kernel never fits, the
+/// result is empty, where Burn would panic.
+pub fn depthwise_conv1d<B: Backend>(
+    x: Tensor<B, 3>,
+    weight: Tensor<B, 3>,
+    bias: Option<Tensor<B, 1>>,
+    dilation: usize,
+) -> Tensor<B, 3> {
+    let [channels, _, size] = weight.dims();
+    if x.dims()[2] <= (size - 1) * dilation {
+        return section(x, 2, 0, 0);
+    }
+    let options = ConvOptions::new([1], [0], [dilation], channels);
+    module::conv1d(x, weight, bias, options)
+}

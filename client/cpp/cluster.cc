@@ -67,6 +67,11 @@ absl::StatusOr<std::shared_ptr<Cluster>> Cluster::Create(
                  options.connections, "; it must be from 0 to ",
                  kMaxConnections);
   }
+  if (const int port = options.http_port.value_or(0);
+      port < 0 || port > UINT16_MAX) {
+    return Error(reason::kInvalidConfiguration, "the HTTP port is ", port,
+                 "; it must be from 0 to 65535");
+  }
   ASSIGN_OR_RETURN(const auto credentials, ChannelCredentials(options));
   RETURN_IF_ERROR(CurrentToken(options).status());
   const std::vector<absl::string_view> entries = absl::StrSplit(addresses, ',');

@@ -53,6 +53,7 @@ class Cluster {
 
   const ClientOptions& options() const { return options_; }
   int lanes() const { return options_.connections; }
+  HttpRoute& http_route(size_t endpoint) { return endpoints_[endpoint].http(); }
   size_t endpoint_count() const { return endpoints_.size(); }
 
   // Runs `work` until it succeeds, fails permanently, or has made no progress

@@ -45,6 +45,7 @@ Endpoint::Endpoint(std::string address, const ClientOptions& options,
       options_(options),
       credentials_(std::move(credentials)),
       sticky_channel_(Open("pick_first")),
+      http_(address_, options),
       lanes_(options.connections) {}
 
 std::shared_ptr<grpc::Channel> Endpoint::LaneChannel(int lane,

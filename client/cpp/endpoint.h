@@ -8,6 +8,7 @@
 
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
+#include "client/cpp/http_route.h"
 #include "grpcpp/channel.h"
 #include "grpcpp/security/credentials.h"
 #include "loadstone/options.h"
@@ -26,6 +27,7 @@ class Endpoint {
            std::shared_ptr<grpc::ChannelCredentials> credentials);
 
   const std::string& address() const { return address_; }
+  HttpRoute& http() { return http_; }
 
   // A channel whose calls all reach the same server while that server lives.
   const std::shared_ptr<grpc::Channel>& sticky_channel() const {
@@ -56,6 +58,7 @@ class Endpoint {
   const ClientOptions& options_;
   const std::shared_ptr<grpc::ChannelCredentials> credentials_;
   const std::shared_ptr<grpc::Channel> sticky_channel_;
+  HttpRoute http_;
 
   mutable std::mutex mutex_;
   std::vector<Lane> lanes_;

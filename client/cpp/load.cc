@@ -74,7 +74,7 @@ absl::StatusOr<LoadedModel> LoadStreamed(const Client& client,
       destinations.push_back({info->name(), data});
     }
   }
-  RETURN_IF_ERROR(client.Read(manifest, destinations, call));
+  RETURN_IF_ERROR(client.Read(manifest, destinations, call, &model.transport));
   return model;
 }
 

@@ -4,12 +4,14 @@
 #include <atomic>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <thread>
 #include <utility>
 #include <vector>
 
+#include "client/cpp/bytes_requests.h"
 #include "client/cpp/errors.h"
 #include "client/cpp/progress.h"
 #include "client/cpp/read_plan.h"
@@ -22,6 +24,11 @@
 
 namespace loadstone::client {
 namespace {
+
+// For a read of fewer bytes and fewer ranges, opening a connection takes longer
+// than HTTP saves.
+constexpr uint64_t kFewestHttpBytes = 1 << 20;
+constexpr size_t kFewestHttpRanges = 256;
 
 v1::ReadTensorsRequest ReadRequest(const Cluster& cluster,
                                    const Manifest& manifest) {
@@ -66,6 +73,8 @@ class ParallelRead {
         caller_(call),
         call_{.deadline = call.deadline, .stop = stop_.get_token()} {
     for (const Range& range : ranges) total_bytes_ += range.buffer.size();
+    if (total_bytes_ >= kFewestHttpBytes || ranges.size() >= kFewestHttpRanges)
+      http_requests_.emplace(manifest, cluster.options().checksums);
   }
 
   absl::Status Run() {
@@ -82,6 +91,8 @@ class ParallelRead {
     }
     return failure_;
   }
+
+  const Transport& transport() const { return transport_; }
 
  private:
   void RunLane(int lane) {
@@ -101,8 +112,29 @@ class ParallelRead {
 
   // Leaves in `pending` what has not arrived.
   absl::Status Fetch(Attempt& attempt, absl::Span<Range>& pending) {
-    // The connection was lost after the last byte.
-    if (pending.empty()) return absl::OkStatus();
+    if (http_requests_.has_value() && !pending.empty()) {
+      const auto arrived = [&](uint64_t count) {
+        Count(transport_.http_bytes, count);
+      };
+      ASSIGN_OR_RETURN(
+          std::string problem,
+          cluster_.http_route(attempt.endpoint)
+              .Fetch(attempt, http_requests_->For(pending), pending, arrived));
+      const std::scoped_lock lock(mutex_);
+      if (!problem.empty()) transport_.reason = std::move(problem);
+    }
+    return pending.empty() ? absl::OkStatus() : Stream(attempt, pending);
+  }
+
+  // Adds to one of `transport_`'s counts.
+  void Count(uint64_t& bytes, uint64_t count) {
+    const std::scoped_lock lock(mutex_);
+    bytes += count;
+    ReportProgress(caller_, transport_.http_bytes + transport_.grpc_bytes,
+                   total_bytes_);
+  }
+
+  absl::Status Stream(Attempt& attempt, absl::Span<Range>& pending) {
     using google::protobuf::Arena;
     Arena arena;
     auto& request = *Arena::CreateMessage<v1::ReadTensorsRequest>(&arena);
@@ -124,8 +156,7 @@ class ParallelRead {
           }
           ASSIGN_OR_RETURN(const uint64_t count, Store(message, pending));
           attempt.progressed |= count > 0;
-          const std::scoped_lock lock(mutex_);
-          ReportProgress(caller_, done_bytes_ += count, total_bytes_);
+          Count(transport_.grpc_bytes, count);
           return absl::OkStatus();
         }));
     if (pending.empty()) return absl::OkStatus();
@@ -145,16 +176,14 @@ class ParallelRead {
         return BadAnswer(absl::StrCat("byte ", chunk.offset, " of tensor ",
                                       Quote(chunk.name), " is out of place"));
       }
-      Range& range = pending[0];
+      const Range& range = pending[0];
       message.CopyData(chunk, range.buffer.data());
       if (cluster_.options().checksums &&
           chunk.crc32c != Crc32c({range.buffer.data(), chunk.size})) {
         return BadAnswer(
             absl::StrCat("tensor ", Quote(chunk.name), " fails its checksum"));
       }
-      range.offset += chunk.size;
-      range.buffer.remove_prefix(chunk.size);
-      if (range.buffer.empty()) pending.remove_prefix(1);
+      Advance(pending, chunk.size);
       count += chunk.size;
     }
     return count;
@@ -168,9 +197,11 @@ class ParallelRead {
   std::stop_source stop_;
   const CallOptions call_;
   uint64_t total_bytes_ = 0;
+  // Unset if the read keeps to gRPC.
+  std::optional<BytesRequests> http_requests_;
 
   std::mutex mutex_;
-  uint64_t done_bytes_ = 0;
+  Transport transport_;
   absl::Status failure_;
 };
 
@@ -200,7 +231,7 @@ absl::Status CheckReadable(Cluster& cluster, const Manifest& manifest,
 
 absl::Status Client::Read(const Manifest& manifest,
                           absl::Span<const Destination> destinations,
-                          const CallOptions& call) const {
+                          const CallOptions& call, Transport* transport) const {
   RETURN_IF_ERROR(CheckReadable(*cluster_, manifest, /*whole=*/false, call));
   std::vector<Range> ranges;
   ranges.reserve(destinations.size());
@@ -209,7 +240,10 @@ absl::Status Client::Read(const Manifest& manifest,
                      ToRange(manifest, destination, ranges.size()));
     ranges.push_back(range);
   }
-  return ParallelRead(*cluster_, manifest, ranges, call).Run();
+  ParallelRead read(*cluster_, manifest, ranges, call);
+  const absl::Status status = read.Run();
+  if (transport != nullptr) *transport = read.transport();
+  return status;
 }
 
 }  // namespace loadstone::client

@@ -19,6 +19,17 @@ constexpr size_t kRangeRequestBytes = 32;
 
 }  // namespace
 
+void Advance(absl::Span<Range>& ranges, uint64_t count) {
+  while (count > 0) {
+    Range& first = ranges[0];
+    const uint64_t taken = std::min<uint64_t>(count, first.buffer.size());
+    first.offset += taken;
+    first.buffer.remove_prefix(taken);
+    count -= taken;
+    if (first.buffer.empty()) ranges.remove_prefix(1);
+  }
+}
+
 std::vector<Piece> PlanPieces(absl::Span<const Range> ranges, int lanes) {
   uint64_t remaining = 0;
   for (const Range& range : ranges) {

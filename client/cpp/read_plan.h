@@ -16,7 +16,10 @@ struct Range {
   absl::Span<char> buffer;
 };
 
-// What one ReadTensors call fetches.
+// Takes `count` bytes, which they must have, off the front of `ranges`.
+void Advance(absl::Span<Range>& ranges, uint64_t count);
+
+// What one request fetches.
 using Piece = std::vector<Range>;
 
 // Divides `ranges`, in order and without the empty ones, for `lanes` workers

@@ -1,1 +1,1 @@
-loadstone_library(io DEPS loadstone_base)
+loadstone_library(io DEPS loadstone_base OpenSSL::SSL)

@@ -10,6 +10,7 @@
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "core/base/context.h"
+#include "core/io/descriptor.h"
 
 namespace loadstone {
 
@@ -19,6 +20,13 @@ class ReadAhead;
 struct ReadRange {
   uint64_t offset;
   absl::Span<char> destination;
+};
+
+// Where some bytes start in a file on disk.
+struct DiskPlace {
+  // Invalid if there is no such place.
+  Descriptor file;
+  uint64_t offset = 0;
 };
 
 // One version of a file, open for random access. Thread-safe.
@@ -51,6 +59,11 @@ class ByteFile {
   virtual std::optional<absl::string_view> InMemory() const {
     return std::nullopt;
   }
+
+  // Where the byte at `offset` and those after it lie, if on a disk and in a
+  // file that will never change. sendfile() may be given no other, since it
+  // passes pages by reference: a later write would alter bytes already sent.
+  virtual DiskPlace ImmutablePlace(uint64_t /*offset*/) const { return {}; }
 
   // FILE_TRUNCATED unless the range lies within the file.
   absl::Status CheckRange(uint64_t offset, uint64_t length) const;

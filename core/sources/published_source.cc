@@ -41,6 +41,9 @@ class ConcealedFile final : public ByteFile {
   std::optional<absl::string_view> InMemory() const override {
     return inner_->InMemory();
   }
+  DiskPlace ImmutablePlace(uint64_t offset) const override {
+    return inner_->ImmutablePlace(offset);
+  }
 
  private:
   absl::Status ReadChecked(absl::Span<const ReadRange> ranges,

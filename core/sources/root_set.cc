@@ -188,7 +188,8 @@ class RootSet::Walk {
   std::string above_;
 };
 
-absl::StatusOr<RootSet> RootSet::Create(const std::vector<std::string>& paths) {
+absl::StatusOr<RootSet> RootSet::Create(const std::vector<std::string>& paths,
+                                        bool immutable) {
   std::vector<Root> roots;
   for (const std::string& path : paths) {
     std::error_code error;
@@ -207,6 +208,7 @@ absl::StatusOr<RootSet> RootSet::Create(const std::vector<std::string>& paths) {
   }
   RootSet set;
   set.roots_ = std::make_shared<const std::vector<Root>>(std::move(roots));
+  set.immutable_ = immutable;
   return set;
 }
 
@@ -218,7 +220,9 @@ RootSet RootSet::Within(Prefixes prefixes) const {
 
 absl::StatusOr<Location> RootSet::Locate(size_t root,
                                          const std::string& path) const {
-  return Walk(*this, path).From((*roots_)[root]);
+  ASSIGN_OR_RETURN(Location location, Walk(*this, path).From((*roots_)[root]));
+  location.immutable = immutable_;
+  return location;
 }
 
 std::optional<std::pair<size_t, std::string>> RootSet::Split(

@@ -28,6 +28,8 @@ struct Location {
   size_t root = 0;
   std::string real_path;
   struct stat status = {};
+  // The operator has promised that no file here is ever written to in place.
+  bool immutable = false;
 };
 
 // The served roots, and the one way to reach what is in them. Paths are walked
@@ -36,7 +38,8 @@ struct Location {
 // nothing outside the roots is even looked at. Thread-safe.
 class RootSet {
  public:
-  static absl::StatusOr<RootSet> Create(const std::vector<std::string>& paths);
+  static absl::StatusOr<RootSet> Create(const std::vector<std::string>& paths,
+                                        bool immutable = false);
 
   // The same roots, in which no walk looks at anything that `prefixes` do not
   // reach, wherever links point. Cheap.
@@ -70,6 +73,7 @@ class RootSet {
   Prefixes prefixes_;
   std::shared_ptr<RecentListings> listings_ =
       std::make_shared<RecentListings>();
+  bool immutable_ = false;
 };
 
 // The error for a system call on the served `path` that left `error_number`.

@@ -89,6 +89,7 @@ class ServedFile final : public ByteFile {
       : file_(std::move(file)),
         name_(std::move(name)),
         version_(version),
+        immutable_(location.immutable),
         identity_(absl::StrCat("file:", version.size, ":",
                                absl::ToUnixNanos(version.modified), ":",
                                absl::ToUnixNanos(version.changed), ":",
@@ -97,6 +98,13 @@ class ServedFile final : public ByteFile {
   const std::string& name() const override { return name_; }
   uint64_t size() const override { return version_.size; }
   const std::string& identity() const override { return identity_; }
+  DiskPlace ImmutablePlace(uint64_t offset) const override {
+    if (!immutable_) return {};
+    // If the operator's promise is already broken, a read will say so.
+    const absl::StatusOr<Version> now = VersionOf(file_, name_);
+    if (!now.ok() || *now != version_) return {};
+    return {Descriptor(fcntl(file_.get(), F_DUPFD_CLOEXEC, 0)), offset};
+  }
 
  private:
   absl::Status ReadInSequence(uint64_t offset, absl::Span<char> destination,
@@ -129,6 +137,7 @@ class ServedFile final : public ByteFile {
   const Descriptor file_;
   const std::string name_;
   const Version version_;
+  const bool immutable_;
   const std::string identity_;
 };
 

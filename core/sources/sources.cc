@@ -119,7 +119,8 @@ class AllSources final : public Sources {
 
 absl::StatusOr<std::unique_ptr<Sources>> Sources::Create(
     const SourceOptions& options) {
-  ASSIGN_OR_RETURN(RootSet roots, RootSet::Create(options.roots));
+  ASSIGN_OR_RETURN(RootSet roots,
+                   RootSet::Create(options.roots, options.immutable_roots));
   // A local store is claimed first: the cache may be inside it.
   std::unique_ptr<StoreBackend> backend;
   if (!options.working_folder.empty()) {

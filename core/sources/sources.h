@@ -27,6 +27,8 @@ using WarningSink = std::function<void(absl::string_view, absl::string_view)>;
 struct SourceOptions {
   // --root: folders to serve, searched in order.
   std::vector<std::string> roots;
+  // --immutable-roots: no file under them is ever written to in place.
+  bool immutable_roots = false;
   // --store: a folder, made if need be, or s3://BUCKET[/PREFIX]. Required.
   std::string store;
   StoreOptions store_options;

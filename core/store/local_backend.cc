@@ -27,8 +27,11 @@ namespace {
 // Owns a mapping, which holds no descriptor and keeps a deleted file's bytes.
 class MappedFile final : public ByteFile {
  public:
-  MappedFile(std::string key, void* address, size_t size)
-      : key_(std::move(key)), address_(address), size_(size) {}
+  MappedFile(std::string key, std::string path, void* address, size_t size)
+      : key_(std::move(key)),
+        path_(std::move(path)),
+        address_(address),
+        size_(size) {}
   ~MappedFile() override { munmap(address_, size_); }
 
   const std::string& name() const override { return key_; }
@@ -36,6 +39,10 @@ class MappedFile final : public ByteFile {
   const std::string& identity() const override { return key_; }
   std::optional<absl::string_view> InMemory() const override {
     return absl::string_view(static_cast<const char*>(address_), size_);
+  }
+  // A blob is named by its digest, so whatever lies at its path is the same.
+  DiskPlace ImmutablePlace(uint64_t offset) const override {
+    return {Descriptor(open(path_.c_str(), O_RDONLY | O_CLOEXEC)), offset};
   }
 
  private:
@@ -49,6 +56,7 @@ class MappedFile final : public ByteFile {
   }
 
   const std::string key_;
+  const std::string path_;
   void* const address_;
   const size_t size_;
 };
@@ -167,7 +175,7 @@ class LocalBackend final : public StoreBackend {
     if (size == 0) return MakeMemoryFile(key, "");
     void* address = mmap(nullptr, size, PROT_READ, MAP_SHARED, file.get(), 0);
     if (address == MAP_FAILED) return SystemError(errno, "map a stored file");
-    return std::make_shared<MappedFile>(key, address, size);
+    return std::make_shared<MappedFile>(key, PathOf(key), address, size);
   }
 
  private:

@@ -156,6 +156,12 @@ std::optional<absl::string_view> Borrow(const LazyTensor& tensor) {
   return bytes->substr(stored->offset, tensor.size_bytes());
 }
 
+DiskPlace ImmutablePlace(const LazyTensor& tensor, uint64_t offset) {
+  const Recipe::Stored* stored = AsPlainBytes(tensor);
+  if (stored == nullptr) return {};
+  return stored->file->ImmutablePlace(stored->offset + offset);
+}
+
 uint64_t PreferredFillBytes(const LazyTensor& tensor, uint64_t offset,
                             uint64_t most_bytes) {
   // Filling n rows of a transposed tensor reads runs of n elements from the

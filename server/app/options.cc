@@ -94,6 +94,9 @@ void AddPlaces(Flags& flags, Options& options) {
       .Add("root", sources.roots,
            "A folder to serve; repeatable, or joined with ':' in the variable")
       ->default_str("");
+  flags.Switch("immutable-roots", sources.immutable_roots,
+               "Promise that no file under a root is ever written to in place, "
+               "so that its bytes can be sent without a copy");
   flags
       .Add("allow", sources.allow,
            "An hf:// or s3:// prefix that callers may name; repeatable, or "

@@ -122,11 +122,12 @@ absl::Status ReleaseIdleMemory(const Backend& backend) {
 
 absl::Status ListenAndDrain(const Options& options, const TlsKeys* tls,
                             Service& service, http::Server* http_port,
-                            Metrics& metrics,
+                            Ports& ports, Metrics& metrics,
                             const Listener::Resources& resources,
                             const std::function<void()>& wait_for_stop) {
   ASSIGN_OR_RETURN(const auto calls,
                    Listener::ForCalls(options, tls, service, resources));
+  ports.grpc = PortOf(calls->address());
   std::unique_ptr<Listener> probes;
   if (!options.health_listen.empty()) {
     ASSIGN_OR_RETURN(probes,
@@ -235,9 +236,9 @@ absl::Status Serve(const Options& options,
                                                        memory, options.limits));
   }
 
-  const Backend backend = {*sources,           loader,
-                           *buffers,           bands,
-                           share_socket.get(), !options.http_listen.empty()};
+  Ports ports;
+  const Backend backend = {*sources,           loader, *buffers, bands,
+                           share_socket.get(), ports};
   AddSampledMetrics(backend, memory, metrics);
   RequestGate gate({options.limits, options.max_streams, options.max_calls,
                     absl::Seconds(options.stall_seconds), options.read_only},
@@ -253,7 +254,7 @@ absl::Status Serve(const Options& options,
       "release_failed", absl::Seconds(30),
       [&](const Context&) { return ReleaseIdleMemory(backend); });
   std::unique_ptr<http::Server> http_port;
-  if (backend.has_http_port) {
+  if (!options.http_listen.empty()) {
     RETURN_IF_ERROR(CheckExposure(options, options.http_listen));
     // Callers without a token can open connections, so leave most descriptors
     // to the rest of the server.
@@ -263,10 +264,11 @@ absl::Status Serve(const Options& options,
                         std::min(options.max_http_connections, descriptors / 8),
                         tls.get()},
                        gate, backend));
+    ports.http = PortOf(http_port->address());
   }
-  return ListenAndDrain(options, tls.get(), service, http_port.get(), metrics,
-                        {memory, [&] { loader.cache().EvictIdle(UINT64_MAX); }},
-                        wait_for_stop);
+  return ListenAndDrain(
+      options, tls.get(), service, http_port.get(), ports, metrics,
+      {memory, [&] { loader.cache().EvictIdle(UINT64_MAX); }}, wait_for_stop);
 }
 
 }  // namespace loadstone

@@ -61,6 +61,7 @@ Service::Service(RequestGate& gate, MessageParser& parser, Backend backend)
       METHOD(GetGraph, kRead, kStream),
       METHOD(ReadTensors, kRead, kStream),
       METHOD(ShareTensors, kRead, kShort),
+      METHOD(GetPorts, kRead, kShort),
       METHOD(PrefetchModel, kRead, kStream),
       METHOD(GetStats, kRead, kStream),
       METHOD(DiffModels, kRead, kStream),

@@ -4,6 +4,7 @@
 #include <exception>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/time/clock.h"
 #include "core/base/status.h"
 #include "server/http/exchange.h"
@@ -47,20 +48,33 @@ Connection::~Connection() {
   thread_.join();
 }
 
-absl::Time Connection::idle_since() const {
+absl::Time Connection::unused_since() const {
+  constexpr absl::Duration kLongStall = absl::Seconds(2);
   const absl::MutexLock lock(&mutex_);
-  return closing_ ? absl::InfiniteFuture() : idle_since_;
+  if (closing_) return absl::InfiniteFuture();
+  if (request_ == nullptr) return idle_since_;
+  const absl::Duration overdue = request_->WithoutProgressFor() - kLongStall;
+  return overdue > absl::ZeroDuration() ? absl::Now() - overdue
+                                        : absl::InfiniteFuture();
 }
 
 void Connection::CloseWhenIdle() {
   const absl::MutexLock lock(&mutex_);
   closing_ = true;
-  if (idle_since_ != absl::InfiniteFuture()) stream_.Shutdown();
+  if (request_ == nullptr) stream_.Shutdown();
 }
 
-bool Connection::SetIdle(bool idle) {
+void Connection::Abort() {
   const absl::MutexLock lock(&mutex_);
-  idle_since_ = idle ? absl::Now() : absl::InfiniteFuture();
+  closing_ = true;
+  if (request_ != nullptr) request_->Cancel();
+  stream_.Shutdown();
+}
+
+bool Connection::SetRequest(RequestScope* request) {
+  const absl::MutexLock lock(&mutex_);
+  request_ = request;
+  idle_since_ = absl::Now();
   return !closing_;
 }
 
@@ -75,9 +89,9 @@ void Connection::Run() {
       Exchange(gate_, backend_, stream_, none, peer_).Refuse(request.status());
       break;
     }
-    if (!SetIdle(false)) return;
-    more = Exchange(gate_, backend_, stream_, *request, peer_).Serve();
-    more &= SetIdle(true);
+    Exchange exchange(gate_, backend_, stream_, *request, peer_);
+    const absl::Cleanup end = [&] { more &= SetRequest(nullptr); };
+    more = SetRequest(&exchange.scope()) && exchange.Serve();
   }
   Linger();
 }

@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
-#include "server/http/socket_stream.h"
+#include "core/io/socket_stream.h"
 #include "server/http/wire.h"
 #include "server/request/backend.h"
 #include "server/request/request_gate.h"
@@ -27,19 +27,20 @@ class Connection {
   // Cuts off any response, and waits for the thread.
   ~Connection();
 
-  // InfiniteFuture() while a request is being served, or once closing.
-  absl::Time idle_since() const;
+  // Since when it has been idle, or its client has been stalled for long.
+  // InfiniteFuture() if neither, or once it is closing.
+  absl::Time unused_since() const;
   // Closes the connection now if it is idle, or else after its response.
   void CloseWhenIdle();
-  // Closes it now.
-  void Abort() { stream_.Shutdown(); }
+  // Closes it now, and cancels its request.
+  void Abort();
   bool finished() const { return finished_; }
 
  private:
   void Run();
   absl::StatusOr<Request> ReadRequest(bool first);
-  // Returns false if the connection is to close instead.
-  bool SetIdle(bool idle);
+  // Null makes it idle. Returns false if the connection is to close instead.
+  bool SetRequest(RequestScope* request);
   void Linger();
 
   RequestGate& gate_;
@@ -49,6 +50,7 @@ class Connection {
   RequestParser parser_;
 
   mutable absl::Mutex mutex_;
+  RequestScope* request_ = nullptr;
   absl::Time idle_since_;
   bool closing_ = false;
   std::atomic<bool> finished_ = false;

@@ -1,14 +1,13 @@
 #ifndef LOADSTONE_SERVER_HTTP_EXCHANGE_H_
 #define LOADSTONE_SERVER_HTTP_EXCHANGE_H_
 
-#include <atomic>
 #include <string>
 
 #include "absl/status/status.h"
-#include "core/tensor/sequential_filler.h"
+#include "core/io/socket_stream.h"
 #include "server/http/message.h"
+#include "server/http/response_sender.h"
 #include "server/http/route.h"
-#include "server/http/socket_stream.h"
 #include "server/request/backend.h"
 #include "server/request/request_gate.h"
 
@@ -21,32 +20,26 @@ class Exchange {
   Exchange(RequestGate& gate, const Backend& backend, SocketStream& stream,
            const Request& request, std::string peer);
 
-  // Each answers, logs and counts the request, and returns whether the
-  // connection can take another.
+  // Answers, logs and counts the request, and returns whether the connection
+  // can take another.
   bool Serve();
-  // For bytes that were no request.
-  bool Refuse(const absl::Status& error);
+  // The same for bytes that were no request, after which none can follow.
+  void Refuse(const absl::Status& error);
+
+  RequestScope& scope() { return scope_; }
 
  private:
   absl::Status Admit();
-  absl::StatusOr<Response> Answer() const;
+  absl::StatusOr<Response> Answer();
   Response ErrorResponse(const absl::Status& error) const;
-  bool Finish(Response response);
-
-  absl::Status Send(Response& response);
-  absl::Status SendFile(Response& response);
-  // Sends the response's head first, unless that has gone already.
-  absl::Status SendBody(Response& response, absl::string_view bytes);
-  absl::Status Write(absl::string_view bytes);
+  bool Finish(Response response, bool keep_alive);
 
   RequestGate& gate_;
   const Backend& backend_;
-  SocketStream& stream_;
   const Request& request_;
   const Route route_;
   RequestScope scope_;
-  SequentialFiller filler_;
-  std::atomic<bool> head_sent_ = false;
+  ResponseSender sender_;
 };
 
 }  // namespace loadstone::http

@@ -26,6 +26,22 @@ bool ListsEtag(absl::string_view header, absl::string_view etag) {
   return header == "*" || absl::StrContains(header, etag);
 }
 
+absl::Status ForEachRun(const OutputFile& file, const ByteRange& range,
+                        LazyBody::RunSink sink) {
+  uint64_t skipped = range.offset;
+  uint64_t wanted = range.length;
+  for (const OutputFile::Piece& piece : file.pieces()) {
+    if (wanted == 0) break;
+    const uint64_t size = piece.content.size_bytes();
+    const uint64_t begin = std::min(skipped, size);
+    const uint64_t count = std::min(size - begin, wanted);
+    skipped -= begin;
+    wanted -= count;
+    RETURN_IF_ERROR(sink({piece.content, begin, begin + count, piece.name}));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 ByteRange ParseRange(absl::string_view header, uint64_t size) {
@@ -98,9 +114,10 @@ Response FileResponse(const Request& request,
                      range.offset + range.length - 1, "/", size));
   }
   response.AddHeader("Content-Type", "application/octet-stream");
-  response.file = {folder, &file};
-  response.offset = range.offset;
-  response.length = range.length;
+  response.lazy.data_bytes = range.length;
+  response.lazy.for_each_run = [folder, index, range](LazyBody::RunSink sink) {
+    return ForEachRun(folder->files()[index], range, sink);
+  };
   return response;
 }
 

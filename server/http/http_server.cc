@@ -68,7 +68,8 @@ void Server::Accept() {
   // The caller waits in the listener's queue until there is room. Closed
   // connections count until their threads have ended, which is soon.
   if (connections_.size() >= options_.max_connections) {
-    absl::SleepFor(CloseLongestIdle() ? absl::Milliseconds(1) : kPollInterval);
+    absl::SleepFor(CloseLongestUnused() ? absl::Milliseconds(1)
+                                        : kPollInterval);
     return;
   }
   sockaddr_storage peer = {};
@@ -79,7 +80,7 @@ void Server::Accept() {
     if (errno == EAGAIN || errno == ECONNABORTED) return;
     // The process is out of descriptors or memory.
     if (!backend_.FreeDescriptorsAfter(SystemError(errno, "accept")))
-      CloseLongestIdle();
+      CloseLongestUnused();
     absl::SleepFor(kPollInterval);
     return;
   }
@@ -93,18 +94,18 @@ void Server::Accept() {
   }
 }
 
-bool Server::CloseLongestIdle() {
+bool Server::CloseLongestUnused() {
   // A client that has just connected, or just had its response, is about to
   // send a request.
   absl::Time earliest = absl::Now() - absl::Milliseconds(100);
   Connection* longest = nullptr;
   for (const auto& connection : connections_) {
-    if (const absl::Time since = connection->idle_since(); since < earliest) {
+    if (const absl::Time since = connection->unused_since(); since < earliest) {
       earliest = since;
       longest = connection.get();
     }
   }
-  if (longest != nullptr) longest->CloseWhenIdle();
+  if (longest != nullptr) longest->Abort();
   return longest != nullptr;
 }
 

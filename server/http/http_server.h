@@ -25,7 +25,8 @@ class Server {
   struct Options {
     // HOST:PORT.
     std::string address;
-    // Past this many, the connection that has been idle for longest is closed.
+    // Past this many, the one that has been idle or stalled for longest is
+    // closed.
     uint64_t max_connections = 0;
     // Null for plaintext.
     const TlsKeys* tls = nullptr;
@@ -55,7 +56,7 @@ class Server {
   void Run();
   void Accept();
   // Returns false if every connection is serving a request.
-  bool CloseLongestIdle();
+  bool CloseLongestUnused();
   void RemoveFinished();
 
   const Options options_;

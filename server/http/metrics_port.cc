@@ -10,7 +10,7 @@
 
 #include "absl/time/clock.h"
 #include "core/base/status.h"
-#include "server/http/socket_stream.h"
+#include "core/io/socket_stream.h"
 #include "server/http/wire.h"
 #include "server/telemetry/log.h"
 

@@ -103,6 +103,8 @@ Kind ParseBucket(absl::string_view method, Segments key, Route& route) {
 Kind ParseSegments(absl::string_view method, Segments segments, Route& route) {
   if (method != "GET" && method != "HEAD" && method != "POST")
     return Kind::kUnknown;
+  if (absl::StrJoin(segments, "/") == "loadstone/v1/tensors")
+    return method == "POST" ? Kind::kTensorBytes : Kind::kGreeting;
   if (segments.size() > 2 && segments[0] == "api" && segments[1] == "models")
     return ParseApi(method, segments.subspan(2), route);
   if (method == "POST" || segments.empty()) return Kind::kUnknown;

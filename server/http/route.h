@@ -15,6 +15,9 @@ using Parameters = std::multimap<std::string, std::string>;
 struct Route {
   enum class Kind {
     kUnknown,
+    // Our own clients'.
+    kGreeting,
+    kTensorBytes,
     // The hub's protocol.
     kFile,
     kModelInfo,

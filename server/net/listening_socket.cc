@@ -132,6 +132,14 @@ absl::StatusOr<ListeningSockets> ListenOn(absl::string_view address,
                " a free HOST:PORT of this machine");
 }
 
+uint32_t PortOf(absl::string_view address) {
+  uint32_t port = 0;
+  return !IsUnixAddress(address) &&
+                 absl::SimpleAtoi(address.substr(address.rfind(':') + 1), &port)
+             ? port
+             : 0;
+}
+
 std::string AddressText(const sockaddr_storage& address) {
   char host[NI_MAXHOST] = "";
   char port[NI_MAXSERV] = "";

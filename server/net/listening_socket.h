@@ -3,6 +3,7 @@
 
 #include <sys/socket.h>
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,9 @@ bool IsUnixAddress(absl::string_view address);
 // both IP versions. INVALID_CONFIGURATION, which names `flag`.
 absl::StatusOr<ListeningSockets> ListenOn(absl::string_view address,
                                           absl::string_view flag);
+
+// Of an address that ListenOn() gave; zero for a Unix address.
+uint32_t PortOf(absl::string_view address);
 
 // As IP:PORT, with an IPv6 address in brackets.
 std::string AddressText(const sockaddr_storage& address);

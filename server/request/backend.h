@@ -1,6 +1,9 @@
 #ifndef LOADSTONE_SERVER_REQUEST_BACKEND_H_
 #define LOADSTONE_SERVER_REQUEST_BACKEND_H_
 
+#include <atomic>
+#include <cstdint>
+
 #include "core/base/descriptor_shortage.h"
 #include "core/io/band_pool.h"
 #include "core/io/buffer_pool.h"
@@ -10,6 +13,13 @@
 namespace loadstone {
 
 class ShareSocket;
+
+// The TCP ports that the server listens on, or zero. They are known only once
+// their listeners run.
+struct Ports {
+  std::atomic<uint32_t> grpc = 0;
+  std::atomic<uint32_t> http = 0;
+};
 
 // What the handlers of every transport work with.
 struct Backend {
@@ -25,7 +35,7 @@ struct Backend {
   BandPool& bands;
   // Null if the same-host route is off.
   ShareSocket* share_socket;
-  bool has_http_port = false;
+  const Ports& ports;
 };
 
 }  // namespace loadstone

@@ -114,7 +114,15 @@ def stack_experts():
     return stored | router, {"moe.experts.w1.weight": experts} | router
 
 
-CASES = [burn_import, strip_prefixes, resnet_to_burn, gpt2_to_linear, llama_rank, phi3_rank, stack_experts]
+CASES = [
+    burn_import,
+    strip_prefixes,
+    resnet_to_burn,
+    gpt2_to_linear,
+    llama_rank,
+    phi3_rank,
+    stack_experts,
+]
 
 
 def check_export(server, model, view, wanted, output, **values):

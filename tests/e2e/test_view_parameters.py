@@ -38,7 +38,9 @@ def test_values_replace_defaults(server, root, view_file, values, name, value):
     save_file({"www": np.arange(4)}, root / "m.safetensors")
     sets = [word for pair in values.items() for word in ("--set", "{}={}".format(*pair))]
     for words in (["--view", view_file, *sets], [*sets, "--view", view_file]):
-        (tensor,) = json.loads(server.cli("get", "m.safetensors", "--json", *words).stdout)["tensors"]
+        (tensor,) = json.loads(server.cli("get", "m.safetensors", "--json", *words).stdout)[
+            "tensors"
+        ]
         assert (tensor["name"], tensor["values"]) == (name, [value])
     with loadstone.connect(server.address) as client:
         loaded = client.load("m.safetensors", loadstone.View.from_file(view_file, values))

@@ -50,10 +50,14 @@ void Answer(const Request& request) {
     response = route.is_bucket() ? BucketError(response.status())
                                  : HubError(response.status());
   }
-  if (response->file != nullptr) {
-    const uint64_t size = response->file->size_bytes();
-    Require(response->offset <= size &&
-            response->length <= size - response->offset);
+  if (const LazyBody& body = response->lazy; body.data_bytes > 0) {
+    uint64_t total = 0;
+    const auto count = [&](const TensorRun& run) {
+      Require(run.begin <= run.end && run.end <= run.tensor.size_bytes());
+      total += run.end - run.begin;
+      return absl::OkStatus();
+    };
+    Require(body.for_each_run(count).ok() && total == body.data_bytes);
   }
   // No text of the request's may add a line to the head.
   const Response bare = {.status = response->status};

@@ -38,7 +38,13 @@ MODELS = {
         {"pixel_values": torch.ones(1, 3, 64, 64)},
     ),
 }
-SIZES = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "vocab_size": 9000}
+SIZES = {
+    "hidden_size": 8,
+    "intermediate_size": 8,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 2,
+    "vocab_size": 9000,
+}
 WANTED = ["model.safetensors", "*config.json", "tokenizer.json", "vocab.*", "merges.txt"]
 
 
@@ -125,7 +131,10 @@ def test_generating_text_with_the_tokenizer(client, local, repo):
 
     kinds = (tf.AutoTokenizer, tf.AutoModelForCausalLM)
     expected = generate(*(kind.from_pretrained(local(repo)) for kind in kinds))
-    assert generate(*(client.from_pretrained(kind, repo, route="stream") for kind in kinds)) == expected
+    assert (
+        generate(*(client.from_pretrained(kind, repo, route="stream") for kind in kinds))
+        == expected
+    )
 
 
 def test_a_processor_and_a_config(client, local):

@@ -84,6 +84,11 @@ Options CommonOptions::Declare() {
                             client_.token, "A file that holds one")),
        Number("--connections", "N", client_.connections,
               "Parallel streams for reading (default: by the cores)"),
+       {"--http-port", "PORT",
+        "The server's HTTP port as you reach it (default: ask; 0: gRPC alone)",
+        [this](const std::string& port) {
+          return Number("", "", client_.http_port.emplace(), "").take(port);
+        }},
        Switch("--checksums", client_.checksums, "Check each chunk's CRC-32C"),
        Seconds("--timeout", timeout_, "Give up after this long"),
        Seconds("--retry-for", client_.retry_for,

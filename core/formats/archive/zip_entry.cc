@@ -163,6 +163,15 @@ class StoredEntry final : public EntryFile {
     if (!start.ok()) return std::nullopt;
     return bytes->substr(*start, size());
   }
+  DiskPlace ImmutablePlace(uint64_t offset) const override {
+    // Asked first, since finding the start may cost a remote read.
+    DiskPlace place = archive().ImmutablePlace(offset);
+    if (!place.file.valid()) return {};
+    const absl::StatusOr<uint64_t> start = Start(Context());
+    if (!start.ok()) return {};
+    place.offset += *start;
+    return place;
+  }
 
  private:
   absl::Status ReadInSequence(uint64_t offset, absl::Span<char> destination,

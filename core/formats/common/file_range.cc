@@ -27,6 +27,9 @@ class RangeFile final : public ByteFile {
     if (!bytes.has_value()) return std::nullopt;
     return bytes->substr(range_.offset, range_.size);
   }
+  DiskPlace ImmutablePlace(uint64_t offset) const override {
+    return range_.file->ImmutablePlace(range_.offset + offset);
+  }
 
  private:
   absl::Status ReadChecked(absl::Span<const ReadRange> ranges,

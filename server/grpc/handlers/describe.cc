@@ -187,7 +187,7 @@ absl::Status ListFiles(const Backend& backend,
   v1::ListFilesResponse response;
   response.set_commit(folder.commit());
   // The HTTP port has no way to name a view or a shard size.
-  if (backend.has_http_port && IsRepositoryId(request.model()) &&
+  if (backend.ports.http != 0 && IsRepositoryId(request.model()) &&
       request.view().ByteSizeLong() == 0 && request.max_shard_bytes() == 0) {
     response.set_bucket_address(
         BucketAddress(request.model(), folder.commit()));

@@ -25,6 +25,8 @@ absl::Status GetGraph(const Backend& backend,
 
 absl::Status ReadTensors(const Backend& backend,
                          const v1::ReadTensorsRequest& request, Call& call);
+absl::Status GetPorts(const Backend& backend,
+                      const v1::GetPortsRequest& request, Call& call);
 absl::Status ShareTensors(const Backend& backend,
                           const v1::ShareTensorsRequest& request, Call& call);
 absl::Status PrefetchModel(const Backend& backend,

@@ -37,7 +37,7 @@ absl::Status SendPublication(const Backend& backend,
                                 /*max_shard_bytes=*/0, call.context());
   if (folder.ok()) {
     out.set_commit(folder->value->commit());
-    if (backend.has_http_port)
+    if (backend.ports.http != 0)
       out.set_bucket_address(BucketAddress(out.name(), out.commit()));
   } else {
     response.add_warnings(

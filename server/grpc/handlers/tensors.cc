@@ -56,6 +56,14 @@ absl::Status ReadTensors(const Backend& backend,
   return loaded.CheckUnchanged(call.context());
 }
 
+absl::Status GetPorts(const Backend& backend, const v1::GetPortsRequest&,
+                      Call& call) {
+  v1::GetPortsResponse response;
+  response.set_grpc_port(backend.ports.grpc);
+  response.set_http_port(backend.ports.http);
+  return call.Write(response);
+}
+
 absl::Status ShareTensors(const Backend& backend,
                           const v1::ShareTensorsRequest& request, Call& call) {
   ShareSocket* const socket = backend.share_socket;

@@ -50,7 +50,8 @@ def api():
     """The API's descriptors, in a pool that cannot clash with the Python client's."""
     with tempfile.NamedTemporaryFile() as output:
         command = ["protoc", "-Iproto", "--include_imports", f"-o{output.name}"]
-        subprocess.run([*command, "loadstone/v1/model_service.proto"], cwd=PROJECT, check=True)
+        protos = [f"loadstone/v1/{name}.proto" for name in ("model_service", "tensor_bytes")]
+        subprocess.run([*command, *protos], cwd=PROJECT, check=True)
         files = descriptor_pb2.FileDescriptorSet.FromString(output.read()).file
     pool = descriptor_pool.DescriptorPool()
     for file in files:

@@ -7,12 +7,11 @@ LoadstoneError, but in no other exception.
 import contextlib
 import io
 import posixpath
-import struct
 from collections import deque
 from types import SimpleNamespace
 
 from google.protobuf.message import DecodeError
-from loadstone import _direct
+from loadstone import _http_route
 from loadstone._errors import LoadstoneError, from_rpc_status
 from loadstone._file_receiver import FileReceiver, MemorySink
 from loadstone._job import Job
@@ -21,7 +20,6 @@ from loadstone._receive import Receiver
 from loadstone.v1.model_service_pb2 import ExportModelResponse, ReadTensorsResponse
 
 FINGERPRINT = "f"
-# The second is long enough for its data to be read in place.
 SIZES = {"a": 4, "b": 1100}
 GUARD = b"\xee" * 8
 
@@ -35,8 +33,8 @@ class Read:
             Range(name, 0, size, memoryview(self.memory[name]), len(GUARD))
             for name, size in SIZES.items()
         )
-        attempt = SimpleNamespace(job=Job(None), answered=False, progressed=False)
-        self.receiver = Receiver(self.pending, FINGERPRINT, None, attempt)
+        self.attempt = SimpleNamespace(job=Job(None), answered=False, progressed=False)
+        self.receiver = Receiver(self.pending, FINGERPRINT, None, self.attempt)
 
     def check(self, messages):
         """What the read counts as received is what protobuf finds in `messages`."""
@@ -54,35 +52,6 @@ class Read:
             assert responses[0].fingerprint == FINGERPRINT
 
 
-class Peer:
-    """A socket that gives `data`, a few bytes at a time, and is then closed."""
-
-    def __init__(self, data):
-        self._data = io.BytesIO(data)
-
-    def recv(self, size):
-        return self._data.read(min(size, 61))
-
-    def recv_into(self, destination, *_):
-        return self._data.readinto(destination)
-
-    def sendall(self, _):
-        pass
-
-
-def read_directly(frames):
-    read = Read()
-    # After an OSError the client carries on through grpcio, and keeps what it has.
-    with contextlib.suppress(OSError):
-        read.receiver.receive_body(_direct.Body(Peer(frames)), sum(SIZES.values()))
-    return read
-
-
-def data_frame(*messages):
-    body = b"".join(struct.pack(">BI", 0, len(message)) + message for message in messages)
-    return struct.pack(">IBI", len(body) << 8, 0, 1) + body
-
-
 def check_message(data):
     """A message from grpcio, through the parser that does not copy."""
     read = Read()
@@ -91,16 +60,24 @@ def check_message(data):
     read.check([data])
 
 
-def check_message_in_place(data):
-    """A later message on the client's own socket, whose data goes straight to its place."""
+def check_later_message(data):
     messages = [ReadTensorsResponse(fingerprint=FINGERPRINT).SerializeToString(), data]
-    read_directly(data_frame(*messages)).check(messages)
+    read = Read()
+    read.receiver.copies = False
+    read.receiver.receive_messages(messages)
+    read.check(messages)
 
 
-def check_frames(data):
-    """All that arrives on the client's own socket."""
-    read = read_directly(data)
+def check_http_answer(data):
+    """What counts as received from the HTTP port is a run of the answer's bytes."""
+    read = Read()
+    with contextlib.suppress(_http_route.NoHttpError):
+        answer = io.BufferedReader(io.BytesIO(data))
+        _http_route.receive(answer, FINGERPRINT, read.pending, None, read.attempt)
     assert all(m.startswith(GUARD) and m.endswith(GUARD) for m in read.memory.values())
+    if read.attempt.progressed:
+        stored = b"".join(m[len(GUARD) : -len(GUARD)] for m in read.memory.values())
+        assert not read.pending and stored in data
 
 
 def check_files(data):
@@ -119,7 +96,7 @@ def check_files(data):
     assert sum(file.tell() for file in sink.files.values()) == job.total
 
 
-CHECKS = [check_message, check_message_in_place, check_frames, check_files, from_rpc_status]
+CHECKS = [check_message, check_later_message, check_http_answer, check_files, from_rpc_status]
 
 
 def check(data):

@@ -67,7 +67,8 @@ class Client {
   // their contents are unspecified, but nothing writes to them any more.
   absl::Status Read(const Manifest& manifest,
                     absl::Span<const Destination> destinations,
-                    const CallOptions& call = {}) const;
+                    const CallOptions& call = {},
+                    Transport* transport = nullptr) const;
 
   // Gives tensors in memory of their own. Tied weights are fetched once.
   absl::StatusOr<LoadedModel> Load(absl::string_view model,

@@ -45,6 +45,10 @@ struct ClientOptions {
   bool wait_for_server = false;
   // How often a host name is resolved again, to find replicas that were added.
   absl::Duration resolve_every = absl::Minutes(1);
+
+  // The servers' HTTP port as this client reaches it, over which tensors come
+  // faster. Unset: each server is asked for it. Zero keeps to gRPC.
+  std::optional<int> http_port;
 };
 
 struct CallOptions {

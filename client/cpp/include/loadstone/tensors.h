@@ -53,6 +53,14 @@ struct Destination {
   std::optional<uint64_t> offset;
 };
 
+// What carried the bytes of a read.
+struct Transport {
+  uint64_t http_bytes = 0;
+  uint64_t grpc_bytes = 0;
+  // Why some came over gRPC in place of the faster HTTP, if that was tried.
+  std::string reason;
+};
+
 struct Tensor {
   v1::TensorInfo info;
   // Row-major, little-endian and aligned to 64 bytes. Writes stay in this
@@ -72,6 +80,8 @@ struct LoadedModel {
   Route route = Route::kStream;
   // Why shared memory was not used, if it was tried.
   std::string fallback_reason;
+  // Has no bytes if the route is shared memory.
+  Transport transport;
 };
 
 }  // namespace loadstone::client

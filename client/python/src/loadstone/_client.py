@@ -11,15 +11,16 @@ from numpy.typing import NDArray
 
 from loadstone import _answers, _config, _download, _files, _pretrained, _upload, _values
 from loadstone._cluster import Cluster
-from loadstone._credentials import PathLike, Token, tls_credentials
+from loadstone._credentials import PathLike, Tls, Token
 from loadstone._download import WrittenFiles
 from loadstone._endpoint import Settings
 from loadstone._errors import LoadstoneWarning
 from loadstone._files import Files
+from loadstone._into import load_into
 from loadstone._job import Job, Progress
 from loadstone._load import Loader
 from loadstone._manifest import Manifest, make_manifest
-from loadstone._tensors import Framework, Route, Tensors, api_dtype
+from loadstone._tensors import Framework, Route, T, Tensors, api_dtype
 from loadstone._values import Diff, TensorStats
 from loadstone._view import View, graph_options
 from loadstone.v1 import codegen_pb2, graph_pb2, published_pb2, tree_pb2, values_pb2, view_pb2
@@ -46,6 +47,7 @@ def connect(
     retry_for: float = 30,
     wait_for_server: bool = False,
     resolve_every: float = 60,
+    http_port: int | None = None,
 ) -> "Client":
     """Makes a client. No connection is made before its first call.
 
@@ -69,7 +71,11 @@ def connect(
         wait_for_server: Retries even before any server has answered. Without it a wrong address
             fails at once.
         resolve_every: Seconds after which a host name is resolved again, to find new replicas.
+        http_port: The servers' HTTP port as this client reaches it, over which tensors come faster.
+            By default each server is asked for it. 0 keeps to gRPC.
     """
+    if not 0 <= (http_port or 0) <= 65535:
+        raise ValueError(f"http_port is {http_port}; it must be from 0 to 65535")
     files = (tls_ca_file, tls_cert_file, tls_key_file)
     if address is None:
         address = _variable("SERVER") or "127.0.0.1:50051"
@@ -79,7 +85,7 @@ def connect(
         token_file = _variable("TOKEN_FILE")
         token = None if token_file else _variable("TOKEN")
     settings = Settings(
-        tls=tls_credentials(*files) if tls or tls_server_name or any(files) else None,
+        tls=Tls(*files) if tls or tls_server_name or any(files) else None,
         tls_server_name=tls_server_name,
         token=Token(token, token_file),
         connections=connections,
@@ -88,6 +94,7 @@ def connect(
         retry_for=retry_for,
         wait_for_server=wait_for_server,
         resolve_every=resolve_every,
+        http_port=http_port,
     )
     return Client(Cluster(address.split(",") if isinstance(address, str) else address, settings))
 
@@ -161,12 +168,24 @@ class Client:
         timeout: float | None = None,
     ) -> Tensors[Any]: ...
 
+    @overload
+    def load(
+        self,
+        model: PathLike | Manifest,
+        view: AnyView = None,
+        *,
+        into: Mapping[str, T],
+        progress: Progress = False,
+        timeout: float | None = None,
+    ) -> Tensors[T]: ...
+
     def load(
         self,
         model: PathLike | Manifest,
         view: AnyView = None,
         *,
         names: Iterable[str] | None = None,
+        into: Mapping[str, Any] | None = None,
         framework: Framework = "numpy",
         route: Route | None = None,
         progress: Progress = False,
@@ -177,9 +196,19 @@ class Client:
         They are writable, and writes stay in this process. Tied weights are fetched once and share
         their memory. Unless `route` says otherwise, a whole view comes through shared memory where
         the server offers it, and else by the stream.
+
+        With `into`, such as a module's state_dict(), those arrays or tensors are filled and
+        returned, on whatever device they lie. A name that the view lacks, or a wrong shape or type,
+        is an error before any of them is written to.
         """
         with Job(timeout, progress, "Loading") as job:
-            return self._loader(model, view, names, framework, job).load(route)
+            if into is None:
+                return self._loader(model, view, names, framework, job).load(route)
+            if names is not None or route not in (None, "stream"):
+                raise ValueError("into chooses the tensors and their memory; omit names and route")
+            manifest = self._manifest(model, view, job)
+            _warn(manifest.warnings)
+            return load_into(self._cluster, manifest, into, job)
 
     def iter_tensors(
         self,

@@ -2,7 +2,9 @@
 
 import os
 import re
+import ssl
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import grpc
@@ -26,16 +28,32 @@ def _read_pem(path: PathLike | None, label: str) -> bytes | None:
     return text.encode()
 
 
-def tls_credentials(
-    ca_file: PathLike | None, cert_file: PathLike | None, key_file: PathLike | None
-) -> grpc.ChannelCredentials:
-    if (cert_file is None) != (key_file is None):
-        raise ValueError("mutual TLS needs both a certificate and its key")
-    return grpc.ssl_channel_credentials(
-        root_certificates=_read_pem(ca_file, "CERTIFICATE"),
-        private_key=_read_pem(key_file, "PRIVATE KEY"),
-        certificate_chain=_read_pem(cert_file, "CERTIFICATE"),
-    )
+class Tls:
+    """The same authorities and certificate for gRPC and for HTTP."""
+
+    def __init__(
+        self, ca_file: PathLike | None, cert_file: PathLike | None, key_file: PathLike | None
+    ) -> None:
+        if (cert_file is None) != (key_file is None):
+            raise ValueError("mutual TLS needs both a certificate and its key")
+        self._authorities = _read_pem(ca_file, "CERTIFICATE")
+        self._cert_file, self._key_file = cert_file, key_file
+        self.credentials = grpc.ssl_channel_credentials(
+            root_certificates=self._authorities,
+            private_key=_read_pem(key_file, "PRIVATE KEY"),
+            certificate_chain=_read_pem(cert_file, "CERTIFICATE"),
+        )
+
+    @cached_property
+    def context(self) -> ssl.SSLContext:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if self._authorities is None:
+            context.load_default_certs()
+        else:
+            context.load_verify_locations(cadata=self._authorities.decode("ascii", "ignore"))
+        if self._cert_file is not None:
+            context.load_cert_chain(self._cert_file, self._key_file, password="")
+        return context
 
 
 @dataclass(frozen=True)

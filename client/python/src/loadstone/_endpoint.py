@@ -10,7 +10,8 @@ from dataclasses import dataclass
 
 import grpc
 
-from loadstone._credentials import Token
+from loadstone._credentials import Tls, Token
+from loadstone._http_route import HttpRoute
 from loadstone._job import Job
 
 _AVOID_AFTER_FAILURE_SECONDS = 10.0
@@ -39,7 +40,7 @@ _CHANNEL_OPTIONS: dict[str, int | str] = {
 
 @dataclass(frozen=True)
 class Settings:
-    tls: grpc.ChannelCredentials | None
+    tls: Tls | None
     tls_server_name: str | None
     token: Token
     connections: int | None
@@ -49,6 +50,7 @@ class Settings:
     retry_for: float
     wait_for_server: bool
     resolve_every: float
+    http_port: int | None
 
 
 def _check_address(address: str) -> str:
@@ -77,6 +79,7 @@ class Endpoint:
 
     def __init__(self, address: str, settings: Settings) -> None:
         self.address = _check_address(address)
+        self.http = HttpRoute(address, settings)
         self._settings = settings
         self._failed_at = -math.inf
         self._lock = threading.Lock()
@@ -142,6 +145,6 @@ class Endpoint:
         if self._settings.tls is None:
             channel = grpc.insecure_channel(self.address, options)
         else:
-            channel = grpc.secure_channel(self.address, self._settings.tls, options)
+            channel = grpc.secure_channel(self.address, self._settings.tls.credentials, options)
         self._opened.add(channel)
         return channel

@@ -114,10 +114,12 @@ class Loader:
                 placed = zip(self._wanted, offsets, strict=True)
                 places = {each.original: (memory, offset) for each, offset in placed}
                 tensors.update(_make_all(self._wanted, places))
-                tensors.route = "shared"
+                tensors.route = tensors.transport = "shared"
                 self._job.report(self._job.total)
                 return tensors
         tensors.update(self._stream(self._wanted))
+        tensors.transport = self._reader.transport
+        tensors.transport_reason = self._reader.http_problem
         return tensors
 
     def iterate(self, buffer_bytes: int) -> Iterator[tuple[str, Any]]:

@@ -1,37 +1,45 @@
 """Streams tensors into memory, on several connections at once."""
 
+import hashlib
 from collections import deque
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from functools import partial
+from functools import cached_property, partial
 
-from loadstone import _direct
-from loadstone._call import SERVICE, Attempt
+from loadstone._call import Attempt
 from loadstone._cluster import Cluster, Lookup
 from loadstone._errors import bad_answer
+from loadstone._http_route import NoHttpError
 from loadstone._job import Job
 from loadstone._manifest import Manifest
 from loadstone._plan import Range, plan_pieces
 from loadstone._receive import Receiver
+from loadstone._tensors import Transport
 from loadstone.v1.model_service_pb2 import ReadTensorsRequest
+from loadstone.v1.tensor_bytes_pb2 import TensorBytesRequest
 
-# For a smaller read, opening a socket takes longer than avoiding grpcio saves.
-_FEWEST_DIRECT_BYTES = 2 << 20
+# For a read of fewer bytes and fewer ranges, opening a connection takes longer than HTTP saves.
+_FEWEST_HTTP_BYTES, _FEWEST_HTTP_RANGES = 1 << 20, 256
 
 
 class Reader:
-    """Reads one version of one view."""
+    """Reads one version of one view.
+
+    Attributes:
+        http_problem: Why some bytes came over gRPC, if HTTP was tried.
+    """
 
     def __init__(self, cluster: Cluster, manifest: Manifest, job: Job) -> None:
         self._cluster = cluster
         self._manifest = manifest
         self._job = job
         self._checksum = cluster.settings.checksum
-        self._direct_addresses = {
-            endpoint.address
-            for endpoint in cluster.endpoints
-            if cluster.settings.tls is None and _direct.can_reach(endpoint.address)
-        }
+        self._transports: set[Transport] = set()
+        self.http_problem: str | None = None
+
+    @property
+    def transport(self) -> Transport:
+        return "mixed" if len(self._transports) > 1 else next(iter(self._transports), "grpc")
 
     def check_readable(self, *, whole: bool) -> None:
         """Raises if the model does not fit the view or, with `whole`, a tensor is unsupported."""
@@ -51,14 +59,15 @@ class Reader:
         self._cluster.retry(self._job, get_servers_error, lookup=Lookup.PINNED)
 
     def read(self, ranges: Sequence[Range]) -> None:
+        by_http = len(ranges) >= _FEWEST_HTTP_RANGES
+        by_http = by_http or sum(each.size for each in ranges) >= _FEWEST_HTTP_BYTES
         pieces = plan_pieces(ranges, self._cluster.lanes)
         firsts = [pieces.popleft() for _ in range(min(self._cluster.lanes, len(pieces)))]
 
         def run_lane(lane: int, piece: deque[Range]) -> None:
             while True:
-                self._cluster.retry(
-                    self._job, partial(self._fetch, piece), lane=lane, lookup=Lookup.PINNED
-                )
+                fetch = partial(self._fetch, piece, by_http)
+                self._cluster.retry(self._job, fetch, lane=lane, lookup=Lookup.PINNED)
                 try:
                     piece = pieces.popleft()
                 except IndexError:
@@ -87,37 +96,53 @@ class Reader:
             add(name=each.name, offset=each.offset, length=each.size)
         return request
 
-    def _fetch(self, pending: deque[Range], attempt: Attempt) -> None:
+    def _fetch(self, pending: deque[Range], by_http: bool, attempt: Attempt) -> None:
         """Leaves in `pending` what has not arrived."""
+        if by_http and pending:
+            try:
+                attempt.endpoint.http.fetch(self._bytes_request(pending), pending, attempt)
+            except NoHttpError as error:
+                self.http_problem = str(error)
+            if attempt.progressed:
+                self._transports.add("http")
         if not pending:
-            return  # The connection was lost after the last byte.
+            return
         receiver = Receiver(pending, self._manifest.fingerprint, self._checksum, attempt)
-        if attempt.endpoint.address in self._direct_addresses and not receiver.copies:
-            self._fetch_directly(pending, receiver, attempt)
         with attempt.stream("ReadTensors", self._request(pending)) as messages:
+            self._transports.add("grpc")
             receiver.receive_messages(messages)
         if pending:
             first = pending[0]
             raise bad_answer(f"it ends before byte {first.offset} of tensor {first.name!r}")
 
-    def _fetch_directly(self, pending: deque[Range], receiver: Receiver, attempt: Attempt) -> None:
-        """Fetches what it can except the last byte, so that grpcio gets the call's final status."""
-        size = sum(each.size for each in pending) - 1
-        if size < _FEWEST_DIRECT_BYTES:
-            return
-        request = self._request(pending)
-        request.tensors[-1].length -= 1
-        if request.ByteSize() > _direct.MAX_REQUEST_BYTES:
-            return
-        try:
-            with _direct.stream(
-                attempt.endpoint.address,
-                SERVICE + "ReadTensors",
-                attempt.metadata,
-                request.SerializeToString(),
-                self._job,
-            ) as body:
-                receiver.receive_body(body, size)
-        except OSError:
-            if not attempt.progressed:
-                self._direct_addresses.discard(attempt.endpoint.address)
+    @cached_property
+    def _starts(self) -> dict[str, int]:
+        """Where each tensor starts, if all lie end to end in the manifest's order."""
+        starts, position = {}, 0
+        for info in self._manifest.message.tensors:
+            starts[info.name] = position
+            position += info.size_bytes
+        return starts
+
+    @cached_property
+    def _names_sha256(self) -> str:
+        return hashlib.sha256("\0".join([*self._starts, ""]).encode()).hexdigest()
+
+    def _bytes_request(self, ranges: Iterable[Range]) -> TensorBytesRequest:
+        joined: list[list[int]] = []
+        starts, end = self._starts, -1
+        for each in ranges:
+            start = starts[each.name] + each.offset
+            if start == end:
+                joined[-1][1] += each.size
+            else:
+                joined.append([start, each.size])
+            end = start + each.size
+        return TensorBytesRequest(
+            model=self._manifest.resolved_model,
+            view=self._manifest.view,
+            fingerprint=self._manifest.fingerprint,
+            checksums=self._checksum is not None,
+            names_sha256=self._names_sha256,
+            ranges=[TensorBytesRequest.Range(offset=at, length=size) for at, size in joined],
+        )

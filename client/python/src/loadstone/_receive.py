@@ -1,6 +1,5 @@
 """Stores a ReadTensors stream, checking that each chunk continues the one before."""
 
-import struct
 from collections import deque
 from collections.abc import Callable, Iterable
 
@@ -8,7 +7,6 @@ import numpy as np
 
 from loadstone import _wire
 from loadstone._call import Attempt, parse
-from loadstone._direct import Body
 from loadstone._errors import LoadstoneError, bad_answer
 from loadstone._plan import Range
 from loadstone.v1.model_service_pb2 import ReadTensorsResponse
@@ -16,10 +14,6 @@ from loadstone.v1.model_service_pb2 import ReadTensorsResponse
 # Field numbers of ReadTensorsResponse and of TensorChunk.
 _CHUNKS, _FINGERPRINT = 1, 2
 _NAME, _OFFSET, _CRC32C, _DATA = 1, 2, 4, 15
-_CHUNK_TAG = _wire.bytes_field_head(_CHUNKS, 0)[0]
-_MAX_MESSAGE_BYTES = 64 << 20
-# Enough for the fields that come before a chunk's data, unless its name is very long.
-_HEAD_BYTES = 1024
 # For smaller chunks, protobuf's parser is faster than ours even though it copies the data.
 _FEWEST_UNCOPIED_BYTES = 16 << 10
 
@@ -52,50 +46,6 @@ class Receiver:
                 self._note(self._store_parsed(message, first=index == 0))
             else:
                 self._note(self._store_message(memoryview(message), first=index == 0))
-
-    def receive_body(self, body: Body, size: int) -> None:
-        """Reads messages until they have held `size` bytes of tensors."""
-        first = True
-        while size > 0:
-            self._attempt.job.check()
-            compressed, length = struct.unpack(">BI", body.read(5))
-            if compressed or length > _MAX_MESSAGE_BYTES:
-                raise ConnectionError("only grpcio can read this message")
-            if first:
-                count = self._note(self._store_message(body.read(length), first=True))
-            else:
-                count = self._receive_in_place(body, length)
-            size -= count
-            first = False
-
-    def _receive_in_place(self, body: Body, length: int) -> int:
-        """Reads one message, with the data of its chunks going straight to their places."""
-        count = 0
-        while length > 0:
-            head = bytearray(body.read(2))
-            while head[-1] >= 0x80 and len(head) < 6:
-                head += body.read(1)
-            if head[0] != _CHUNK_TAG or head[-1] >= 0x80:
-                raise ConnectionError("only grpcio can read this field")
-            size, _ = _wire.read_varint(memoryview(head), 1)
-            length -= len(head) + size
-            if length < 0:
-                raise bad_answer("a field is cut short")
-            count += self._note(self._receive_chunk(body, size))
-        return count
-
-    def _receive_chunk(self, body: Body, size: int) -> int:
-        start = body.read(min(size, _HEAD_BYTES))
-        split = _wire.split_last_field(start, size, _DATA) if size > _HEAD_BYTES else None
-        if split is None:
-            return self._store_chunk(memoryview(bytes(start) + body.read(size - len(start))))
-        fields_end, data_start = split
-        chunk = dict(_fields(start[:fields_end]))
-        place = self._place_fields(chunk, size - data_start)
-        early = len(start) - data_start
-        place[:early] = start[data_start:]
-        body.read_into(place[early:])
-        return self._accept(chunk.get(_CRC32C), place)
 
     def _store_parsed(self, message: bytes, *, first: bool) -> int:
         response = parse(ReadTensorsResponse, message)
@@ -158,11 +108,9 @@ class Receiver:
             self._pending.popleft()
         return len(data)
 
-    def _note(self, count: int) -> int:
-        self._attempt.answered = True
+    def _note(self, count: int) -> None:
         self._attempt.progressed |= count > 0
         self._attempt.job.advance(count)
-        return count
 
 
 def _another_version() -> LoadstoneError:

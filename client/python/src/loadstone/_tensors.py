@@ -18,6 +18,9 @@ T = TypeVar("T")
 Bytes = NDArray[np.uint8]
 Framework = Literal["numpy", "torch"]
 Route = Literal["stream", "shared"]
+Transport = Literal["http", "grpc", "mixed", "shared"]
+# A shape, and a type of NumPy's or torch's.
+Form = tuple[tuple[int, ...], Any]
 # Makes a tensor over the bytes from an offset on.
 Maker = Callable[[Bytes, int], Any]
 
@@ -46,11 +49,15 @@ class Tensors(dict[str, T]):
     Attributes:
         route: "stream", or "shared" for the memory of a server on this host.
         fallback_reason: Why shared memory was not used, if it was tried.
+        transport: What carried the bytes: "http", "grpc", "mixed" for some by each, or "shared".
+        transport_reason: Why some came over gRPC in place of the faster HTTP, if that was tried.
         fingerprint: The version of the model and view that was read.
     """
 
     route: Route = "stream"
     fallback_reason: str | None = None
+    transport: Transport = "grpc"
+    transport_reason: str | None = None
     fingerprint: str = ""
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -81,25 +88,47 @@ def _unpack(packed: Bytes, bits: int, count: int) -> Bytes:
     return elements.reshape(-1)[:count]
 
 
-def _numpy_maker(bits: int, name: str, shape: tuple[int, ...]) -> Maker:
-    dtype = np.dtype(getattr(ml_dtypes, name, name))
+def _torch_form(bits: int, name: str, shape: tuple[int, ...]) -> Form | None:
+    if name == "float4_e2m1fn" and shape and shape[-1] % 2 == 0:
+        # torch keeps these in pairs, as the safetensors library also gives them.
+        bits, name, shape = 8, "float4_e2m1fn_x2", (*shape[:-1], shape[-1] // 2)
+    dtype = getattr(importlib.import_module("torch"), name, None)
+    return None if bits < 8 or dtype is None else (shape, dtype)
+
+
+def form_of(info: tensor_pb2.TensorInfo, framework: Framework) -> Form:
+    """The shape and type that the tensor has in the framework. Raises if it has none."""
+    dtype, shape = dtype_name(info.dtype), tuple(info.shape[:])
+    if dtype in _TYPES:
+        bits, name = _TYPES[dtype]
+        if min(shape, default=0) < 0 or (math.prod(shape) * bits + 7) // 8 != info.size_bytes:
+            raise bad_answer(f"the size of tensor {info.name!r} does not suit its shape")
+        if framework == "numpy":
+            return shape, np.dtype(getattr(ml_dtypes, name, name))
+        if form := _torch_form(bits, name, shape):
+            return form
+    raise LoadstoneError(
+        f"tensor {info.name!r} is {dtype} {list(shape)}, which {framework} cannot hold; "
+        "cast it with any_kind=True, or exclude it",
+        "FAILED_PRECONDITION",
+        "TENSOR_UNSUPPORTED",
+    )
+
+
+def _numpy_maker(info: tensor_pb2.TensorInfo) -> Maker:
+    shape, dtype = form_of(info, "numpy")
+    bits, _ = _TYPES[dtype_name(info.dtype)]
     if bits >= 8:
         return lambda memory, offset: np.ndarray(shape, dtype, memory, offset)
-    count = math.prod(shape)
-    size = (count * bits + 7) // 8
+    count, size = math.prod(shape), info.size_bytes
     return lambda memory, offset: (
         _unpack(memory[offset : offset + size], bits, count).view(dtype).reshape(shape)
     )
 
 
-def _torch_maker(bits: int, name: str, shape: tuple[int, ...]) -> Maker | None:
+def _torch_maker(info: tensor_pb2.TensorInfo) -> Maker:
     torch = importlib.import_module("torch")
-    if name == "float4_e2m1fn" and shape and shape[-1] % 2 == 0:
-        # torch keeps these in pairs, as the safetensors library also gives them.
-        bits, name, shape = 8, "float4_e2m1fn_x2", (*shape[:-1], shape[-1] // 2)
-    dtype = getattr(torch, name, None)
-    if bits < 8 or dtype is None:
-        return None
+    shape, dtype = form_of(info, "torch")
     count = math.prod(shape)
     if count == 0:
         return lambda memory, offset: torch.empty(shape, dtype=dtype, device="cpu")
@@ -114,31 +143,11 @@ class Makers:
     def __init__(self, framework: Framework) -> None:
         if framework not in ("numpy", "torch"):
             raise ValueError(f"framework is {framework!r}; it must be 'numpy' or 'torch'")
-        self._framework = framework
-        self._known: dict[tuple[int, int, tuple[int, ...]], Maker] = {}
+        self._make = _numpy_maker if framework == "numpy" else _torch_maker
+        self._known: dict[tuple[int, ...], Maker] = {}
 
     def find(self, info: tensor_pb2.TensorInfo) -> Maker:
-        shape = tuple(info.shape[:])
-        key = (info.dtype, info.size_bytes, shape)
+        key = (info.dtype, info.size_bytes, *info.shape[:])
         if key not in self._known:
-            self._known[key] = self._make(info, shape)
+            self._known[key] = self._make(info)
         return self._known[key]
-
-    def _make(self, info: tensor_pb2.TensorInfo, shape: tuple[int, ...]) -> Maker:
-        dtype = dtype_name(info.dtype)
-        maker = None
-        if dtype in _TYPES:
-            bits, name = _TYPES[dtype]
-            if min(shape, default=0) < 0 or (math.prod(shape) * bits + 7) // 8 != info.size_bytes:
-                raise bad_answer(f"the size of tensor {info.name!r} does not suit its shape")
-            maker = (_numpy_maker if self._framework == "numpy" else _torch_maker)(
-                bits, name, shape
-            )
-        if maker is None:
-            raise LoadstoneError(
-                f"tensor {info.name!r} is {dtype} {list(shape)}, which {self._framework} cannot "
-                "hold; cast it with any_kind=True, or exclude it",
-                "FAILED_PRECONDITION",
-                "TENSOR_UNSUPPORTED",
-            )
-        return maker

@@ -43,27 +43,6 @@ def fields(data: memoryview) -> Iterator[tuple[int, int | memoryview]]:
         raise ValueError("a field is cut short") from None
 
 
-def split_last_field(start: memoryview, size: int, number: int) -> tuple[int, int] | None:
-    """Where bytes field `number` and its value begin, in a message of `size` bytes.
-
-    None unless that field is the last, and its value begins within `start`, the first bytes.
-    """
-    at = 0
-    try:
-        while True:
-            tag, value_at = read_varint(start, at)
-            if tag & 7 in (_VARINT, _LENGTH_DELIMITED):
-                value, value_at = read_varint(start, value_at)
-                end = value_at + (value if tag & 7 else 0)
-            else:
-                end = value_at + (4 if tag & 7 == _FIXED32 else 8)
-            if tag == number << 3 | _LENGTH_DELIMITED and end == size:
-                return at, value_at
-            at = end
-    except (IndexError, ValueError):
-        return None
-
-
 def varint(value: int) -> bytes:
     data = bytearray()
     while value >= 0x80:

@@ -168,6 +168,18 @@ class GetManifestResponse(_message.Message):
     warnings: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, tensors: _Optional[_Iterable[_Union[_tensor_pb2.TensorInfo, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., fingerprint: _Optional[str] = ..., format: _Optional[str] = ..., tensor_count: _Optional[int] = ..., total_bytes: _Optional[int] = ..., metadata: _Optional[_Mapping[str, str]] = ..., unsupported: _Optional[_Iterable[_Union[GetManifestResponse.Unsupported, _Mapping]]] = ..., warnings: _Optional[_Iterable[str]] = ..., resolved_model: _Optional[str] = ..., fit_report: _Optional[_Union[_view_pb2.FitReport, _Mapping]] = ...) -> None: ...
 
+class GetPortsRequest(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
+class GetPortsResponse(_message.Message):
+    __slots__ = ["grpc_port", "http_port"]
+    GRPC_PORT_FIELD_NUMBER: _ClassVar[int]
+    HTTP_PORT_FIELD_NUMBER: _ClassVar[int]
+    grpc_port: int
+    http_port: int
+    def __init__(self, grpc_port: _Optional[int] = ..., http_port: _Optional[int] = ...) -> None: ...
+
 class GetTreeRequest(_message.Message):
     __slots__ = ["model", "page_size", "page_token", "view"]
     MODEL_FIELD_NUMBER: _ClassVar[int]

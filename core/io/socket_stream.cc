@@ -1,8 +1,9 @@
-#include "server/http/socket_stream.h"
+#include "core/io/socket_stream.h"
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <poll.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -13,25 +14,60 @@
 
 #include "core/base/status.h"
 
-namespace loadstone::http {
+namespace loadstone {
+namespace {
 
-SocketStream::SocketStream(Descriptor socket, SSL_CTX* tls)
+// OpenSSL's own way to write to a socket raises SIGPIPE, which would end a
+// program that uses our client library. The BIO's data is the Descriptor.
+const BIO_METHOD* QuietSocketWriter() {
+  static const BIO_METHOD* const kMethod = [] {
+    BIO_METHOD* method = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "quiet socket");
+    BIO_meth_set_write(method, [](BIO* bio, const char* bytes, int size) {
+      const auto* socket = static_cast<const Descriptor*>(BIO_get_data(bio));
+      const ssize_t count = send(socket->get(), bytes, size, MSG_NOSIGNAL);
+      BIO_clear_retry_flags(bio);
+      if (count < 0 && BIO_sock_should_retry(-1)) BIO_set_retry_write(bio);
+      return static_cast<int>(count);
+    });
+    BIO_meth_set_ctrl(method, [](BIO*, int command, auto, void*) {
+      return int64_t{command == BIO_CTRL_FLUSH};
+    });
+    return method;
+  }();
+  return kMethod;
+}
+
+}  // namespace
+
+SocketStream::SocketStream(Descriptor socket, SSL_CTX* tls,
+                           const std::string& server_name)
     : socket_(std::move(socket)),
       tls_(tls == nullptr ? nullptr : SSL_new(tls), SSL_free) {
   if (tls == nullptr) return;
-  if (tls_ == nullptr || SSL_set_fd(tls_.get(), socket_.get()) != 1)
+  if (tls_ == nullptr || SSL_set_rfd(tls_.get(), socket_.get()) != 1)
     throw std::bad_alloc();
+  BIO* const writer = BIO_new(QuietSocketWriter());
+  if (writer == nullptr) throw std::bad_alloc();
+  BIO_set_data(writer, &socket_);
+  SSL_set0_wbio(tls_.get(), writer);
   SSL_set_mode(tls_.get(), SSL_MODE_ENABLE_PARTIAL_WRITE);
-  // The first read makes the handshake.
-  SSL_set_accept_state(tls_.get());
+  // The first read or write makes the handshake.
+  if (server_name.empty()) {
+    SSL_set_accept_state(tls_.get());
+    return;
+  }
+  SSL_set_connect_state(tls_.get());
+  SSL_set_verify(tls_.get(), SSL_VERIFY_PEER, nullptr);
+  if (SSL_set1_host(tls_.get(), server_name.c_str()) != 1)
+    throw std::bad_alloc();
 }
 
 absl::StatusOr<size_t> SocketStream::ReadSome(absl::Span<char> buffer,
                                               MayWait may_wait) {
+  const int size = static_cast<int>(std::min<size_t>(buffer.size(), INT_MAX));
   return Transfer(
       [&]() -> ssize_t {
-        return tls_ ? SSL_read(tls_.get(), buffer.data(),
-                               static_cast<int>(buffer.size()))
+        return tls_ ? SSL_read(tls_.get(), buffer.data(), size)
                     : recv(socket_.get(), buffer.data(), buffer.size(), 0);
       },
       POLLIN, may_wait);
@@ -45,6 +81,16 @@ absl::StatusOr<size_t> SocketStream::WriteSome(absl::string_view bytes,
         return tls_ ? SSL_write(tls_.get(), bytes.data(), size)
                     : send(socket_.get(), bytes.data(), size, MSG_NOSIGNAL);
       },
+      POLLOUT, may_wait);
+}
+
+absl::StatusOr<size_t> SocketStream::SendFileSome(const Descriptor& file,
+                                                  uint64_t offset,
+                                                  uint64_t length,
+                                                  MayWait may_wait) {
+  auto position = static_cast<off_t>(offset);
+  return Transfer(
+      [&] { return sendfile(socket_.get(), file.get(), &position, length); },
       POLLOUT, may_wait);
 }
 
@@ -85,4 +131,4 @@ bool SocketStream::PeerLeft() const {
   return poll(&ended, 1, /*timeout=*/0) > 0;
 }
 
-}  // namespace loadstone::http
+}  // namespace loadstone

@@ -1,0 +1,129 @@
+#include "server/http/tensor_protocol.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "core/base/arithmetic.h"
+#include "core/base/digest.h"
+#include "core/base/status.h"
+#include "loadstone/v1/tensor_bytes.pb.h"
+
+namespace loadstone::http {
+namespace {
+
+absl::Status ParseTensorBytesRequest(const std::string& body,
+                                     v1::TensorBytesRequest& request) {
+  if (!request.ParseFromString(body) || request.fingerprint().empty()) {
+    return Error(reason::kInvalidRequest,
+                 "the body must be a TensorBytesRequest, in protobuf's binary "
+                 "form and with the manifest's fingerprint");
+  }
+  // A step that is skipped in silence would give the wrong bytes.
+  const size_t size = request.ByteSizeLong();
+  request.DiscardUnknownFields();
+  if (request.ByteSizeLong() == size) return absl::OkStatus();
+  return Error(reason::kInvalidRequest,
+               "the request has fields that this server does not know; upgrade "
+               "the server");
+}
+
+absl::Status CheckNames(const ResolvedView& view, const std::string& digest) {
+  if (digest.empty()) return absl::OkStatus();
+  Sha256 hash;
+  for (const NamedTensor& named : view.tensors())
+    hash.Update({named.name.c_str(), named.name.size() + 1});
+  if (hash.Hex() == digest) return absl::OkStatus();
+  return Error(reason::kInvalidRequest,
+               "names_sha256 is not that of the view's tensors; take the "
+               "offsets from the whole manifest, in its order");
+}
+
+// A view's tensors end to end, and the ranges of them that are wanted.
+struct TensorBytes {
+  absl::Status ForEachRun(LazyBody::RunSink sink) const {
+    for (const auto& range : request.ranges()) {
+      const uint64_t end = range.offset() + range.length();
+      size_t i =
+          absl::c_upper_bound(starts, range.offset()) - starts.begin() - 1;
+      for (uint64_t at = range.offset(); at < end; at = starts[++i]) {
+        const NamedTensor& named = loaded.value->tensors()[i];
+        RETURN_IF_ERROR(
+            sink({*named.tensor, at - starts[i],
+                  std::min(end, starts[i + 1]) - starts[i], named.name}));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  v1::TensorBytesRequest request;
+  Loaded<ResolvedView> loaded;
+  // Of each tensor, and then where the last one ends.
+  std::vector<uint64_t> starts;
+};
+
+}  // namespace
+
+absl::StatusOr<Response> AnswerWithTensorBytes(const Request& request,
+                                               ModelLoader& loader,
+                                               RequestScope& scope) {
+  // An empty step takes two bytes on the wire, and about this many times as
+  // many once parsed.
+  constexpr uint64_t kParsedGrowth = 64;
+  // Far below where a sum of lengths could overflow.
+  constexpr uint64_t kMostBytes = uint64_t{1} << 60;
+  RETURN_IF_ERROR(scope.Reserve(kParsedGrowth * request.body.size()));
+  const auto bytes = std::make_shared<TensorBytes>();
+  v1::TensorBytesRequest& wanted = bytes->request;
+  RETURN_IF_ERROR(ParseTensorBytesRequest(request.body, wanted));
+  scope.set_model(wanted.model());
+  ASSIGN_OR_RETURN(bytes->loaded,
+                   loader.LoadView(scope.caller(), wanted.model(),
+                                   wanted.view(), scope.context()));
+  RETURN_IF_ERROR(bytes->loaded.CheckFingerprint(wanted.fingerprint()));
+  const ResolvedView& view = *bytes->loaded.value;
+  RETURN_IF_ERROR(view.CheckFits());
+  RETURN_IF_ERROR(CheckNames(view, wanted.names_sha256()));
+  if (wanted.ranges().empty()) {
+    RETURN_IF_ERROR(view.CheckAllSupported());
+    wanted.add_ranges()->set_length(view.total_bytes());
+  }
+
+  RETURN_IF_ERROR(scope.Reserve(sizeof(uint64_t) * view.tensors().size()));
+  bytes->starts.reserve(view.tensors().size() + 1);
+  bytes->starts.push_back(0);
+  for (const NamedTensor& named : view.tensors())
+    bytes->starts.push_back(bytes->starts.back() + named.tensor->size_bytes());
+
+  Response response = {
+      .headers = {{"Content-Type", "application/octet-stream"},
+                  {"X-Loadstone-Fingerprint", bytes->loaded.fingerprint}}};
+  LazyBody& body = response.lazy;
+  for (const auto& range : wanted.ranges()) {
+    if (!RangeFits(range.offset(), range.length(), bytes->starts.back()) ||
+        !RangeFits(body.data_bytes, range.length(), kMostBytes)) {
+      return Error(reason::kRangeOutOfBounds, "the view's tensors have ",
+                   bytes->starts.back(), " bytes, so there are no ",
+                   range.length(), " at offset ", range.offset(),
+                   "; keep the range within the manifest's total_bytes");
+    }
+    body.data_bytes += range.length();
+  }
+  body.checksums = wanted.checksums();
+  body.for_each_run = [bytes](LazyBody::RunSink sink) {
+    return bytes->ForEachRun(sink);
+  };
+  body.check_before_end = [bytes, &scope] {
+    return bytes->loaded.CheckUnchanged(scope.context());
+  };
+  return response;
+}
+
+Response TensorProtocolGreeting() {
+  return {.headers = {{"X-Loadstone-Protocol", "1"}}};
+}
+
+}  // namespace loadstone::http

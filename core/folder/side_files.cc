@@ -2,9 +2,13 @@
 
 #include <fnmatch.h>
 
+#include <algorithm>
+
 #include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "core/formats/reader.h"
+#include "core/io/folder.h"
 
 namespace loadstone {
 namespace {
@@ -82,12 +86,27 @@ bool HoldsWeights(absl::string_view path) {
 bool SideFileRule::Serves(absl::string_view path) const {
   const bool hidden =
       absl::StartsWith(path, ".") || absl::StrContains(path, "/.");
-  if (hidden || HoldsWeights(path)) return false;
-  const auto matches = [name = std::string(path)](const std::string& pattern) {
-    return fnmatch(pattern.c_str(), name.c_str(), FNM_PATHNAME) == 0;
+  if (hidden) return false;
+  const bool holds_weights = HoldsWeights(path);
+  const auto matches = [&,
+                        name = std::string(path)](const std::string& pattern) {
+    return fnmatch(pattern.c_str(), name.c_str(), FNM_PATHNAME) == 0 &&
+           (!holds_weights || HoldsWeights(pattern));
   };
-  return any_name || absl::c_any_of(kWellKnownNames, matches) ||
+  return (any_name && !holds_weights) ||
+         absl::c_any_of(kWellKnownNames, matches) ||
          absl::c_any_of(patterns, matches);
+}
+
+bool SideFileRule::ServesLink(absl::string_view path,
+                              absl::string_view target) const {
+  // DVC's names are the shortest: an MD5 without its first byte.
+  constexpr int kFewestDigits = 30;
+  const auto digest = std::search_n(
+      target.begin(), target.end(), kFewestDigits, true,
+      [](char letter, bool) { return absl::ascii_isxdigit(letter); });
+  return target.empty() || digest != target.end() ||
+         Serves(JoinPath(ParentPath(path), target));
 }
 
 }  // namespace loadstone

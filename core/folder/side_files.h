@@ -9,10 +9,15 @@
 namespace loadstone {
 
 // Decides which of the files that lie with a model are served beside its
-// weights. Hidden files and files of weights never are.
+// weights. Hidden files never are, and files of weights only by a pattern that
+// ends in their extension.
 struct SideFileRule {
   // `path` is relative to the model's folder, or to its component's.
   bool Serves(absl::string_view path) const;
+  // Whether the file `path` may be a link to one with the base name `target`.
+  // A cloned repository can hold links, and these must not reach a root's other
+  // files. Caches, such as the hub's, link to files that are named by a digest.
+  bool ServesLink(absl::string_view path, absl::string_view target) const;
 
   // Shell patterns that add to the ecosystem's well-known names.
   std::vector<std::string> patterns;

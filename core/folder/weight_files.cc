@@ -14,12 +14,13 @@ namespace loadstone {
 namespace {
 
 constexpr char kAdapterStem[] = "adapter_model";
+constexpr char kLoraStem[] = "pytorch_lora_weights";
 constexpr char kOpenClipStem[] = "open_clip_model";
 
-// PEFT, OpenCLIP and timm look for one file alone.
+// PEFT, diffusers' LoRA loader, OpenCLIP and timm look for one file alone.
 bool LibraryReadsShards(const WeightLayout& layout) {
   const absl::string_view stem = BaseName(layout.stem);
-  return stem != kAdapterStem && stem != kOpenClipStem &&
+  return stem != kAdapterStem && stem != kLoraStem && stem != kOpenClipStem &&
          !absl::StrContains(layout.config, R"("pretrained_cfg")");
 }
 
@@ -46,6 +47,7 @@ std::vector<absl::Span<const NamedTensor>> CutIntoShards(
 std::string WeightsStem(absl::string_view entry_name,
                         absl::string_view config) {
   if (absl::StartsWith(entry_name, kAdapterStem)) return kAdapterStem;
+  if (absl::StartsWith(entry_name, kLoraStem)) return kLoraStem;
   if (absl::StartsWith(entry_name, "open_clip_")) return kOpenClipStem;
   const bool is_diffusers =
       absl::StartsWith(entry_name, "diffusion_pytorch_model") ||

@@ -40,6 +40,10 @@ class ByteFile {
   // Differs whenever the bytes do, and is the same on every replica.
   virtual const std::string& identity() const = 0;
 
+  // The base name of the real file, if name() is a link to one of another name.
+  // It is for decisions, and must not reach a caller.
+  virtual absl::string_view link_target() const { return ""; }
+
   // Fills every range with this version's bytes, or fails. Batch where you can:
   // a call costs a check of the identity, and remote ranges load in parallel.
   //

@@ -17,6 +17,9 @@
 namespace loadstone {
 namespace {
 
+// Fixed, since the commit is the hub's and would not change with it.
+constexpr uint64_t kMirrorShardBytes = 5'000'000'000;
+
 // The pickles in whose place a library looks for safetensors first.
 constexpr absl::string_view kPickledWeights[] = {
     "pytorch_model.bin",           "pytorch_model.bin.index.json",
@@ -48,12 +51,10 @@ bool IsAboutTheModel(const absl::Status& status) {
 
 class Mirror {
  public:
-  Mirror(Lookup& lookup, const Source& source, uint64_t max_shard_bytes,
-         const Context& context)
+  Mirror(Lookup& lookup, const Source& source, const Context& context)
       : lookup_(lookup),
         source_(source),
         folder_(*source.model.folder),
-        max_shard_bytes_(max_shard_bytes),
         context_(context) {}
 
   absl::StatusOr<std::vector<FolderFile>> Collect(const std::string& path) {
@@ -127,7 +128,7 @@ class Mirror {
       ASSIGN_OR_RETURN(std::vector<FolderFile> made,
                        MakeWeightFiles(view.tensors(), view.metadata(),
                                        {.stem = stem,
-                                        .max_shard_bytes = max_shard_bytes_,
+                                        .max_shard_bytes = kMirrorShardBytes,
                                         .version = loaded.fingerprint}));
       RETURN_IF_ERROR(metered.Check());
       weights = std::move(made);
@@ -144,7 +145,6 @@ class Mirror {
   Lookup& lookup_;
   const Source& source_;
   const Folder& folder_;
-  const uint64_t max_shard_bytes_;
   const Context& context_;
   std::vector<FolderFile> files_;
   std::vector<MemoryCharge> charges_;
@@ -153,11 +153,10 @@ class Mirror {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const ModelFolder>> MirrorHubRepository(
-    Lookup& lookup, const Source& source, uint64_t max_shard_bytes,
-    const Context& context) {
+    Lookup& lookup, const Source& source, const Context& context) {
   ASSIGN_OR_RETURN(const HubPath pinned,
                    HubPath::Parse(source.model.resolved_model));
-  Mirror mirror(lookup, source, max_shard_bytes, context);
+  Mirror mirror(lookup, source, context);
   ASSIGN_OR_RETURN(std::vector<FolderFile> files,
                    mirror.Collect(source.model.path));
   return std::shared_ptr<const ModelFolder>(

@@ -1,7 +1,6 @@
 #ifndef LOADSTONE_CORE_LOADER_HUB_MIRROR_H_
 #define LOADSTONE_CORE_LOADER_HUB_MIRROR_H_
 
-#include <cstdint>
 #include <memory>
 
 #include "absl/status/statusor.h"
@@ -14,8 +13,7 @@ namespace loadstone {
 // hub's own commit, ETags and bytes. A folder whose weights are only pickled
 // has them as safetensors too, if they convert without any warning.
 absl::StatusOr<std::shared_ptr<const ModelFolder>> MirrorHubRepository(
-    Lookup& lookup, const Source& source, uint64_t max_shard_bytes,
-    const Context& context);
+    Lookup& lookup, const Source& source, const Context& context);
 
 }  // namespace loadstone
 

@@ -24,20 +24,35 @@ bool IsRepositoryIdPart(absl::string_view part) {
 }
 
 absl::StatusOr<std::shared_ptr<const ModelFolder>> LoadFromHub(
-    Lookup& lookup, const RepositoryQuery& query, const FolderOptions& options,
-    const Context& context) {
+    Lookup& lookup, const RepositoryQuery& query, const Context& context) {
   const absl::Status unknown =
       Error(reason::kModelNotFound, Quote(query.id),
             " is no published name, no folder under a root and no repository "
             "of the hub that --allow and the token cover; check the name "
             "against the list of models");
-  if (!absl::StrContains(query.id, '/')) return unknown;
+  if (!absl::StrContains(query.id, '/')) {
+    return Error(reason::kModelNotFound, Quote(query.id),
+                 " is no folder under a root; name a repository of the hub in "
+                 "full, as 'openai-community/gpt2' for 'gpt2'");
+  }
   const absl::StatusOr<const Source*> source = lookup.Resolve(
       HubPath{query.id, query.revision, query.path}.url(), context);
   if (HasReason(source.status(), reason::kSourceNotAllowed)) return unknown;
   RETURN_IF_ERROR(source.status());
-  return MirrorHubRepository(lookup, **source, options.max_shard_bytes,
-                             context);
+  return MirrorHubRepository(lookup, **source, context);
+}
+
+// The failure of a model that does exist. It must not pass for a missing
+// repository or a refused token, on which clients load what they have cached.
+absl::Status AsUnservable(const std::string& id, const absl::Status& error) {
+  // This message would list the folder's other files.
+  if (HasReason(error, reason::kModelNotFound)) {
+    return Error(reason::kNotAModel, Quote(id),
+                 " has no model to serve; 'loadstone ls' of it says why");
+  }
+  if (!absl::IsPermissionDenied(error)) return error;
+  return Error(reason::kNotAModel, Quote(id),
+               " cannot be served: ", error.message());
 }
 
 }  // namespace
@@ -60,14 +75,15 @@ absl::StatusOr<std::shared_ptr<const ModelFolder>> LoadRepository(
   if (IsAboutPublishedName(source.status())) return source.status();
   if (HasReason(source.status(), reason::kModelNotFound) ||
       HasReason(source.status(), reason::kSourceNotAllowed)) {
-    return LoadFromHub(lookup, query, options, context);
+    return LoadFromHub(lookup, query, context);
   }
   RETURN_IF_ERROR(source.status());
-  ASSIGN_OR_RETURN(
-      const Loaded<ModelFolder> folder,
-      LoadViewFolder(lookup, **source, v1::View(), options, context));
-  const std::string& commit = folder.value->commit();
-  if (query.revision == "main" || query.revision == commit) return folder.value;
+  const absl::StatusOr<Loaded<ModelFolder>> folder =
+      LoadViewFolder(lookup, **source, v1::View(), options, context);
+  if (!folder.ok()) return AsUnservable(query.id, folder.status());
+  const std::string& commit = folder->value->commit();
+  if (query.revision == "main" || query.revision == commit)
+    return folder->value;
   return Error(reason::kModelChanged, Quote(query.id), " has no revision ",
                Quote(query.revision),
                ", or has changed since; start again with 'main', which is now ",

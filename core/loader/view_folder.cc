@@ -51,6 +51,19 @@ bool HasCast(const v1::View& view) {
                         [](const v1::Step& step) { return step.has_cast(); });
 }
 
+// An ONNX model's tensors are of no use without its graph, and have names that
+// no library expects. So unless a view changes them, its files stay as they
+// are.
+bool IsWholeGraph(const ResolvedView& resolved, const Source& source,
+                  const v1::View& view) {
+  const auto is_empty = [](const v1::View& each) {
+    return each.ByteSizeLong() == 0;
+  };
+  return resolved.format() == "onnx" && is_empty(view) &&
+         (!source.published ||
+          absl::c_all_of(source.published->views, is_empty));
+}
+
 // Finds what a folder is made from, which each call must do again, since files
 // come and go. Making the folder from that is left to the cache.
 class FolderSurvey {
@@ -76,7 +89,12 @@ class FolderSurvey {
         (source_.published && !source_.published->views[0].parts().empty());
     const bool is_diffusers = !opened.ok() && !has_parts &&
                               absl::c_linear_search(names, kDiffusersIndex);
-    if (!is_diffusers) RETURN_IF_ERROR(AddComponent("", path, context));
+    // A sentence model's first module may lie in a subfolder, as its others do.
+    const bool only_modules = !opened.ok() && !has_parts &&
+                              absl::c_linear_search(names, kSentenceModules) &&
+                              absl::c_none_of(names, HasModelExtension);
+    if (!is_diffusers && !only_modules)
+      RETURN_IF_ERROR(AddComponent("", path, context));
     RETURN_IF_ERROR(AddSideFiles("", names, context));
     if (!is_diffusers) side_files_.erase(kDiffusersIndex);
 
@@ -95,7 +113,9 @@ class FolderSurvey {
       }
       RETURN_IF_ERROR(AddSideFiles(subfolder, inside, context));
     }
-    return absl::OkStatus();
+    if (!weight_files_.empty()) return absl::OkStatus();
+    return Error(reason::kNotAModel, "no subfolder that ", Quote(index->first),
+                 " names has weights; copy the whole pipeline");
   }
 
   // Names the folder that Make() gives, but for the side files' versions.
@@ -204,6 +224,7 @@ class FolderSurvey {
     ASSIGN_OR_RETURN(component.view, lookup_.View(source, view, context));
     RETURN_IF_ERROR(component.view.value->CheckFits());
     RETURN_IF_ERROR(component.view.value->CheckAllSupported());
+    const bool is_graph = IsWholeGraph(*component.view.value, source, view);
     component.casts = HasCast(view);
     for (v1::View& below : PublishedViews(source)) {
       component.casts |= HasCast(below);
@@ -213,13 +234,26 @@ class FolderSurvey {
     CopyExcept(view, {"steps"}, without_steps);
     ASSIGN_OR_RETURN(component.stored,
                      lookup_.View(source, without_steps, context));
+    const OpenFiles& files = component.view.files;
+    weight_files_.insert(files.begin(), files.end());
     if (!component.stored.files.empty()) {
       // Shards start as their index does, so any of the files will do.
-      component.entry_name =
-          std::string(BaseName(component.stored.files.begin()->first.path));
+      const std::string& entry = component.stored.files.begin()->first.path;
+      component.entry_name = std::string(BaseName(entry));
+      // Any file that is alone in a folder is taken for its model.
+      if (files.size() == 1 && entry != path && component.entry_name[0] == '.')
+        return Error(reason::kNotAModel, "the folder has only a hidden file");
     }
-    weight_files_.insert(component.view.files.begin(),
-                         component.view.files.end());
+    if (is_graph) {
+      for (const auto& [key, file] : files)
+        side_files_[key.path.substr(top_.empty() ? 0 : top_.size() + 1)] = file;
+      return absl::OkStatus();
+    }
+    if (component.view.value->tensors().empty()) {
+      return Error(reason::kNotAModel,
+                   "the view has no tensors, and a model would load from its "
+                   "folder with random weights; check its steps and its key");
+    }
     components_.push_back(std::move(component));
     return absl::OkStatus();
   }
@@ -240,8 +274,13 @@ class FolderSurvey {
       // Weights may have any name, since formats are told by content.
       if (!options_.side_files.Serves(name) || weight_files_.contains(key))
         continue;
-      ASSIGN_OR_RETURN(side_files_[path],
-                       source_.folder->Open(key.path, context));
+      ASSIGN_OR_RETURN(FilePtr file, source_.folder->Open(key.path, context));
+      if (!options_.side_files.ServesLink(name, file->link_target())) {
+        return Error(reason::kSourceForbidden, Quote(path),
+                     " is a link to a file that is no part of a model; remove "
+                     "it, or put a copy in its place");
+      }
+      side_files_[path] = std::move(file);
     }
     return absl::OkStatus();
   }

@@ -38,6 +38,9 @@ class ConcealedFile final : public ByteFile {
   const std::string& name() const override { return name_; }
   uint64_t size() const override { return inner_->size(); }
   const std::string& identity() const override { return inner_->identity(); }
+  absl::string_view link_target() const override {
+    return inner_->link_target();
+  }
   std::optional<absl::string_view> InMemory() const override {
     return inner_->InMemory();
   }

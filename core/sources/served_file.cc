@@ -14,6 +14,7 @@
 #include "absl/time/time.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/io/folder.h"
 #include "core/io/read_ahead.h"
 
 namespace loadstone {
@@ -88,6 +89,7 @@ class ServedFile final : public ByteFile {
              const Version& version)
       : file_(std::move(file)),
         name_(std::move(name)),
+        link_target_(location.name == BaseName(name_) ? "" : location.name),
         version_(version),
         immutable_(location.immutable),
         identity_(absl::StrCat("file:", version.size, ":",
@@ -98,6 +100,7 @@ class ServedFile final : public ByteFile {
   const std::string& name() const override { return name_; }
   uint64_t size() const override { return version_.size; }
   const std::string& identity() const override { return identity_; }
+  absl::string_view link_target() const override { return link_target_; }
   DiskPlace ImmutablePlace(uint64_t offset) const override {
     if (!immutable_) return {};
     // If the operator's promise is already broken, a read will say so.
@@ -136,6 +139,7 @@ class ServedFile final : public ByteFile {
 
   const Descriptor file_;
   const std::string name_;
+  const std::string link_target_;
   const Version version_;
   const bool immutable_;
   const std::string identity_;

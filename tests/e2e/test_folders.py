@@ -10,7 +10,7 @@ import safetensors.numpy
 from harness import refused
 from http_port import weights_in
 from tenants import write_files
-from weights import as_file, as_shards, assert_same, make_weights
+from weights import as_file, as_onnx, as_shards, assert_same, make_weights
 
 FLOATS = {f"w{i}": np.random.default_rng(i).normal(size=(40, 64)).astype("f4") for i in range(5)}
 HALVES = {name: array.astype("f2") for name, array in FLOATS.items()}
@@ -86,23 +86,61 @@ def test_a_root_gives_only_well_known_names_and_the_operators_patterns(start_ser
 
 @pytest.mark.parametrize(
     ("target", "reason"),
-    [("../../outside.json", "PATH_OUTSIDE_ROOTS"), ("nowhere", "FILE_MISSING")],
+    [
+        ("../../outside.json", "PATH_OUTSIDE_ROOTS"),
+        ("../keys.json", "SOURCE_FORBIDDEN"),
+        (".env", "SOURCE_FORBIDDEN"),
+        ("nowhere", "FILE_MISSING"),
+    ],
 )
-def test_a_side_file_that_cannot_be_read_is_an_error(server, root, target, reason):
-    write_files(root, {"m/model.safetensors": as_file(FLOATS), "../outside.json": b"SECRET"})
+def test_a_side_file_that_links_to_no_part_of_a_model_is_an_error(server, root, target, reason):
+    secrets = dict.fromkeys(["../outside.json", "keys.json", "m/.env"], b"SECRET")
+    write_files(root, {"m/model.safetensors": as_file(FLOATS), **secrets})
     (root / "m/tokenizer.json").symlink_to(target)
-    with refused(reason, "m/tokenizer.json"):
+    with refused(reason, "tokenizer.json"):
         export(server, "m")
 
 
 def test_the_hubs_cache_with_its_links_is_a_folder(server, root):
-    write_files(root / "blobs", {"a1": as_file(FLOATS), "b2": CONFIG})
+    write_files(root / "blobs", {"a" * 64: as_file(FLOATS), "b" * 40: CONFIG})
     (root / "snapshot").mkdir()
-    (root / "snapshot/model.safetensors").symlink_to("../blobs/a1")
-    (root / "snapshot/config.json").symlink_to("../blobs/b2")
+    (root / "snapshot/model.safetensors").symlink_to("../blobs/" + "a" * 64)
+    (root / "snapshot/config.json").symlink_to("../blobs/" + "b" * 40)
     files = export(server, "snapshot")
     assert files["config.json"] == CONFIG
     assert_same(weights_in(files), FLOATS)
+
+
+def test_further_weights_are_served_by_a_pattern_with_their_extension(start_server, root):
+    others = {"head.pt": b"head", "optimizer.pt": b"", "notes": b"notes"}
+    write_files(root / "m", {"model.safetensors": as_file(FLOATS), **others})
+    files = export(start_server("--side-file", "*,head.pt,*.safetensors", root=root), "m")
+    assert files.keys() == {"model.safetensors", "head.pt", "notes"}
+
+
+def test_an_onnx_model_stays_whole_unless_a_view_takes_its_tensors(server, root):
+    weights = make_weights(count=2, kib=1)
+    files = {**as_onnx(weights), "config.json": CONFIG}
+    write_files(root / "m", files)
+    assert export(server, "m") == files
+    server.cli("publish", "acme/one", "m", "--select", "w1")
+    assert export(server, "acme/one").keys() == {"model.safetensors", "config.json"}
+    assert_same(weights_in(export(server, "acme/one")), {"w1": weights["w1"]})
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {".secret.safetensors": as_file(FLOATS)},
+        {"model.safetensors": as_file({}), "config.json": CONFIG},
+        {"model_index.json": b'{"unet": ["diffusers", "U"]}', "unet/config.json": b"{}"},
+    ],
+    ids=["hidden", "no tensors", "a pipeline without weights"],
+)
+def test_a_folder_without_weights_to_give_is_refused(server, root, files):
+    write_files(root / "m", files)
+    with refused("NOT_A_MODEL"):
+        export(server, "m")
 
 
 def test_a_bundle_gives_files_of_any_name_but_hidden_ones(server):
@@ -151,6 +189,12 @@ def test_sentence_transformers_keep_their_modules(server, root):
     assert_same(weights_in(files, "2_Dense/model"), dense)
 
 
+def test_a_sentence_models_first_module_may_be_a_subfolder(server, root):
+    files = {"modules.json": b'[{"path": "0_T"}]', "0_T/model.safetensors": as_file(FLOATS)}
+    write_files(root / "s", files)
+    assert_same(weights_in(export(server, "s"), "0_T/model"), FLOATS)
+
+
 def test_a_pipelines_index_cannot_lead_out_of_its_folder(server, root):
     files = {"s/model.safetensors": as_file(FLOATS), "other/config.json": b"{}"}
     write_files(root, {**files, "s/modules.json": b'[{"path": "../other"}]'})
@@ -162,10 +206,11 @@ def test_a_pipelines_index_cannot_lead_out_of_its_folder(server, root):
     ("weights", "side"),
     [
         ("adapter_model.safetensors", {"adapter_config.json": b"{}"}),
+        ("pytorch_lora_weights.safetensors", {}),
         ("open_clip_model.safetensors", {"open_clip_config.json": b"{}"}),
         ("model.safetensors", {"config.json": b'{"architecture": "vit", "pretrained_cfg": {}}'}),
     ],
-    ids=["peft", "open_clip", "timm"],
+    ids=["peft", "lora", "open_clip", "timm"],
 )
 def test_a_library_that_reads_no_shards_gets_one_file_by_its_name(server, root, weights, side):
     write_files(root / "a", {weights: as_file(FLOATS), **side})

@@ -146,6 +146,20 @@ def test_idle_connections_give_way(start):
         assert fetch(server, CONFIG).body == b"{}"
 
 
+def test_a_stalled_download_gives_up_its_connection(start, root):
+    server = start("--max-http-connections", "1", "--stall-seconds", "600")
+    response = begin_download(server, root)
+    assert fetch(server, CONFIG).body == b"{}"
+    with pytest.raises(http.client.IncompleteRead):
+        response.read()
+
+
+def test_a_caller_without_a_token_gets_one_answer_on_a_connection(start, tmp_path):
+    server = start(*tokens_flags(tmp_path))
+    for target in b"/", CONFIG.encode():
+        assert exchange(server, b"GET %s HTTP/1.1\r\n\r\n" % target * 9).count(b"HTTP/1.1") == 1
+
+
 def test_a_client_that_stops_sending_or_reading_is_dropped(start, root):
     server = start("--stall-seconds", "1")
     response = begin_download(server, root)

@@ -94,14 +94,22 @@ def test_a_cut_download_resumes(port, root, tmp_path):
 
 
 def test_a_model_that_has_gone_bad_does_not_load_from_the_clients_cache(port, root, tmp_path):
+    write_files(root / "acme/m", {"customers.csv": b""})
     script = f"""
+import os
+path = {str(root / "acme/m/model.safetensors")!r}
 hub.hf_hub_download("acme/m", "model.safetensors")
-open({str(root / "acme/m/model.safetensors")!r}, "r+b").truncate(1000)
-with pytest.raises(hub.errors.RevisionNotFoundError, match="model.safetensors"):
-    hub.hf_hub_download("acme/m", "model.safetensors")
+for spoil, words in [
+    (lambda: os.truncate(path, 1000), "model.safetensors"),
+    (lambda: os.remove(path), "no model"),
+    (lambda: os.symlink("../../../outside", path), "outside the served roots"),
+]:
+    spoil()
+    with pytest.raises(hub.errors.RevisionNotFoundError, match=words) as caught:
+        hub.hf_hub_download("acme/m", "model.safetensors")
+    assert "customers" not in str(caught.value)
 """
     run_hub_client(http_address(port), tmp_path, script)
-    assert port.events("call")[-1]["reason"] == "FILE_TRUNCATED"
 
 
 def test_any_range_is_that_part_of_the_whole(start_server, root):

@@ -20,7 +20,7 @@ from loadstone.v1 import model_service_pb2
 from safetensors.numpy import load_file, save_file
 
 ROOT = Path("root")
-# Large enough for the client's own HTTP/2 reader.
+# Large enough for the released client's own HTTP/2 reader.
 WEIGHT = np.arange(1 << 20, dtype=np.float32).reshape(1024, 1024)
 TENSORS = {"l.0.weight": WEIGHT, "l.2.weight": -WEIGHT}
 

@@ -29,7 +29,6 @@ from drivers import fails_with
 from google.protobuf import descriptor_pb2, json_format
 from harness import PROJECT, api, clean_environment
 from loadstone import Target, View
-from loadstone._receive import Receiver
 from proxy import Proxy
 from safetensors.numpy import load_file, save_file
 
@@ -128,7 +127,7 @@ def test_more_tensors_than_a_page_or_a_request_holds(client, root, route):
 
 @pytest.mark.parametrize("message_bytes", [0, 70_001])
 @pytest.mark.parametrize("scheme", ["tcp", "unix"])
-def test_large_reads_bypass_grpcio(start_server, root, monkeypatch, scheme, message_bytes):
+def test_chunks_of_any_size_and_name_arrive_over_grpc(start_server, root, scheme, message_bytes):
     random = np.random.default_rng(1)
     sizes = [3 << 20, 5, 0, 1000, 1024, 1100, 2 << 20, 1, 70_000, 1]
     arrays = {
@@ -140,21 +139,12 @@ def test_large_reads_bypass_grpcio(start_server, root, monkeypatch, scheme, mess
     (root / "tokens").write_text(f"read-only {token}\n")
     address = f"unix:{root}/grpc" if scheme == "unix" else None
     server = start_server("--tokens-file", root / "tokens", root=root, address=address)
-    through_grpcio = []
-    receive = Receiver.receive_messages
-
-    def counting(self, messages):
-        through_grpcio.extend(messages := list(messages))
-        receive(self, messages)
-
-    monkeypatch.setattr(Receiver, "receive_messages", counting)
     options = {"token": token, "checksums": True, "max_message_bytes": message_bytes}
     with loadstone.connect(server.address, **options) as client:
         tensors = client.load("m", route="stream")
     assert {k: v.tobytes() for k, v in tensors.items()} == {
         k: v.tobytes() for k, v in arrays.items()
     }
-    assert 0 < sum(map(len, through_grpcio)) < 1000
     assert "CANCELLED" not in server.log()
 
 

@@ -12,6 +12,9 @@ get_target_property(sources loadstone_server SOURCES)
 list(FILTER sources EXCLUDE REGEX "/metered_heap\\.cc$")
 set_target_properties(loadstone_server PROPERTIES SOURCES "${sources}")
 
-add_executable(loadstone-server app/main.cc app/metered_heap.cc)
+add_executable(loadstone-server app/main.cc)
+if(NOT LOADSTONE_SANITIZE) # A sanitiser needs its own operator new.
+  target_sources(loadstone-server PRIVATE app/metered_heap.cc)
+endif()
 target_link_libraries(loadstone-server PRIVATE loadstone_server)
 target_precompile_headers(loadstone-server REUSE_FROM loadstone_pch_grpc)

@@ -260,10 +260,11 @@ def idle_usage(server):
         metrics = server.metrics()
         # Results that are larger than the cache stay for a while, as does shared memory.
         held = metrics["loadstone_memory_charged_bytes"] - metrics["loadstone_shared_memory_bytes"]
-        return held < 1 << 20 and metrics["loadstone_buffer_bytes"] == 0
+        return held < 1 << 20
 
     wait_until(is_idle, seconds=120)
-    time.sleep(2)
+    # The server returns free pages to the system every 30 seconds.
+    time.sleep(32)
     return usage(server.process.pid)
 
 

@@ -14,11 +14,13 @@
 #include <vector>
 
 #include "core/base/digest.h"
+#include "core/memory/memory_budget.h"
 #include "grpcpp/generic/async_generic_service.h"
 #include "grpcpp/generic/generic_stub.h"
 #include "grpcpp/grpcpp.h"
 #include "loadstone/v1/model_service.pb.h"
 #include "server/grpc/file_stream.h"
+#include "server/grpc/message_parser.h"
 #include "tests/support/status_matchers.h"
 #include "tests/tensor/recording_file.h"
 
@@ -73,7 +75,7 @@ class ScriptedStream final : public grpc::CallbackGenericService {
       grpc::GenericCallbackServerContext* context) override {
     auto* const call =
         new Call(context, {"Test", Access::kRead, Operation::Length::kStream},
-                 {.stall_timeout = absl::Minutes(5)});
+                 {.stall_timeout = absl::Minutes(5)}, parser_);
     worker_ = std::thread([this, call] {
       v1::ReadTensorsResponse first;
       first.set_fingerprint("print");
@@ -92,6 +94,8 @@ class ScriptedStream final : public grpc::CallbackGenericService {
   const std::shared_ptr<BufferPool> buffers_ =
       std::make_shared<BufferPool>(kMiB);
   BandPool bands_{0, 1, absl::ZeroDuration()};
+  MemoryBudget memory_{MemoryBudget::Options()};
+  MessageParser parser_{memory_, kMiB};
   std::thread worker_;
   absl::Status status_;
 };

@@ -9,6 +9,7 @@
 #include "core/base/text.h"
 #include "core/values/compare.h"
 #include "core/values/origins.h"
+#include "core/values/pieces.h"
 #include "core/values/step_writer.h"
 
 namespace loadstone::values {
@@ -96,6 +97,12 @@ absl::Status CheckReadable(const ResolvedView& view) {
   return view.CheckAllSupported();
 }
 
+uint64_t WholePiecesBytes(const ResolvedView& view) {
+  uint64_t bytes = 0;
+  for (const NamedTensor& tensor : view.tensors()) bytes += PieceBytes(tensor);
+  return bytes;
+}
+
 }  // namespace
 
 absl::StatusOr<ModelDiff> DiffViews(const ResolvedView& a,
@@ -111,6 +118,10 @@ absl::StatusOr<ModelDiff> DiffViews(const ResolvedView& a,
   }
   RETURN_IF_ERROR(Annotate(CheckReadable(a), "model A"));
   RETURN_IF_ERROR(Annotate(CheckReadable(b), "model B"));
+  // Chunks, messages, and the search along one tensor's axis.
+  constexpr uint64_t kScratchBytes = 24 * kMiB;
+  RETURN_IF_ERROR(
+      scan.Reserve(kScratchBytes + WholePiecesBytes(a) + WholePiecesBytes(b)));
 
   const std::vector<Namesakes> pairs = PairByName(a.tensors(), b.tensors());
   for (const Namesakes& pair : pairs) {

@@ -268,6 +268,13 @@ void AddPart(const Match& match, const Piece& wanted,
   }
 }
 
+size_t LongestName(const ResolvedView& view) {
+  size_t longest = 0;
+  for (const NamedTensor& tensor : view.tensors())
+    longest = std::max(longest, tensor.name.size());
+  return longest;
+}
+
 }  // namespace
 
 absl::Status FindOrigins(const ResolvedView& a, const ResolvedView& b,
@@ -301,6 +308,11 @@ absl::Status FindOrigins(const ResolvedView& a, const ResolvedView& b,
   }
   RETURN_IF_ERROR(CutFused(sources, wanted_wholes, disagreements, scan));
   RETURN_IF_ERROR(CutFused(wanted, PieceIndex(sources), disagreements, scan));
+  // Each match repeats the names of other tensors: its source, its alternatives
+  // and, in a step that copies, its twin.
+  RETURN_IF_ERROR(scan.Reserve(
+      wanted.size() *
+      (512 + (1 + kMostAlternatives) * LongestName(a) + 2 * LongestName(b))));
 
   std::vector<bool> used(sources.size());
   for (size_t i = 0; i < used.size(); ++i) {

@@ -79,25 +79,26 @@ absl::StatusOr<Bounds> FewestSlices(const SliceSignatures& signatures,
                                     const Context& context) {
   // A breadth-first search over the places where a slice can end. For each that
   // was reached, `start_of` has where that slice starts.
-  absl::flat_hash_map<int64_t, int64_t> start_of;
-  std::vector<int64_t> frontier = {0};
-  for (int depth = 0; depth < kMostSlices && !start_of.contains(extent);
+  constexpr int32_t kUnreached = -1;
+  std::vector<int32_t> start_of(extent + 1, kUnreached);
+  std::vector<int32_t> frontier = {0};
+  for (int depth = 0; depth < kMostSlices && start_of.back() == kUnreached;
        ++depth) {
-    for (const int64_t start : std::exchange(frontier, {})) {
+    for (const int32_t start : std::exchange(frontier, {})) {
       RETURN_IF_ERROR(context.Check());
       for (const int64_t length : lengths) {
         const int64_t stop = start + length;
-        if (stop <= extent &&
-            others.Find(signatures.Of(start, stop)) != nullptr &&
-            start_of.try_emplace(stop, start).second) {
-          frontier.push_back(stop);
+        if (stop <= extent && start_of[stop] == kUnreached &&
+            others.Find(signatures.Of(start, stop)) != nullptr) {
+          start_of[stop] = start;
+          frontier.push_back(static_cast<int32_t>(stop));
         }
       }
     }
   }
-  if (!start_of.contains(extent)) return Bounds();
+  if (start_of.back() == kUnreached) return Bounds();
   Bounds bounds = {extent};
-  while (bounds.back() != 0) bounds.push_back(start_of.at(bounds.back()));
+  while (bounds.back() != 0) bounds.push_back(start_of[bounds.back()]);
   absl::c_reverse(bounds);
   return bounds;
 }
@@ -138,6 +139,7 @@ absl::StatusOr<std::vector<Piece>> CutAlong(const Piece& whole, int axis,
     slices.push_back({whole.whole, std::move(slice), signature, whole.uniform,
                       range, static_cast<int>(i)});
   }
+  RETURN_IF_ERROR(scan.Reserve(slices.size() * PieceBytes(*whole.whole)));
   return slices;
 }
 
@@ -160,6 +162,10 @@ const std::set<int64_t>& PieceIndex::CountsOf(DataType dtype) const {
   static const auto* const none = new std::set<int64_t>();
   const auto found = counts_.find(dtype);
   return found == counts_.end() ? *none : found->second;
+}
+
+uint64_t PieceBytes(const NamedTensor& named) {
+  return kKiB + 8 * named.name.size() + 64 * named.tensor->shape().size();
 }
 
 absl::StatusOr<Piece> WholePiece(const NamedTensor& named, Scan& scan) {

@@ -61,6 +61,10 @@ class PieceIndex {
   std::map<DataType, std::set<int64_t>> counts_;
 };
 
+// About what a diff holds for `named`, or for each slice of it, in its search,
+// its report and its steps.
+uint64_t PieceBytes(const NamedTensor& named);
+
 // Reads `named`, which must outlive the result.
 absl::StatusOr<Piece> WholePiece(const NamedTensor& named, Scan& scan);
 
@@ -69,7 +73,7 @@ using Bounds = std::vector<int64_t>;
 
 // Cuts `whole` along its first or last axis into slices that all have their
 // signatures in `others`: at `bounds` or, if that is empty, into the fewest.
-// Empty if there is no such way.
+// Empty if there is no such way. Reserves the slices' memory.
 absl::StatusOr<std::vector<Piece>> CutToMatch(const Piece& whole,
                                               const Bounds& bounds,
                                               const PieceIndex& others,

@@ -68,4 +68,10 @@ absl::Status Scan::Advance(uint64_t bytes) {
   return progress_(done_bytes_, total_bytes_);
 }
 
+absl::Status Scan::Reserve(uint64_t bytes) {
+  reserved_bytes_ += bytes;
+  // In whole mebibytes, so that most calls ask for nothing new.
+  return grow_memory_((reserved_bytes_ + kMiB - 1) / kMiB * kMiB);
+}
+
 }  // namespace loadstone::values

@@ -57,17 +57,21 @@ class ChunkReader {
   std::vector<double> doubles_;
 };
 
-// One call's reading of tensor values: its readers, and its progress. Not
-// thread-safe.
+// One call's reading of tensor values: its readers, its progress and its
+// memory. Not thread-safe.
 class Scan {
  public:
   // Called after each chunk. An error ends the work.
   using Progress = std::function<absl::Status(uint64_t done, uint64_t total)>;
+  // Waits until the call may hold so many bytes in all.
+  using GrowMemory = std::function<absl::Status(uint64_t bytes)>;
 
   // `bands` and `context` must outlive this.
-  Scan(BandPool& bands, const Context& context, Progress progress)
+  Scan(BandPool& bands, const Context& context, Progress progress,
+       GrowMemory grow_memory)
       : context_(context),
         progress_(std::move(progress)),
+        grow_memory_(std::move(grow_memory)),
         first_(*this, bands, context),
         second_(*this, bands, context) {}
   Scan(const Scan&) = delete;
@@ -80,10 +84,14 @@ class Scan {
   // Adds to the total that progress is measured against. An estimate will do.
   void Expect(uint64_t bytes) { total_bytes_ += bytes; }
   absl::Status Advance(uint64_t bytes);
+  // Adds to the memory that the call holds until its end.
+  absl::Status Reserve(uint64_t bytes);
 
  private:
   const Context& context_;
   const Progress progress_;
+  const GrowMemory grow_memory_;
+  uint64_t reserved_bytes_ = 0;
   uint64_t done_bytes_ = 0;
   uint64_t total_bytes_ = 0;
   ChunkReader first_;

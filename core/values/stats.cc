@@ -123,6 +123,8 @@ absl::Status ComputeStats(
   }
   RETURN_IF_ERROR(view.CheckFits());
   RETURN_IF_ERROR(view.CheckAllSupported());
+  // Chunks, the digest's batches, and messages.
+  RETURN_IF_ERROR(scan.Reserve(8 * kMiB));
   scan.Expect(view.total_bytes() * (histogram_bins > 0 ? 2 : 1));
   BackgroundDigest digest;
   for (const NamedTensor& named : view.tensors()) {

@@ -93,8 +93,12 @@ void RequestScope::Evict(const char* limit, bool stalled) {
   wake_();
 }
 
+MemoryCharge RequestScope::NewCharge() const {
+  return {*memory_, caller_.name, MemoryUse::kHeld};
+}
+
 absl::Status RequestScope::Reserve(uint64_t bytes) {
-  MemoryCharge charge(*memory_, caller_.name, MemoryUse::kHeld);
+  MemoryCharge charge = NewCharge();
   RETURN_IF_ERROR(charge.GrowTo(bytes, context_));
   charges_.push_back(std::move(charge));
   return absl::OkStatus();

@@ -85,6 +85,9 @@ class RequestScope {
   // Waits for `bytes` of the memory budget, which the request then holds until
   // it is finished. Call it before taking memory that grows with the input.
   absl::Status Reserve(uint64_t bytes);
+  // An empty charge on the same budget, for memory that grows step by step.
+  // Unlike many reservations, it is held to what one call may have.
+  MemoryCharge NewCharge() const;
   // Sets the budget that Reserve() uses. Null gives back all that it took.
   void set_memory(MemoryBudget* memory);
 

@@ -6,8 +6,10 @@ from contextlib import ExitStack, suppress
 
 import grpc
 import loads
+import loadstone
 import numpy as np
 import pytest
+from drivers import fails_with
 from harness import refused, wait_until
 from loads import MAKING_ROOM, many_tensors, new_channel, peak_mib, serialized, start
 from safetensors.numpy import save_file
@@ -81,6 +83,23 @@ def test_half_received_requests_give_up_when_they_fill_the_budget(small_server):
 def test_what_could_never_fit_is_told_the_limit(small_server, root):
     with refused("LIMIT_EXCEEDED", "memory-bytes"):
         small_server.manifest(many_tensors(root, 4), loads.doubling_view(18, "a"))
+
+
+@pytest.mark.parametrize("sides", ["slices", "joins", "names"])
+def test_what_a_diff_finds_is_held_to_the_limit(small_server, root, sides):
+    # Each row is 512 slices that are the other model's bits.
+    rows = {f"{i}{'.' * 500}": np.arange(512, dtype="u1") % 2 for i in range(100)}
+    bits = {"zero": np.zeros(1, "u1"), "one": np.ones(1, "u1")}
+    # Each copy's origin repeats the long name.
+    named, copies = {"n" * 4000: bits["one"]}, {f"t{i}": np.ones(1, "u1") for i in range(8000)}
+    a, b = {"slices": (rows, bits), "joins": (bits, rows), "names": (named, copies)}[sides]
+    save_file(a, root / "a")
+    save_file(b, root / "b")
+    with loadstone.connect(small_server.address) as client:
+        with fails_with("LIMIT_EXCEEDED", "memory-bytes"):
+            client.diff("a", "b")
+        assert client.diff("b", "b").agree
+    assert peak_mib(small_server) < MOST_MIB
 
 
 def test_callers_share_a_view_that_the_cache_does_not_keep(start_server, root):

@@ -6,6 +6,7 @@
 
 #include "absl/time/clock.h"
 #include "core/base/status.h"
+#include "core/memory/memory_budget.h"
 #include "core/values/diff.h"
 #include "core/values/stats.h"
 #include "server/grpc/handlers/handlers.h"
@@ -13,17 +14,11 @@
 namespace loadstone::handlers {
 namespace {
 
-// Chunks and messages, and for a diff the sums along one tensor's axis.
-constexpr uint64_t kStatsScratchBytes = 8 * kMiB;
-constexpr uint64_t kDiffScratchBytes = 16 * kMiB;
-
-// A diff holds each tensor's name in its report, its search and its steps.
-uint64_t DiffBytesFor(const ResolvedView& view) {
-  uint64_t bytes = 0;
-  for (const NamedTensor& tensor : view.tensors()) {
-    bytes += kKiB + 8 * tensor.name.size();
-  }
-  return bytes;
+// `memory` must outlive the result.
+values::Scan::GrowMemory GrowerOf(MemoryCharge& memory, Call& call) {
+  return [&memory, &call](uint64_t bytes) {
+    return memory.GrowTo(bytes, call.context());
+  };
 }
 
 // Gathers results and progress into messages, and sends one when it is large or
@@ -90,12 +85,13 @@ absl::Status GetStats(const Backend& backend,
   ASSIGN_OR_RETURN(const auto loaded,
                    backend.loader.LoadView(call.caller(), request.model(),
                                            request.view(), call.context()));
-  RETURN_IF_ERROR(call.scope().Reserve(kStatsScratchBytes));
+  MemoryCharge memory = call.scope().NewCharge();
   ReportStream<v1::GetStatsResponse> stream(call);
   stream.next().set_fingerprint(loaded.fingerprint);
   stream.next().set_resolved_model(loaded.resolved_model);
   RETURN_IF_ERROR(stream.AddWarnings(*loaded.value, ""));
-  values::Scan scan(backend.bands, call.context(), stream.progress());
+  values::Scan scan(backend.bands, call.context(), stream.progress(),
+                    GrowerOf(memory, call));
   RETURN_IF_ERROR(values::ComputeStats(*loaded.value, request.histogram_bins(),
                                        scan, [&](v1::TensorStats stats) {
                                          const uint64_t bytes =
@@ -119,13 +115,13 @@ absl::Status DiffModels(const Backend& backend,
   RETURN_IF_ERROR(Annotate(a.status(), "model A"));
   const auto b = load(request.b());
   RETURN_IF_ERROR(Annotate(b.status(), "model B"));
-  RETURN_IF_ERROR(call.scope().Reserve(
-      kDiffScratchBytes + DiffBytesFor(*a->value) + DiffBytesFor(*b->value)));
 
+  MemoryCharge memory = call.scope().NewCharge();
   ReportStream<v1::DiffModelsResponse> stream(call);
   RETURN_IF_ERROR(stream.AddWarnings(*a->value, "model A: "));
   RETURN_IF_ERROR(stream.AddWarnings(*b->value, "model B: "));
-  values::Scan scan(backend.bands, call.context(), stream.progress());
+  values::Scan scan(backend.bands, call.context(), stream.progress(),
+                    GrowerOf(memory, call));
   ASSIGN_OR_RETURN(const values::ModelDiff diff,
                    values::DiffViews(*a->value, *b->value, request, scan));
   RETURN_IF_ERROR(a->CheckUnchanged(call.context()));

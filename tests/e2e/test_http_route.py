@@ -2,6 +2,7 @@
 
 import random
 import socket
+import time
 from contextlib import ExitStack
 
 import google_crc32c
@@ -179,6 +180,19 @@ def test_an_answer_that_is_not_the_one_asked_for_is_never_kept(start, connect):
     assert read(of_another_version) == read(lambda reply: reply.body.pop(0)) == DATA[-4 << 20 :]
     with fails_with("DATA_CORRUPTED", "checksum"):
         read(with_a_flipped_bit, checksums=True)
+
+
+def test_the_deadline_holds_while_bytes_trickle_in(start, monkeypatch):
+    server, pauses, slow_bytes = start(), [], 1000
+    monkeypatch.setattr("stand_ins.sleep", lambda _: pauses.append(time.sleep(0.05)))
+    with (
+        Tampering(server, lambda reply: setattr(reply, "slow_bytes", slow_bytes)) as port,
+        loadstone.connect(server.address, http_port=port_of(port.url)) as client,
+    ):
+        manifest = client.manifest("team-a/m")
+        with fails_with("DEADLINE_PASSED"):
+            client.load(manifest, names=["z"], timeout=1)
+    assert len(pauses) < slow_bytes
 
 
 @both_clients

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 _PATH = "/loadstone/v1/tensors"
 _MAX_REQUEST_BYTES = 64 << 10
 _CHECKED_BLOCK_BYTES = 256 << 10
-# Progress is noted, and the deadline checked, after each block.
+# Progress is noted after each block.
 _UNCHECKED_BLOCK_BYTES = 4 << 20
 _CONNECT_SECONDS, _SILENCE_SECONDS = 1.0, 20.0
 # How long the port's number, or its failure, is remembered.
@@ -47,21 +47,32 @@ class NoHttpError(Exception):
 
 
 class _Socket(io.RawIOBase):
-    def __init__(self, peer: socket.socket, seconds: float) -> None:
-        self._peer, self._flags = peer, 0
-        peer.settimeout(seconds)
+    """A read fails after `patience` seconds of silence, or at the job's deadline."""
+
+    def __init__(self, peer: socket.socket, job: Job, patience: float) -> None:
+        self._peer, self._job, self._patience, self._flags = peer, job, patience, 0
         if sys.platform == "linux" and not isinstance(peer, ssl.SSLSocket):
             # Python's own timeout would wake this thread, and take the interpreter's lock, for
             # every packet. The server closes after its answer, so no read waits for more.
             peer.setblocking(True)
-            limit = struct.pack("ll", *divmod(int(seconds * 1e6), 1_000_000))
-            peer.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, limit)
             self._flags = socket.MSG_WAITALL
+        self._wait_at_most(patience)
+
+    def _wait_at_most(self, seconds: float) -> None:
+        if self._flags:
+            limit = struct.pack("ll", *divmod(int(seconds * 1e6), 1_000_000))
+            self._peer.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, limit)
+        else:
+            self._peer.settimeout(seconds)
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
+        self._job.check()
+        if (seconds := self._job.at_most(self._patience)) < self._patience:
+            # A timeout of zero would mean none.
+            self._wait_at_most(seconds + 0.001)
         return self._peer.recv_into(buffer, 0, self._flags)
 
 
@@ -101,7 +112,6 @@ def receive(
         raise NoHttpError("the HTTP port answered with other data")
     attempt.answered = True
     while pending:
-        attempt.job.check()
         places = _first_bytes(pending, _CHECKED_BLOCK_BYTES if checksum else _UNCHECKED_BLOCK_BYTES)
         sizes = list(map(len, places))
         crc = memoryview(bytearray(4 if checksum else 0))
@@ -221,4 +231,4 @@ class HttpRoute:
         peer = self._connect(port, job.at_most(_CONNECT_SECONDS) + 0.001)
         with peer, job.running(hang_up):
             peer.sendall("\r\n".join(lines).encode() + body)
-            yield io.BufferedReader(_Socket(peer, job.at_most(wait) + 0.001), 64 << 10)
+            yield io.BufferedReader(_Socket(peer, job, wait), 64 << 10)

@@ -1,5 +1,7 @@
 """Fills arrays and tensors that the caller already has."""
 
+import contextlib
+import ctypes
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
@@ -61,6 +63,9 @@ def _checked(name: str, value: object) -> tuple[Any, bool]:
                 f"into[{name!r}] is no dense tensor with memory of its own; use to_empty() on a "
                 "module of the meta device, and to_local() on a DTensor"
             )
+        # Before 2.6 it has no one way to wait for every kind of device.
+        if value.device.type != "cpu" and not hasattr(torch, "accelerator"):
+            raise TypeError(f"into[{name!r}] is on {value.device}, which needs torch 2.6 or later")
         return value.detach(), True
     if not isinstance(value, np.ndarray) or not value.flags.writeable:
         raise TypeError(f"into[{name!r}] must be a torch tensor or a writable NumPy array")
@@ -71,6 +76,14 @@ def _place(value: Any, is_torch: bool) -> tuple[object, ...]:
     """The same for tied tensors."""
     start = (value.device, value.data_ptr()) if is_torch else value.ctypes.data
     return start, tuple(value.shape), value.stride() if is_torch else value.strides, value.dtype
+
+
+def _host_memory(flat: Any, is_torch: bool) -> memoryview:
+    """The memory of a row of bytes, which the caller must keep alive."""
+    if not is_torch:
+        return memoryview(flat)
+    # After Tensor.numpy(), torch would never again let the tensor's storage be resized or freed.
+    return memoryview((ctypes.c_ubyte * len(flat)).from_address(flat.data_ptr())).cast("B")
 
 
 def _misfit(target: _Target) -> str | None:
@@ -88,7 +101,10 @@ def load_into(cluster: Cluster, manifest: Manifest, into: Mapping[str, T], job: 
     reader.check_readable(whole=False)
     filler = _Filler(manifest, into)
     job.total = filler.total_bytes
-    filler.fill(reader)
+    torch = sys.modules.get("torch")
+    # Only in this mode may tensors that were made in it be written to.
+    with torch.inference_mode() if torch else contextlib.nullcontext():
+        filler.fill(reader)
     tensors = Tensors(into)
     tensors.fingerprint = manifest.fingerprint
     tensors.transport, tensors.transport_reason = reader.transport, reader.http_problem
@@ -141,7 +157,10 @@ class _Filler:
             if flat is None:
                 target.value[...] = target.make(_fetch(reader, name, 0, size))
             elif target.on_host:
-                ranges.append(Range(name, 0, size, np.asarray(flat).data, 0))
+                ranges.append(Range(name, 0, size, _host_memory(flat, target.is_torch), 0))
+                if target.is_torch and not target.value.is_inference():
+                    # As after copy_(), a backward pass that saved the old values must fail.
+                    sys.modules["torch"].autograd.graph.increment_version(target.value)
             else:
                 on_device.append((name, flat))
         reader.read(ranges)

@@ -8,6 +8,7 @@ import subprocess
 import numpy as np
 import onnxruntime
 import pytest
+from burn_build import FEATURES, TARGET_FOLDER
 from harness import BIN, PROJECT, clean_environment
 from safetensors.numpy import save_file
 
@@ -49,12 +50,13 @@ def test_java_gets_a_class_for_each_message(tmp_path):
 
 
 @pytest.mark.cargo
+@pytest.mark.timeout(1800)  # It may have to build Burn, or wait for the test that does.
 def test_a_crate_generates_its_model_in_build_rs(tmp_path):
     folder = copy_of("build_rs", tmp_path)
-    # The conformance tests compile Burn in the same place, with the same settings.
-    target = os.environ.get("CARGO_TARGET_DIR", str(PROJECT / "build" / "cargo"))
     path = f"{BIN}:{os.environ['PATH']}"
-    scores = json.loads(run(folder, "cargo", "run", CARGO_TARGET_DIR=target, PATH=path))
+    scores = json.loads(
+        run(folder, "cargo", "run", FEATURES, CARGO_TARGET_DIR=str(TARGET_FOLDER), PATH=path)
+    )
     session = onnxruntime.InferenceSession(PROJECT / "examples/models/tiny.onnx")
     (wanted,) = session.run(None, {"features": np.float32([[1, -2, 3, -4]])})
     np.testing.assert_allclose(scores, wanted[0], rtol=1e-5)

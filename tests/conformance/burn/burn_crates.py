@@ -11,13 +11,11 @@ from pathlib import Path
 import grpc
 import numpy as np
 import onnx
-from harness import NUMPY_TYPES, PROJECT, reason_of
+from burn_build import FEATURES, TARGET_FOLDER
+from harness import NUMPY_TYPES, reason_of
 
 TYPE_NAMES = {np.dtype(numpy_type): name for name, numpy_type in NUMPY_TYPES.items()}
-TARGET_FOLDER = Path(os.environ.get("CARGO_TARGET_DIR", PROJECT / "build" / "cargo"))
 BATCH_SIZE = 150
-# `simd` is what the docs recommend, and the others are the backends that cases may ask for.
-FEATURES = "--features=burn/simd,burn/ndarray,burn/autodiff"
 PROFILE = "\n[workspace]\n\n[profile.dev]\ndebug = false\nincremental = false\n"
 
 

@@ -172,7 +172,9 @@ def test_a_model_of_the_newest_opset_keeps_it(graphs):
     exported = graphs.export(one("Log1p", 29))
     assert exported.opset_import[0].version == 29
     x = np.abs(random(*IMAGE))
-    np.testing.assert_allclose(ReferenceEvaluator(exported).run(None, {"x": x})[0], np.log1p(x), 1e-6)
+    np.testing.assert_allclose(
+        ReferenceEvaluator(exported).run(None, {"x": x})[0], np.log1p(x), 1e-6
+    )
 
 
 @pytest.mark.parametrize(

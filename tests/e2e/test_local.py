@@ -11,13 +11,12 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import loadstone
 import numpy as np
 import pytest
 from harness import BIN, PROJECT, clean_environment, wait_until
 from safetensors.numpy import load_file, save, save_file
 from stand_ins import Hub, HubStorage, loopback_environment
-
-import loadstone
 
 WEIGHTS = {"fc.weight": np.arange(6, dtype=np.float32).reshape(2, 3)}
 SERVER = BIN / "loadstone-server"

@@ -3,11 +3,10 @@
 import json
 import re
 
+import loadstone
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
-
-import loadstone
 
 VIEW = r"""
 // A comment may say {{anything}}.

@@ -26,8 +26,8 @@ import safetensors.numpy
 
 sys.path[:0] = [str(Path(__file__).parents[1] / "e2e/support")]
 sys.path[:0] = [str(Path(__file__).parents[2] / "client/python/src")]
-import loadstone
 import loads
+import loadstone
 from harness import PROJECT, Server, message, reason_of, wait_until
 from http_port import HTTP, connect, fetch
 from tenants import using
@@ -147,7 +147,9 @@ class Client:
         assert weights["linear1_weight"].tobytes() == stored["fc.0.weight"].T.tobytes()
 
     def do_deflated(self):
-        assert self.server.read(f"{self.team}/deflated.pt") == self.server.read(f"{self.team}/stored.pt")
+        assert self.server.read(f"{self.team}/deflated.pt") == self.server.read(
+            f"{self.team}/stored.pt"
+        )
 
     def do_upload(self):
         arrays = {"w": np.frombuffer(self.random.randbytes(300_000), np.uint8)}

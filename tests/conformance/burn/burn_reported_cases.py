@@ -98,7 +98,7 @@ def central_differences(model, inputs, name):
 
 
 def gradients():
-    """An embedding, a written-out norm and a layer get gradients; a Constant node's mask does not."""
+    """An embedding, a written-out norm and a layer get gradients; a Constant's mask does not."""
     body = """
         words = Gather(table, ids)  mask = Constant<value_floats=[1.0, 0.0, 1.0]>()
         row = Unsqueeze(mask, {0})  masked = Mul(words, row)  scaled = Mul(masked, gain)

@@ -1,4 +1,4 @@
-"""Fuzzes the Python client's parsers. It takes libFuzzer's arguments; scripts/fuzz-python runs it."""
+"""Fuzzes the Python client's parsers, with libFuzzer's arguments; see scripts/fuzz-python."""
 
 import sys
 

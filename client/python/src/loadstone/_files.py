@@ -109,7 +109,7 @@ def read_file(cluster: Cluster, files: Files, path: str, job: Job) -> bytes:
 
 
 def _check_empty(folder: Path) -> None:
-    """Staged files do not count, as a killed export leaves them; nor does a fresh volume's entry."""
+    """Ignores the staged files that a killed export leaves, and a fresh volume's lost+found."""
     for entry in folder.iterdir() if folder.exists() else ():
         if entry.name != "lost+found" and not entry.name.startswith(STAGING_PREFIX):
             raise FileExistsError(

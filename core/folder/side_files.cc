@@ -7,6 +7,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 #include "core/formats/reader.h"
 #include "core/io/folder.h"
 
@@ -73,12 +74,29 @@ constexpr absl::string_view kOtherWeightExtensions[] = {
     ".h5",        ".keras", ".msgpack", ".ot",  ".gguf", ".tflite", ".pb",
     ".onnx_data", ".data",  ".npz",     ".npy", ".nemo", ".distcp"};
 
-bool HoldsWeights(absl::string_view path) {
+// Without what marks a copy or a piece of a file, as in "last.ckpt.bak",
+// "model.safetensors.1" and "model.onnx_data_2".
+absl::string_view WithoutCopySuffix(absl::string_view path) {
+  path = path.substr(0, path.find_last_not_of("0123456789._-~") + 1);
+  for (const absl::string_view suffix :
+       {".bak", ".backup", ".old", ".orig", ".tmp", ".temp", ".part",
+        ".partial", ".incomplete"}) {
+    if (absl::ConsumeSuffix(&path, suffix)) break;
+  }
+  return path;
+}
+
+bool HasWeightsExtension(absl::string_view path) {
   return HasModelExtension(path) ||
          absl::c_any_of(kOtherWeightExtensions,
                         [path](absl::string_view extension) {
                           return absl::EndsWithIgnoreCase(path, extension);
                         });
+}
+
+bool HoldsWeights(absl::string_view path) {
+  return HasWeightsExtension(path) ||
+         HasWeightsExtension(WithoutCopySuffix(path));
 }
 
 }  // namespace

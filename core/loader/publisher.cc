@@ -67,7 +67,7 @@ absl::StatusOr<Publisher::Published> Publisher::Publish(
   RETURN_IF_ERROR(
       kPublishedViewBytes.Check(view.ByteSizeLong(), "the size of the view"));
   const absl::Status in_roots =
-      services_.sources.Resolve(Caller(), name, context).status();
+      FindInRoots(services_.sources, caller, name, context);
   if (in_roots.ok()) return NameClash(name);
   if (!HasReason(in_roots, reason::kModelNotFound)) return in_roots;
   if (NormalizePath(model).value_or("") == name) return CycleThrough(name);

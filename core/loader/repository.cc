@@ -43,14 +43,17 @@ absl::StatusOr<std::shared_ptr<const ModelFolder>> LoadFromHub(
 }
 
 // The failure of a model that does exist. It must not pass for a missing
-// repository or a refused token, on which clients load what they have cached.
+// repository, a refused token or a bad request, on which clients load what they
+// have cached.
 absl::Status AsUnservable(const std::string& id, const absl::Status& error) {
   // This message would list the folder's other files.
   if (HasReason(error, reason::kModelNotFound)) {
     return Error(reason::kNotAModel, Quote(id),
                  " has no model to serve; 'loadstone ls' of it says why");
   }
-  if (!absl::IsPermissionDenied(error)) return error;
+  if (!absl::IsPermissionDenied(error) &&
+      !HasReason(error, reason::kInvalidRequest))
+    return error;
   return Error(reason::kNotAModel, Quote(id),
                " cannot be served: ", error.message());
 }
@@ -72,7 +75,11 @@ absl::StatusOr<std::shared_ptr<const ModelFolder>> LoadRepository(
     const Context& context) {
   const absl::StatusOr<const Source*> source =
       lookup.Resolve(query.id, context);
-  if (IsAboutPublishedName(source.status())) return source.status();
+  if (IsAboutPublishedName(source.status())) {
+    return HasReason(source.status(), reason::kModelNotFound)
+               ? source.status()
+               : AsUnservable(query.id, source.status());
+  }
   if (HasReason(source.status(), reason::kModelNotFound) ||
       HasReason(source.status(), reason::kSourceNotAllowed)) {
     return LoadFromHub(lookup, query, context);

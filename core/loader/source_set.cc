@@ -30,7 +30,7 @@ absl::StatusOr<const Source*> SourceSet::Add(absl::string_view model,
     auto views = StackPublishedViews(followed.chain);
     source.published = Source::Published{.model = followed.chain.back().model,
                                          .concealed = followed.concealed};
-    RETURN_IF_ERROR(source.Conceal(views.status()));
+    RETURN_IF_ERROR(AboutPublishedName(source.Conceal(views.status())));
     source.published->views = *std::move(views);
     for (const Publication& publication : followed.chain)
       source.published->names.push_back(publication.name);

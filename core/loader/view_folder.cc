@@ -184,8 +184,13 @@ class FolderSurvey {
     }
     RETURN_IF_ERROR(
         context.limits().files.Check(files.size(), "the count of shards"));
-    for (auto& [path, file] : side_files)
-      files.push_back(FolderFile::Stored(path, std::move(file)));
+    for (auto& [path, file] : side_files) {
+      // An ONNX model that was uploaded alone has no name but its digest.
+      const bool unnamed =
+          side_files.size() == 1 && layout::HasStoreScheme(path);
+      files.push_back(
+          FolderFile::Stored(unnamed ? "model.onnx" : path, std::move(file)));
+    }
     const auto folder = std::make_shared<const ModelFolder>(
         std::move(files), std::move(warnings));
     return ResultCache::Entry{folder, folder->MemoryBytes(), std::move(used)};

@@ -1,5 +1,6 @@
 #include "core/sources/published_source.h"
 
+#include <cerrno>
 #include <memory>
 #include <optional>
 #include <string>
@@ -9,18 +10,16 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/cord.h"
 #include "absl/strings/strip.h"
+#include "core/base/descriptor_shortage.h"
+#include "core/base/digest.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/io/folder.h"
 
 namespace loadstone {
 namespace {
 
 constexpr char kPublishedPayload[] = "loadstone/published";
-
-absl::Status AboutPublishedName(absl::Status status) {
-  status.SetPayload(kPublishedPayload, absl::Cord());
-  return status;
-}
 
 template <typename T>
 absl::StatusOr<T> ConcealFailure(absl::StatusOr<T> result,
@@ -99,11 +98,9 @@ absl::Status FollowOneName(const Sources& sources, const Caller& caller,
   const std::string name = NormalizePath(model).value_or("");
   if (IsPublishableName(name) && caller.prefixes.Covers(name)) {
     PublishedNames& names = sources.store().published();
-    // A root's link called ORG may end a limited caller's walk, though the root
-    // has no such name.
     const absl::Status in_roots =
         HasReason(direct.status(), reason::kSourceNotAllowed)
-            ? sources.Resolve(Caller(), name, context).status()
+            ? FindInRoots(sources, caller, name, context)
             : direct.status();
     if (in_roots.ok() && names.IsPublishedAsFarAsKnown(name, context))
       return NameClash(name);
@@ -171,6 +168,31 @@ absl::StatusOr<FollowedModel> FollowName(const Sources& sources,
   return followed;
 }
 
+absl::Status FindInRoots(const Sources& sources, const Caller& caller,
+                         const std::string& name, const Context& context) {
+  absl::Status found = sources.Resolve(caller, name, context).status();
+  if (!caller.prefixes.limited() ||
+      !HasReason(found, reason::kSourceNotAllowed))
+    return found;
+  // A link led out of the prefixes. If a sibling that does not exist is simply
+  // not found, the link is the name itself, and its target must not matter.
+  const std::string sibling = JoinPath(ParentPath(name), RandomHex(16));
+  std::vector<std::string> prefixes = caller.prefixes.list();
+  prefixes.push_back(sibling + "/");
+  Caller wider = caller;
+  wider.prefixes = Prefixes(std::move(prefixes));
+  if (HasReason(sources.Resolve(wider, sibling, context).status(),
+                reason::kModelNotFound))
+    return absl::OkStatus();
+  // The link is ORG, and the folder that it leads to may have the name or not.
+  return sources.Resolve(Caller(), name, context).status();
+}
+
+absl::Status AboutPublishedName(absl::Status status) {
+  status.SetPayload(kPublishedPayload, absl::Cord());
+  return status;
+}
+
 bool IsAboutPublishedName(const absl::Status& status) {
   return status.GetPayload(kPublishedPayload).has_value();
 }
@@ -186,6 +208,9 @@ bool MayInspect(const Caller& caller, const Publication& publication) {
 
 absl::Status Conceal(const absl::Status& status, absl::string_view name) {
   if (status.ok()) return status;
+  // The server must still recognize this one, to free descriptors and retry.
+  if (IsDescriptorShortage(status))
+    return SystemError(EMFILE, "open " + Quote(name));
   const std::string reason = ReasonOf(status);
   return Error(
       {reason.c_str(), status.code()}, "the model published as ", Quote(name),

@@ -36,9 +36,18 @@ absl::StatusOr<FollowedModel> FollowName(const Sources& sources,
                                          absl::string_view model,
                                          const Context& context);
 
+// OK if a root has `name`, which is an ORG/NAME that `caller` may use, and
+// MODEL_NOT_FOUND if none has. A link of that name that leads out of the
+// caller's prefixes counts even if it dangles, so the answer tells nothing of
+// what lies there.
+absl::Status FindInRoots(const Sources& sources, const Caller& caller,
+                         const std::string& name, const Context& context);
+
 // Whether FollowName() failed on a name that is or may have been published, so
 // that no other model may be taken for it.
 bool IsAboutPublishedName(const absl::Status& status);
+// Marks a failure as such. OK stays OK.
+absl::Status AboutPublishedName(absl::Status status);
 
 // Whether `caller` could read all that the publisher could, and so may learn
 // the model and the view behind the name.

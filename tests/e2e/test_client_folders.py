@@ -165,6 +165,13 @@ def test_from_pretrained_never_pairs_a_config_with_other_weights(server, folder,
             _pretrained._describe(source)
 
 
+def test_from_pretrained_refuses_the_options_that_transformers_would_ignore():
+    with pytest.raises(ValueError, match=r"View\(variant="):
+        _pretrained.make_model(None, None, None, False, {"variant": "fp16"})
+    with pytest.raises(ValueError, match="@REVISION"):
+        _pretrained.make_from_side_files(None, None, {"revision": "v2"})
+
+
 def test_the_cli_sums_up_a_folder(server, folder, tmp_path):
     command = ["export", MODEL, "--format", "folder", "--rename", "^absent=x", "-o"]
     done = server.cli(*command, "a/", cwd=tmp_path)

@@ -107,6 +107,10 @@ def test_a_reader_learns_nothing_of_the_source(customer, root):
         failure(lambda: customer.read(NAME, tensors=[{"name": "c"}])),
         failure(lambda: list(customer.call("GetGraph", model=NAME))),
     ]
+    answers += [
+        list(customer.call("GetStats", model=NAME)),
+        list(customer.call("DiffModels", a={"model": NAME}, b={"model": NAME, "view": TRANSPOSE})),
+    ]
     assert listed(customer) == [NAME]
     assert failure(lambda: customer.read(SOURCE))[0] == DENIED
     for damage in [lambda path: path.write_bytes(as_file(STORED)[:-1]), lambda path: path.unlink()]:
@@ -148,6 +152,7 @@ def test_a_name_on_a_name_cannot_reach_below_it(server):
     publish(server, "team-a/n0")
     with refused("INVALID_REQUEST"):
         using(server, "customer").read(NAME)
+    assert fetch(server, f"/api/models/{NAME}").error == (404, "RevisionNotFound")
 
 
 def test_a_published_graph_keeps_its_options(server, root):
@@ -170,6 +175,24 @@ def test_the_folder_has_side_files_and_a_config_for_the_view(server, customer):
         assert fetch(customer, f"/{NAME}/resolve/{published.commit}/{path}").body == content
     assert fetch(customer, f"/{NAME}/resolve/main/secret.safetensors").status == 404
     assert fetch(using(server, "b"), f"/{NAME}/resolve/main/config.json").status == 404
+
+
+def test_a_bundles_copies_of_its_weights_are_no_side_files(server):
+    weights, text = server.upload(as_file(STORED)), server.upload(b"text")
+    copies = ["m.safetensors.bak", "m.safetensors.1", "m.pt~", "m.pt.tmp.7", "m.onnx_data_1"]
+    others = ["README.pt.md", "modeling.py", "notes.bak", "42"]
+    files = dict.fromkeys(["m.safetensors", *copies], weights) | dict.fromkeys(others, text)
+    publish(server, model=server.call("CreateBundle", files=files, entry="m.safetensors").model)
+    listing = using(server, "customer").call("ListFiles", model=NAME)
+    assert {file.path for file in listing.files} == {"model.safetensors", *others}
+
+
+def test_an_uploaded_graph_is_not_named_by_its_digest(server):
+    graph = (PROJECT / "examples/models/tiny.onnx").read_bytes()
+    publish(server, model=server.upload(graph), view=None)
+    customer = using(server, "customer")
+    files = customer.files("ExportModel", model=NAME, format="EXPORT_FORMAT_FOLDER")
+    assert files == {"model.onnx": graph}
 
 
 def test_a_pipeline_keeps_its_subfolders(server, root):
@@ -223,6 +246,35 @@ def test_links_stay_within_the_publishers_prefixes_on_every_read(customer, root)
     for token in ["customer", "admin"]:
         with refused(DENIED):
             using(customer, token).read(NAME)
+    # On a 403, the hub's clients would load an older version from their cache in silence.
+    assert fetch(customer, f"/api/models/{NAME}").error == (404, "RevisionNotFound")
+
+
+def test_a_name_that_is_a_link_tells_nothing_of_its_target(server, customer, root):
+    for name in [NAME, "team-a/unpublished"]:
+        (root / name).symlink_to("../team-b/new")
+
+    def attempts():
+        return [
+            failure(lambda: publish(server, "team-a/unpublished")),
+            failure(lambda: server.read("team-a/unpublished")),
+            failure(lambda: server.read(NAME)),
+            failure(lambda: customer.read(NAME)),
+        ]
+
+    before = attempts()
+    (root / "team-b/new").mkdir()
+    assert attempts() == before
+
+
+def test_a_link_called_org_is_no_clash_until_its_folder_has_the_name(server, root):
+    (root / "elsewhere").mkdir()
+    (root / "public").symlink_to("elsewhere")
+    publish(using(server, "admin"), "public/m")
+    assert_same(using(server, "customer").read("public/m"), WANTED)
+    (root / "elsewhere/m").mkdir()
+    with refused("MODEL_AMBIGUOUS"):
+        using(server, "customer").read("public/m")
 
 
 def test_a_name_that_a_root_has_is_an_error_whichever_came_first(server, customer, root):

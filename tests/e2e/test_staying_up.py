@@ -16,6 +16,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from harness import free_address, health, message, reason_of, refused, wait_until
 from loads import many_tensors, outcome_of, peak_mib, serialized, start
 from safetensors.numpy import save_file
+from tenants import tokens_flags, using
 from stand_ins import Aws, loopback_environment
 from tenants import tokens_flags, using
 
@@ -101,6 +102,19 @@ def test_the_cache_gives_up_idle_descriptors(start_server, root):
     # Each part is open once for the parse and once for the call, so these need nearly all.
     view = {"parts": [{"file": str(i), "prefix": f"{i}."} for i in range(60, 160)]}
     assert server.manifest(".", view).tensor_count == 100
+
+
+def test_it_does_so_for_the_reader_of_a_published_name_too(start_server, root, tmp_path):
+    server = start_server(*tokens_flags(tmp_path), root=root, prefix=limit_descriptors(256))
+    for i in range(260):
+        save_file({"w": np.ones(1)}, root / str(i))
+    view = {"parts": [{"file": str(i), "prefix": f"{i}."} for i in range(60, 260)]}
+    using(server, "admin").call("PublishModel", name="public/m", model=".", view=view)
+    server.kill()
+    server.start()
+    for i in range(60):
+        using(server, "admin").manifest(str(i))
+    assert using(server, "customer").manifest("public/m").tensor_count == 200
 
 
 def test_idle_connections_do_not_block_the_metrics_port(server):

@@ -30,6 +30,14 @@ from loadstone.v1 import view_pb2
 _CONFIG, _GENERATION_CONFIG = "config.json", "generation_config.json"
 # These are named like fields of a config, but it is from_pretrained() that must act on them.
 _MODEL_OPTIONS = ("dtype", "torch_dtype", "quantization_config")
+# Options that choose which files are read. The server has already chosen those, so transformers
+# would ignore them and give something other than what was asked for.
+_REMEDIES = {
+    "revision": "put it in the model's name, as in hf://ORG/REPO@REVISION",
+    "subfolder": "put it in the model's name",
+    "variant": "pass View(variant=...) as the view",
+    "trust_remote_code": "for a model with code of its own, use export_folder() or the HTTP port",
+}
 
 
 @dataclass(frozen=True)
@@ -48,6 +56,12 @@ def has_weights(kind: Any) -> bool:
     return issubclass(kind, transformers.PreTrainedModel) or hasattr(kind, "from_config")
 
 
+def _refuse(options: dict[str, Any], names: Iterable[str]) -> None:
+    for name in names:
+        if options.get(name):
+            raise ValueError(f"from_pretrained() does not take {name}=; {_REMEDIES[name]}")
+
+
 @contextmanager
 def _on_disk(source: Source, files: Files, paths: Iterable[str]) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="loadstone-") as folder, source.job.quiet() as job:
@@ -56,6 +70,7 @@ def _on_disk(source: Source, files: Files, paths: Iterable[str]) -> Iterator[Pat
 
 
 def make_from_side_files(kind: Any, source: Source, options: dict[str, Any]) -> Any:
+    _refuse(options, ["revision"])
     files = list_files(source.cluster, source.model, source.view, 0, source.job)
     paths = [path for path in files if not path.endswith(".safetensors")]
     with _on_disk(source, files, paths or [_CONFIG]) as folder:
@@ -126,11 +141,7 @@ def make_model(
     kind: Any, source: Source, route: Route | None, allow_missing: bool, options: dict[str, Any]
 ) -> tuple[Any, list[str]]:
     """The model, and the view's warnings."""
-    if options.get("trust_remote_code") or options.get("subfolder") or options.get("revision"):
-        raise ValueError(
-            "put a subfolder or a revision in the model's name; for a model with code of its own, "
-            "use export_folder() or the HTTP port"
-        )
+    _refuse(options, _REMEDIES)
     files, manifest = _describe(source)
     paths = [_CONFIG, *files.keys() & {_GENERATION_CONFIG}]
     with _on_disk(source, files, paths) as folder:

@@ -123,6 +123,33 @@ def test_a_false_claim_changes_nothing(graphs, case):
         assert "seq" not in str(info)
 
 
+def runtime_model(source):
+    model = parse(source)
+    model.opset_import.add(domain="com.microsoft", version=1)
+    return model
+
+
+def test_a_stale_rank_after_a_runtime_operator_is_not_folded(graphs):
+    model = runtime_model(
+        """g (float[a, b] x) => (int64 y) <float[?] h> {
+        q = Squeeze(x) h = com.microsoft.Gelu(q) s = Shape(h) y = Size(s) }"""
+    )
+    feeds = {"x": floats(2, 3)}
+    assert run(graphs.export(model), feeds) == run(model, feeds) == [2]
+
+
+def test_a_stale_extent_after_a_runtime_operator_is_not_exported(graphs):
+    model = runtime_model(
+        """g (uint8[1, 1, h, w] x) => (int64[4] y)
+        <float s = {1}, uint8 z = {0}, uint8[1, 1, 7, 7] pooled> {
+        pooled = com.microsoft.QLinearAveragePool<kernel_shape = [2, 2], ceil_mode = 1>(
+            x, s, z, s, z)
+        y = Shape(pooled) }"""
+    )
+    [pooled] = graphs.export(model).graph.value_info
+    assert [dim.dim_value for dim in pooled.type.tensor_type.shape.dim] == [1, 1, 0, 0]
+
+
 def test_claims_annotate_the_ir_but_not_the_export(graphs):
     model = parse(
         """g (float[batch, 6] x, float[batch, 6] mask) => (float[batch, 6] y) {

@@ -77,14 +77,19 @@ void TraceSources(const Site& site, Fact& output) {
     return extent.DependsOn(Origin::kData);
   };
   output.from_data = !node.Subgraphs().empty();
-  output.obscured = !node.current;
+  // A rule for one of ONNX Runtime's operators may not cover every output. It
+  // is to blame for an unknown rank only if it was given every input's rank.
+  bool rule_fell_short = !node.current && !output.dims;
+  output.obscured = false;
   for (size_t i = 0; i < site.input_count(); ++i) {
     const Fact& input = site.input(i);
+    if (site.Has(i) && !input.dims) rule_fell_short = false;
     output.obscured |= input.obscured;
     output.from_data |=
         reads_shape ? input.dims && absl::c_any_of(*input.dims, from_data)
                     : input.from_data;
   }
+  output.obscured |= rule_fell_short;
 }
 
 bool ReadsFloatWeights(const Model& model, const Node& node) {

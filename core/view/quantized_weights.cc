@@ -22,10 +22,13 @@ constexpr absl::string_view kCodeSuffixes[] = {"", "_packed", "_blocks",
                                                "_quantized"};
 
 // A module's tensor of one of these names scales its tensor of one of
-// kCodeNames, as in GPTQ, AWQ, MLX, DeepSeek and 8-bit bitsandbytes.
+// kCodeNames, as in GPTQ, AWQ, MLX, DeepSeek, 8-bit bitsandbytes, ComfyUI, HQQ
+// and Quanto.
 constexpr absl::string_view kScaleNames[] = {
-    "scale", "scales", "biases", "qzeros", "g_idx", "qscale_weight", "SCB"};
-constexpr absl::string_view kCodeNames[] = {"weight", "qweight"};
+    "scale",         "scales", "biases",       "qzeros", "g_idx",
+    "qscale_weight", "SCB",    "scale_weight", "zero",   "_scale"};
+constexpr absl::string_view kCodeNames[] = {"weight", "qweight", "W_q",
+                                            "_data"};
 
 // 4-bit bitsandbytes adds these to the name of the codes, which it may label as
 // any type.
@@ -39,7 +42,7 @@ constexpr absl::string_view kBitsAndBytesSuffixes[] = {
 
 constexpr absl::string_view kActivationScaleNames[] = {
     "input_scale", "input_global_scale", "activation_scale", "k_scale",
-    "v_scale"};
+    "v_scale",     "scale_input"};
 
 class CodeFinder {
  public:

@@ -38,6 +38,9 @@ TEST(ScalesTest, CastLeavesEverySchemeAlone) {
            "a.g_idx:8:I32 a.qweight:1x8:I32 a.qzeros:1x1:I32 a.scales:1x8:F16",
            "a.biases:2:F16 a.scales:2:F16 a.weight:2x2:U32",
            "a.SCB:2 a.weight:2x2:I8",
+           "a.scale_input a.scale_weight a.weight:2x2:F8_E4M3",
+           "a.W_q:2x2:U8 a.scale:2:F16 a.zero:2:F16",
+           "a.weight._data:2x2:I8 a.weight._scale:2x1",
            "a.weight:4x1:F16 a.weight.absmax a.weight.quant_map:16",
            "w_quantized:2:I8 w_scale w_zero_point:2:I8",
        }) {

@@ -35,6 +35,11 @@ constexpr struct {
     {".weights.h5", "a Keras archive"},
 };
 
+// Of weights in formats that are not read.
+constexpr absl::string_view kUnreadExtensions[] = {
+    ".h5",   ".hdf5",   ".keras",    ".msgpack",
+    ".gguf", ".tflite", ".pdparams", ".pdiparams"};
+
 // torch.save writes its pickle first, which spares a look at the directory.
 bool StartsWithTorchPickle(absl::string_view head) {
   constexpr size_t kNameSizeOffset = 26;
@@ -222,6 +227,31 @@ LeftOut ArchiveFolder::UnopenedWeights() const {
     if (is_weights && !opened_.contains(path)) unopened.Add(path, member.size);
   }
   return unopened;
+}
+
+LeftOut ArchiveFolder::UnreadableWeights() const {
+  LeftOut unreadable("file", "of the archive in formats that are not read",
+                     "load them with the library that wrote them, and save "
+                     "the weights with torch.save or as safetensors");
+  for (const auto& [path, member] : members_) {
+    const auto ends_path =
+        [name = absl::string_view(path)](absl::string_view extension) {
+          return absl::EndsWithIgnoreCase(name, extension);
+        };
+    // NeMo may keep each tensor as a Zarr array, which is a folder of chunks.
+    const std::string folder(ParentPath(path));
+    const bool is_zarr_chunk = members_.contains(JoinPath(folder, ".zarray")) &&
+                               !absl::StartsWith(BaseName(path), ".");
+    const bool is_tensorflow_shard =
+        absl::StrContains(BaseName(path), ".data-0");
+    if (is_zarr_chunk) {
+      unreadable.Add(folder, member.size);
+    } else if (is_tensorflow_shard ||
+               absl::c_any_of(kUnreadExtensions, ends_path)) {
+      unreadable.Add(path, member.size);
+    }
+  }
+  return unreadable;
 }
 
 }  // namespace loadstone

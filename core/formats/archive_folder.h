@@ -55,6 +55,8 @@ class ArchiveFolder final : public Folder {
 
   // The files with the names of weights that have not been opened.
   LeftOut UnopenedWeights() const;
+  // The files of weights in formats that are not read, such as HDF5 and Zarr.
+  LeftOut UnreadableWeights() const;
 
  private:
   struct Member {

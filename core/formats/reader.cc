@@ -254,6 +254,7 @@ absl::StatusOr<Checkpoint> ReadArchivedTensors(const Input& in) {
   ASSIGN_OR_RETURN(Checkpoint checkpoint,
                    ReadArchived(in, *archive, ReadTensors));
   archive->UnopenedWeights().ReportTo(checkpoint);
+  archive->UnreadableWeights().ReportTo(checkpoint);
   return checkpoint;
 }
 

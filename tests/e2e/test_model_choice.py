@@ -63,6 +63,23 @@ def test_other_weights_in_an_archive(server, archive):
             server.manifest(server.upload(archive(files)))
 
 
+@archivers
+@pytest.mark.parametrize(
+    ("files", "place"),
+    [
+        ({"model.h5": bytes(99)}, "model.h5"),
+        ({"v/variables.data-00000-of-00001": bytes(99)}, "v/variables.data-00000-of-00001"),
+        ({"fc.weight/.zarray": b"{}", "fc.weight/0.0": bytes(99)}, "fc.weight"),
+    ],
+    ids=["HDF5", "TensorFlow", "Zarr"],
+)
+def test_an_archives_weights_in_a_format_that_is_not_read(server, archive, files, place):
+    with refused("TENSOR_UNSUPPORTED", "(99 bytes)", f"see '{place}';"):
+        server.read(server.upload(archive({"common.pt": torch_zip({"step": 1}, {}), **files})))
+    [warning] = server.manifest(server.upload(archive({"head.pt": TORCH, **files}))).warnings
+    assert f"see '{place}';" in warning
+
+
 def test_newer_kinds_of_file_count_only_where_there_is_no_other(server):
     newer = {"stats.npz": NPZ, "data.zip": zip_of([("m.pt", TORCH)]), "scaler.joblib": b"?"}
     assert opened(server, bundle(server, {**newer, "best.sft": named("best")})) == ["best"]

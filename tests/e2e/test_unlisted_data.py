@@ -105,6 +105,16 @@ def test_no_call_gives_an_empty_model_for_a_file_with_data(server, content):
         server.manifest("acme/empty")
 
 
+@pytest.mark.parametrize("protocol", [2, 4])
+@pytest.mark.parametrize("count", [3, 100_000])
+def test_arrays_in_a_pickle_within_a_pickle_are_not_an_empty_model(server, protocol, count):
+    inner = pickle.dumps({"notes": "x" * 1000, "w": np.ones(count)}, protocol)
+    with refused("TENSOR_UNSUPPORTED", f"({len(inner)} bytes)"):
+        server.read(server.upload(pickle.dumps({"worker": inner}, protocol)))
+    plain = pickle.dumps({"worker": pickle.dumps({"notes": "x" * count}, protocol)}, protocol)
+    assert server.read(server.upload(plain)) == {}
+
+
 @both_clients
 def test_no_client_exports_such_a_file(server, connect, tmp_path):
     with fails_with("TENSOR_UNSUPPORTED", "--numpy-arrays"):

@@ -11,10 +11,12 @@
 #include <utility>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "core/base/status.h"
 #include "core/formats/archive/zip_directory.h"
 #include "core/formats/numpy/header.h"
+#include "core/formats/pickle/unpickler.h"
 #include "core/formats/pytorch/numpy.h"
 #include "core/formats/pytorch/rebuild.h"
 
@@ -29,6 +31,16 @@ bool StartsAsSavedTensors(absl::string_view head) {
   return LooksLikeLegacyStream(head) || numpy::LooksLikeNpy(head) ||
          (LooksLikeZip(head) && (absl::StrContains(head, "data.pkl") ||
                                  absl::StrContains(head, ".npy")));
+}
+
+// Whether `head`, the start of a pickle, names a module that rebuilds arrays or
+// tensors. Ray and others keep a model's state as such a pickle within theirs.
+bool NamesTensorModule(absl::string_view head) {
+  constexpr absl::string_view kModules[] = {"numpy.core.", "numpy._core.",
+                                            "torch._utils"};
+  return absl::c_any_of(kModules, [head](absl::string_view name) {
+    return absl::StrContains(head, name);
+  });
 }
 
 class DataSurvey {
@@ -149,19 +161,28 @@ class DataSurvey {
   // A storage outside torch.save, and any checkpoint that was saved to a buffer
   // first, are bytes that hold a file.
   absl::Status InspectBlob(const Object& holder, Value blob) {
-    constexpr uint64_t kBlobHeadBytes = 256;
+    constexpr size_t kMagicBytes = 256;
+    // A pickle may have many other values before its first array.
+    constexpr uint64_t kBlobHeadBytes = 64 * kKiB;
     // Each may be a round trip to a remote file.
     constexpr int kMostReads = 256;
-    std::string head(blob.text().substr(0, kBlobHeadBytes));
+    absl::string_view head = blob.text().substr(0, kBlobHeadBytes);
+    std::string fetched;
     uint64_t size = blob.text().size();
     if (const FileRange* range = blob.file_range()) {
       if (++blob_reads_ > kMostReads) return absl::OkStatus();
       size = range->size;
-      ASSIGN_OR_RETURN(head, range->file->ReadString(
-                                 range->offset, std::min(size, kBlobHeadBytes),
-                                 heap_.context()));
+      ASSIGN_OR_RETURN(
+          fetched,
+          range->file->ReadString(range->offset, std::min(size, kBlobHeadBytes),
+                                  heap_.context()));
+      head = fetched;
     }
-    if (StartsAsSavedTensors(head)) {
+    // A small file can refer to one blob many times, so searching is charged.
+    const bool is_pickle = pickle::LooksLikePickle(head);
+    if (is_pickle) RETURN_IF_ERROR(heap_.SpendOnBytes(head.size()));
+    if (StartsAsSavedTensors(head.substr(0, kMagicBytes)) ||
+        (is_pickle && NamesTensorModule(head))) {
       finds_.try_emplace(holder.id, Find{Find::kRawBytes, 0})
           .first->second.bytes += size;
     }

@@ -1,5 +1,6 @@
 """Measures the server's memory and latency. Each yields (what, measured, unit)."""
 
+import itertools
 import json
 import math
 import tempfile
@@ -46,19 +47,18 @@ def export_memory(folder):
 
 
 def crowd(folder):
-    workload = prepared(folder, "10GiB")
+    workload = prepared(folder, "1GiB")
     workload.settle_in_page_cache("safetensors")
     model = workload.path("safetensors").name
-    # Clients at low priority stand for clients that have cores of their own.
-    for view, niceness in (("plain", 0), ("transposed", 0), ("plain", 19)):
+    for view, transport in itertools.product(("plain", "transposed"), ("http", "grpc")):
         with (
             loadstone_server(folder) as server,
             PeakMemory(server.process) as peak,
             running(native("manifest", server.address, model)) as asker,
         ):
             run_once(asker, workload.digests["listing"])  # Caches it.
-            command = native("crowd", server.address, model, VIEWS[view], CROWD, STALLED)
-            with running(["nice", f"-n{niceness}", *command]) as clients:
+            command = native("crowd", server.address, model, VIEWS[view], CROWD, STALLED, transport)
+            with running(command) as clients:
                 latencies, start = [], time.monotonic()
                 while time.monotonic() < start + CROWD_SECONDS:
                     latencies.append(run_once(asker, workload.digests["listing"])[0])
@@ -66,7 +66,7 @@ def crowd(folder):
                 clients.stdin.close()
                 rate = int(clients.stdout.read()) / CROWD_SECONDS / 1e9
         slow = sorted(latencies)[math.ceil(0.99 * len(latencies)) - 1]
-        load = f"{CROWD} clients ({view}, nice {niceness}, {rate:.1f} GB/s in all)"
+        load = f"{CROWD} clients ({view}, {transport}, {rate:.1f} GB/s in all)"
         yield f"Memory, {load}", peak.mebibytes, "MiB"
         yield f"GetManifest p99 of {len(latencies)}, {load}", 1000 * slow, "ms"
 

@@ -27,7 +27,8 @@ absl::Status Stream(Arguments arguments) {
       const Client client,
       Client::Connect(arguments[0], {.connections = std::stoi(arguments[3])}));
   ASSIGN_OR_RETURN(const auto manifest, client.GetManifest(model, view));
-  std::vector<char> memory(manifest.contents().total_bytes());
+  const absl::Span<char> memory =
+      ReadyMemory(manifest.contents().total_bytes());
   std::vector<client::Destination> destinations;
   char* next = memory.data();
   for (const v1::TensorInfo& info : manifest.tensors()) {

@@ -1,8 +1,10 @@
 #include "tests/bench/contender.h"
 
 #include <isa-l/crc.h>
+#include <sys/mman.h>
 
 #include <chrono>
+#include <cstdlib>
 #include <ctime>
 #include <fstream>
 #include <iostream>
@@ -35,6 +37,14 @@ absl::Status Compete(
               << std::flush;
   }
   return absl::OkStatus();
+}
+
+absl::Span<char> ReadyMemory(size_t size) {
+  void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) std::abort();
+  madvise(pages, size, MADV_HUGEPAGE);
+  return {static_cast<char*>(pages), size};
 }
 
 uint64_t TensorDigest(absl::string_view name, absl::Span<const char> bytes) {

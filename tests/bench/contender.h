@@ -25,7 +25,13 @@ absl::Status Upload(Arguments arguments);
 absl::Status Transpose(Arguments arguments);
 absl::Status ServePlain(Arguments arguments);
 absl::Status StreamPlain(Arguments arguments);
+absl::Status ServeBare(Arguments arguments);
+absl::Status StreamBare(Arguments arguments);
 absl::Status Crowd(Arguments arguments);
+
+// Memory that starts at a page and asks for huge ones, as NumPy's peers get it.
+// It lasts as long as the process.
+absl::Span<char> ReadyMemory(size_t size);
 
 // Adds up the time of some parts of a run.
 class Stopwatch {

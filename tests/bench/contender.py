@@ -43,6 +43,17 @@ def map_file(path):
         return mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
 
 
+def ready_memory(size):
+    """Touched memory that starts at a page, as a file in the page cache does.
+
+    On AMD EPYC a copy can take twice as long if its destination lies 1 to 31 bytes past its
+    source, modulo the page size. NumPy's large arrays start 16 bytes into a page, so a peer that
+    received a file into a plain one would be handicapped.
+    """
+    spare = np.ones(size + mmap.PAGESIZE, np.uint8)
+    return spare[-spare.ctypes.data % mmap.PAGESIZE :][:size]
+
+
 class Stopwatch:
     """Adds up the time of some parts of a run."""
 

@@ -7,6 +7,7 @@
 
 #include "absl/synchronization/notification.h"
 #include "core/base/status.h"
+#include "loadstone/client.h"
 #include "loadstone/v1/model_service.grpc.pb.h"
 #include "tests/bench/contender.h"
 #include "tests/bench/view_json.h"
@@ -37,6 +38,27 @@ struct Streams {
       if (!reader->Finish().ok() && !over.HasBeenNotified()) ++failures;
     }
   }
+
+  // The same through our client, and so over HTTP, a part of a tensor at a
+  // time.
+  absl::Status RunClient(bool stalls) {
+    constexpr uint64_t kPartBytes = 48 << 20;
+    ASSIGN_OR_RETURN(const client::Client reader,
+                     client::Client::Connect(address, {.connections = 1}));
+    ASSIGN_OR_RETURN(const client::Manifest manifest,
+                     reader.GetManifest(request.model(), request.view()));
+    const absl::Span<char> memory = ReadyMemory(kPartBytes);
+    const client::CallOptions call = {.progress = [&](uint64_t, uint64_t) {
+      if (stalls) over.WaitForNotification();
+    }};
+    for (size_t i = 0; !over.HasBeenNotified(); ++i) {
+      const auto& info = manifest.tensors()[i % manifest.tensors().size()];
+      const auto part = memory.subspan(0, info.size_bytes());
+      RETURN_IF_ERROR(reader.Read(manifest, {{info.name(), part, 0}}, call));
+      bytes += part.size();
+    }
+    return absl::OkStatus();
+  }
 };
 
 }  // namespace
@@ -48,8 +70,10 @@ absl::Status Crowd(Arguments arguments) {
   ASSIGN_OR_RETURN(*streams.request.mutable_view(), ParseView(arguments[2]));
   std::vector<std::jthread> clients(std::stoi(arguments[3]));
   for (int i = 0; i < clients.size(); ++i) {
-    clients[i] =
-        std::jthread(&Streams::Run, &streams, i < std::stoi(arguments[4]));
+    clients[i] = std::jthread([&, stalls = i < std::stoi(arguments[4])] {
+      if (arguments[5] == "grpc") return streams.Run(stalls);
+      if (!streams.RunClient(stalls).ok()) ++streams.failures;
+    });
   }
   std::cin.get();
   std::cout << streams.bytes << '\n';

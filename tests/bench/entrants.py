@@ -2,12 +2,19 @@
 
 import os
 import shutil
+import ssl
 import subprocess
+import tempfile
 import time
 from contextlib import contextmanager
 from functools import partial, wraps
+from pathlib import Path
 from types import SimpleNamespace
+from urllib.request import Request, urlopen
 
+from certificates import issue
+from harness import free_address, wait_until
+from http_port import HTTP, http_address
 from measure import (
     HERE,
     MIB,
@@ -33,6 +40,13 @@ VIEWS = {
     "transposed": {"steps": [TRANSPOSE]},
     "transposed-cast": {"steps": [TRANSPOSE, CAST]},
 }
+# The server's flags for each way of sending.
+ROUTES = {"immutable": [*HTTP, "--immutable-roots"], "http": HTTP, "grpc": []}
+NGINX = """daemon off; user root; worker_processes auto; pid {folder}/pid; error_log stderr; events {{}}
+http {{ sendfile on; tcp_nopush on; access_log off; output_buffers 2 256k;
+  server {{ listen {address} {ssl} reuseport; root {root};
+    ssl_certificate {own.certificate}; ssl_certificate_key {own.key}; ssl_protocols TLSv1.3; }} }}
+"""
 ADAPT = {
     "stored_as": "CONVENTION_PYTORCH",
     "wanted_as": "CONVENTION_BURN",
@@ -69,11 +83,13 @@ class Entrants:
         return self.workload.path(kind).name
 
     @contextmanager
-    def _call_server(self, command, digest, shares=False, reset=lambda server: None, **options):
+    def _call_server(
+        self, command, digest, shares=False, reset=lambda server: None, flags=HTTP, **options
+    ):
         """`command` is a function of the server, and `reset` is called with it before each run."""
         share_bytes = shares * (self.workload.size + 64 * MIB)
         with (
-            loadstone_server(self.workload.folder, share_bytes) as server,
+            loadstone_server(self.workload.folder, share_bytes, flags) as server,
             self._contend(
                 command(server), digest, server=server, before_each=lambda: reset(server), **options
             ) as run,
@@ -97,12 +113,13 @@ class Entrants:
         return self._call_server(command, digest, shares=True, reset=restart, allocates=first)
 
     @entrant
-    def stream(self, kind, view):
+    def stream(self, kind, view, route):
         return self._call_server(
             lambda server: native(
                 "stream", server.address, self._model(kind), VIEWS[view], CONNECTIONS
             ),
             view,
+            flags=ROUTES[route],
         )
 
     @entrant
@@ -114,11 +131,12 @@ class Entrants:
         return self._call_server(command, "plain")
 
     @entrant
-    def python_stream(self, kind):
+    def python_stream(self, kind, function, route):
         return self._call_server(
-            lambda server: python("python_contenders", "stream", server.address, self._model(kind)),
+            lambda server: python("python_contenders", function, server.address, self._model(kind)),
             "plain",
-            allocates=True,
+            flags=ROUTES[route],
+            allocates=function == "stream",
         )
 
     @entrant
@@ -190,19 +208,54 @@ class Entrants:
         )
 
     @entrant
-    def sendfile(self):
+    def bare_loop(self, connections):
         return self._call_peer(
-            python("transport_peers", "serve_sendfile", self._file),
-            lambda address: python(
-                "transport_peers", "stream_sendfile", address, self._file, CONNECTIONS
-            ),
+            native("serve-bare", self._file),
+            lambda port: native("stream-bare", port, self._file, connections),
             "file",
         )
 
     @entrant
+    @contextmanager
+    def download(self, kind, scheme, program):
+        """The model as one safetensors file, from our HTTP port or from nginx."""
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            authority = issue(folder, "authority")
+            own = issue(folder, "server", authority)
+            serve = self._serve_by_nginx if program == "nginx" else self._serve_folder
+            with serve(kind, scheme, folder, own) as (url, server):
+                tls = ssl.create_default_context(cafile=authority.certificate)
+                with urlopen(Request(url, method="HEAD"), context=tls) as redirected:
+                    arguments = (redirected.url, CONNECTIONS, authority.certificate)
+                command = python("transport_peers", "download", *arguments)
+                with self._contend(command, "plain", server=server) as run:
+                    yield run
+
+    @contextmanager
+    def _serve_folder(self, kind, scheme, _, own):
+        tls = ["--tls-cert", own.certificate, "--tls-key", own.key] * (scheme == "https")
+        flags = [*ROUTES["immutable"], *tls, "--shard-bytes", "40GiB"]
+        with loadstone_server(self.workload.folder, flags=flags) as server:
+            path = f"{self._model(kind)}/resolve/main/model.safetensors"
+            yield f"{scheme}://{http_address(server)}/{path}", server
+
+    @contextmanager
+    def _serve_by_nginx(self, _, scheme, folder, own):
+        address, root = free_address(), self.workload.folder
+        settings = {"ssl": "ssl" * (scheme == "https"), "own": own, "root": root}
+        (folder / "conf").write_text(NGINX.format(folder=folder, address=address, **settings))
+        with subprocess.Popen(["nginx", "-e", "stderr", "-c", folder / "conf"]) as nginx:
+            try:
+                wait_until((folder / "pid").exists)
+                yield f"{scheme}://{address}/{self._file.name}", None
+            finally:
+                nginx.terminate()
+
+    @entrant
     def library(self, function, kind, digest):
         command = python("python_contenders", function, self.workload.path(kind))
-        return self._contend(command, digest, allocates=function == "torch_load")
+        return self._contend(command, digest, allocates=function.endswith("_load"))
 
     @entrant
     def burn_store(self):

@@ -21,7 +21,9 @@ constexpr struct {
     {"transpose", "WORKLOAD", Transpose},
     {"serve-plain", "WORKLOAD", ServePlain},
     {"stream-plain", "ADDRESS WORKLOAD CONNECTIONS", StreamPlain},
-    {"crowd", "ADDRESS MODEL VIEW_JSON CLIENTS STALLED", Crowd},
+    {"serve-bare", "FILE", ServeBare},
+    {"stream-bare", "PORT FILE CONNECTIONS", StreamBare},
+    {"crowd", "ADDRESS MODEL VIEW_JSON CLIENTS STALLED TRANSPORT", Crowd},
 };
 
 int Main(Arguments words) {

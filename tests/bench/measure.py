@@ -1,13 +1,13 @@
 """Starts servers and contenders, and takes their times and memory."""
 
 import json
-import os
 import re
 import statistics
 import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 from harness import BIN, Server, clean_environment
+from http_port import HTTP
 
 HERE = Path(__file__).resolve().parent
 MIB = 1 << 20
@@ -43,21 +44,21 @@ def running(command):
 
 
 @contextmanager
-def loadstone_server(folder, share_bytes=0):
-    """A server with default settings whose root is `folder`, and whose store is on its disk."""
+def loadstone_server(folder, share_bytes=0, flags=HTTP):
+    """A server whose root is `folder`, and whose store is on its disk."""
     with (
         tempfile.TemporaryDirectory() as scratch,
         tempfile.TemporaryDirectory(dir=folder) as store,
     ):
         sharing = ["--share-socket", f"{scratch}/share", "--share-bytes", share_bytes]
-        flags = sharing if share_bytes else []
+        flags = [*flags, *(sharing if share_bytes else [])]
         with Server(Path(scratch), *flags, root=folder, store=store) as server:
             yield server
 
 
 def cpu_seconds(process):
-    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    """By the clock that clock_getcpuclockid() gives, which is finer than /proc's ticks."""
+    return time.clock_gettime(~process.pid << 3 | 2)
 
 
 class PeakMemory:
@@ -86,10 +87,11 @@ class PeakMemory:
 
 @dataclass
 class Timing:
-    """The median of some runs. The CPU time is of contender and server together."""
+    """The median of some runs."""
 
     seconds: float
     cpu_seconds: float
+    server_cpu_seconds: float
 
 
 def run_once(contender, digest):
@@ -105,7 +107,7 @@ def run_once(contender, digest):
 def contending(command, digest, server=None, before_each=lambda: None):
     """Starts a contender, and gives a function that runs it once and checks its digest.
 
-    The function returns the seconds, and the CPU seconds of contender and server together.
+    The function returns the seconds, and the CPU seconds of the contender and of the server.
     `server` is whatever has the serving process as its `process`.
     """
 
@@ -116,7 +118,7 @@ def contending(command, digest, server=None, before_each=lambda: None):
         before_each()
         before = served()
         seconds, own_cpu_seconds = run_once(contender, digest)
-        return seconds, own_cpu_seconds + served() - before
+        return seconds, own_cpu_seconds, served() - before
 
     with running(command) as contender:
         yield run
@@ -146,11 +148,11 @@ def race(entrants, runs):
         rounds = [[run() for run in started] for _ in range(runs)]
     timings = []
     for entrant, results in zip(entrants, zip(*rounds, strict=True), strict=True):
-        times, cpu_times = zip(*results, strict=True)
-        timings.append(Timing(statistics.median(times), statistics.median(cpu_times)))
+        times, *cpu_times = zip(*results, strict=True)
+        timings.append(timing := Timing(*map(statistics.median, (times, *cpu_times))))
         print(
-            f"{entrant.name}: {timings[-1].seconds:.4f} s ({min(times):.4f} to {max(times):.4f}),"
-            f" {timings[-1].cpu_seconds:.3f} s of CPU",
+            f"{entrant.name}: {timing.seconds:.4f} s ({min(times):.4f} to {max(times):.4f}), CPU"
+            f" {timing.cpu_seconds:.3f} s and the server's {timing.server_cpu_seconds:.3f} s",
             file=sys.stderr,
         )
     return timings

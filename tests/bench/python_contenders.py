@@ -4,6 +4,8 @@ import gc
 
 import loadstone
 import numpy as np
+import safetensors.numpy
+import safetensors.torch
 import torch
 from contender import compete, dispatch, listing_digest, model_digest
 from safetensors import safe_open
@@ -35,6 +37,28 @@ def compete_at_listing(list_shapes):
 def stream(address, model):
     client = loadstone.connect(address)
     compete_at_loading(lambda: client.load(model, route="stream"))
+
+
+def stream_into(address, model):
+    client = loadstone.connect(address)
+    into = {name: np.ones(info.shape, np.float32) for name, info in client.manifest(model).items()}
+
+    def run(stopwatch):
+        for array in into.values():
+            array.fill(0)
+        with stopwatch.running():
+            client.load(model, into=into)
+        return model_digest(into.items())
+
+    compete(run)
+
+
+def safetensors_load(path):
+    compete_at_loading(lambda: safetensors.numpy.load_file(path))
+
+
+def safetensors_map(path):
+    compete_at_loading(lambda: safetensors.torch.load_file(path), touch=True)
 
 
 def load_shared(address, model):
@@ -91,6 +115,9 @@ def torch_transpose(path):
 if __name__ == "__main__":
     dispatch(
         stream,
+        stream_into,
+        safetensors_load,
+        safetensors_map,
         load_shared,
         torch_load,
         manifest,

@@ -14,6 +14,7 @@ from entrants import Entrants
 from measure import race
 
 WORKLOADS = ("1GiB", "10GiB", "tiny")
+LARGE = WORKLOADS[:2]
 KINDS = ("safetensors", "pt")
 
 
@@ -31,14 +32,38 @@ class Row:
     workloads: tuple = WORKLOADS
     # Which of the peers' times counts.
     choose: Callable = min
+    # The field of Timing that is compared.
+    measure: str = "seconds"
 
 
-def stream(view="plain"):
-    return lambda entrants, kind: entrants.stream(kind, view)
+def stream(view="plain", route="http"):
+    return lambda entrants, kind: entrants.stream(kind, view, route)
 
 
-def our_stream(entrants, kind):
-    return [entrants.stream(kind, "plain")]
+def python_stream(function, route):
+    return lambda entrants, kind: entrants.python_stream(kind, function, route)
+
+
+def grpc_stream(view):
+    return lambda entrants, kind: [entrants.stream(kind, view, "grpc")]
+
+
+def bare_loop(entrants, _):
+    return [entrants.bare_loop(connections) for connections in "24"]
+
+
+def library(function):
+    return lambda entrants, _: [entrants.library(function, "safetensors", "plain")]
+
+
+def nginx_row(scheme):
+    return Row(
+        f"Virtual safetensors file over {scheme.upper()}",
+        "nginx",
+        lambda e, kind: e.download(kind, scheme, "loadstone"),
+        lambda e, kind: [e.download(kind, scheme, "nginx")],
+        workloads=LARGE,
+    )
 
 
 def flight(entrants, _):
@@ -65,20 +90,49 @@ def manifest_row(language, kind):
 
 
 ROWS = {
-    "grpc": Row("Stream to C++", "plain gRPC", stream(), lambda e, _: [e.plain_grpc()]),
-    "flight": Row("Stream to C++", "Arrow Flight", stream(), flight),
-    "flight-upload": Row(
-        "Stream of an upload to C++",
-        "Arrow Flight",
-        Entrants.stream_upload,
-        flight,
-        workloads=("1GiB",),
+    "immutable": Row("C++, immutable root", "the bare loop", stream(route="immutable"), bare_loop),
+    "immutable-flight": Row(
+        "C++, immutable root", "Arrow Flight", stream(route="immutable"), flight, workloads=LARGE
     ),
-    "sendfile": Row("Stream to C++", "`sendfile`", stream(), lambda e, _: [e.sendfile()]),
-    "python": Row("Stream to Python", "Arrow Flight", Entrants.python_stream, flight),
-    "cast": Row("Stream cast to BF16", "our stream", stream("cast"), our_stream, of_time=True),
+    "immutable-cpu": Row(
+        "The server's CPU, immutable root",
+        "the bare loop's sender",
+        stream(route="immutable"),
+        bare_loop,
+        of_time=True,
+        workloads=LARGE,
+        measure="server_cpu_seconds",
+    ),
+    "stored": Row("C++, an upload", "the bare loop", Entrants.stream_upload, bare_loop, workloads=("1GiB",)),
+    "ordinary": Row("C++, ordinary root", "the bare loop", stream(), bare_loop, workloads=LARGE),
+    "ordinary-flight": Row("C++, ordinary root", "Arrow Flight", stream(), flight, workloads=LARGE),
+    "grpc": Row("C++ over gRPC", "plain gRPC", stream(route="grpc"), lambda e, _: [e.plain_grpc()]),
+    "python-into": Row(
+        "Python with `into=`, immutable root",
+        "the bare loop",
+        python_stream("stream_into", "immutable"),
+        bare_loop,
+        workloads=LARGE,
+    ),
+    "python": Row(
+        "Python into new arrays",
+        "Flight keeping its batches",
+        python_stream("stream", "http"),
+        lambda e, _: [e.flight("keep")],
+        workloads=LARGE,
+    ),
+    "python-tiny": Row(
+        "Python into new arrays",
+        "`safetensors.numpy.load_file`",
+        python_stream("stream", "http"),
+        library("safetensors_load"),
+        workloads=("tiny",),
+    ),
+    "nginx": nginx_row("http"),
+    "nginx-tls": nginx_row("https"),
+    "cast": Row("Cast to BF16", "the same over gRPC", stream("cast"), grpc_stream("cast")),
     "transposed": Row(
-        "Stream transposed", "our stream", stream("transposed"), our_stream, of_time=True
+        "Transposed", "the same over gRPC", stream("transposed"), grpc_stream("transposed")
     ),
     "kernel": Row(
         "Transposition kernel",
@@ -101,6 +155,13 @@ ROWS = {
         torch_load,
         kinds=("pt",),
     ),
+    "shared-mapped": Row(
+        "Same-host load, repeated",
+        "safetensors mapping the file",
+        lambda e, kind: e.python_shared(kind, "repeated"),
+        library("safetensors_map"),
+        kinds=("safetensors",),
+    ),
     "burn": Row(
         "Same-host load for Burn, first",
         "`burn-store`",
@@ -118,7 +179,7 @@ ROWS = {
         "Upload",
         "its slowest part",
         lambda e, _: e.upload(),
-        lambda e, kind: [e.sha256(), *our_stream(e, kind), e.synced_write()],
+        lambda e, kind: [e.sha256(), *grpc_stream("plain")(e, kind), e.synced_write()],
         kinds=("safetensors",),
         choose=max,
     ),
@@ -151,7 +212,8 @@ def compare(row, entrants, kind, runs):
         timings = race(field, runs)
     else:
         timings = [time_alone(entrant, runs) for entrant in field]
-    ours, peer = timings[0].seconds, row.choose(timing.seconds for timing in timings[1:])
+    ours, *peers = (getattr(timing, row.measure) for timing in timings)
+    peer = row.choose(peers)
     ratio = f"{ours / peer:.2f} of the time" if row.of_time else f"{peer / ours:.2f} times as fast"
     times = [f"{1000 * seconds:,.{int(seconds < 0.1)}f}" for seconds in (ours, peer)]
     file = entrants.workload.path(kind).name

@@ -5,31 +5,20 @@ import itertools
 import json
 import os
 import socket
+import ssl
 import sys
 import tempfile
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
+from urllib.request import Request, urlopen
 
-import numpy as np
 import pyarrow as pa
-from contender import announce_and_wait, compete, crc32, dispatch, map_file
+from contender import announce_and_wait, compete, crc32, dispatch, map_file, model_digest, ready_memory
 from pyarrow import flight
 
 MIB = 1 << 20
-PAGE = 4096
 SCHEMA = pa.schema([pa.field("bytes", pa.uint8(), nullable=False)])
-
-
-def ready_memory(size):
-    """Touched memory that starts at a page, as a file in the page cache does.
-
-    On AMD EPYC a copy can take twice as long if its destination lies 1 to 31 bytes past its
-    source, modulo the page size. NumPy's large arrays start 16 bytes into a page, so a peer that
-    received a file into a plain one would be handicapped.
-    """
-    spare = np.ones(size + PAGE, np.uint8)
-    return spare[-spare.ctypes.data % PAGE :][:size]
 
 
 def in_lanes(size, lanes, fetch):
@@ -94,39 +83,37 @@ def stream_flight(address, path, mode):
     compete(run)
 
 
-def serve_sendfile(path):
-    listener = socket.create_server(("127.0.0.1", 0))
+def download(url, connections, authority):
+    """A safetensors file in ranges, from any HTTP server, into memory that is ready."""
+    parts = urlsplit(url)
+    tls = ssl.create_default_context(cafile=authority) if parts.scheme == "https" else None
+    with urlopen(Request(url, method="HEAD"), context=tls) as head:
+        memory = ready_memory(int(head.headers["Content-Length"]))
 
-    def serve(connection):
-        with connection, open(path, "rb") as file:
-            for line in connection.makefile():
-                start, stop = json.loads(line)
-                connection.sendfile(file, start, stop - start)
-
-    def accept():
-        while True:
-            threading.Thread(target=serve, args=[listener.accept()[0]], daemon=True).start()
-
-    threading.Thread(target=accept, daemon=True).start()
-    announce_and_wait(listener.getsockname()[1])
-
-
-def stream_sendfile(address, path, connections):
-    memory = ready_memory(os.path.getsize(path))
-    sockets = [socket.create_connection(address.split(":")) for _ in range(int(connections))]
-
-    def fetch(lane, start, stop):
-        sockets[lane].sendall(f"[{start}, {stop}]\n".encode())
-        while start < stop:
-            count = sockets[lane].recv_into(memory[start:stop][: 1 << 30], 0, socket.MSG_WAITALL)
-            assert count > 0, "the connection closed"
-            start += count
+    def fetch(_, start, stop):
+        peer = socket.create_connection((parts.hostname, parts.port))
+        with tls.wrap_socket(peer, server_hostname=parts.hostname) if tls else peer as peer:
+            lines = [f"GET {parts.path} HTTP/1.1", "Host: bench", f"Range: bytes={start}-{stop - 1}"]
+            peer.sendall("\r\n".join([*lines, "", ""]).encode())
+            head = b""
+            while not head.endswith(b"\r\n\r\n"):
+                head += peer.recv(1)
+            rest = memory[start:stop].data
+            while rest:
+                count = peer.recv_into(rest[: 1 << 30], 0, 0 if tls else socket.MSG_WAITALL)
+                assert count > 0, "the connection closed"
+                rest = rest[count:]
 
     def run(stopwatch):
         memory.fill(0)
         with stopwatch.running():
-            in_lanes(memory.size, len(sockets), fetch)
-        return crc32(memory)
+            in_lanes(memory.size, int(connections), fetch)
+        start = 8 + int.from_bytes(memory[:8], "little")
+        header = json.loads(memory[8:start].tobytes())
+        header.pop("__metadata__", None)
+        return model_digest(
+            (name, memory[start:][slice(*entry["data_offsets"])]) for name, entry in header.items()
+        )
 
     compete(run)
 
@@ -156,4 +143,4 @@ def synced_write(path, folder):
 
 
 if __name__ == "__main__":
-    dispatch(serve_flight, stream_flight, serve_sendfile, stream_sendfile, sha256, synced_write)
+    dispatch(serve_flight, stream_flight, download, sha256, synced_write)

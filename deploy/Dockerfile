@@ -1,6 +1,6 @@
 # From the project's root: docker build -f deploy/Dockerfile -t loadstone .
 # The base must be Debian 12 or a system with the same packages.
-ARG BASE_IMAGE=docker.io/library/debian:12-slim
+ARG BASE_IMAGE=debian:12-slim
 
 FROM ${BASE_IMAGE} AS build
 WORKDIR /src

@@ -102,10 +102,10 @@ class CommandLine {
       return Report(status, kUsageError);
     }
     Command& command = *commands_.at(&parser);
-    const absl::StatusOr<Session> session =
-        common_.MakeSession(command, NamedModels(parser), stop);
-    if (!session.ok()) return Report(session.status(), kUsageError);
-    absl::Status status = command.Run(*session);
+    const absl::StatusOr<Invocation> invocation =
+        common_.MakeInvocation(command, NamedModels(parser), stop);
+    if (!invocation.ok()) return Report(invocation.status(), kUsageError);
+    absl::Status status = command.Run(*invocation);
     DieIfInterrupted();
     if (!std::cout.flush()) {
       status.Update(Error(reason::kIoError, "could not write the output"));

@@ -60,6 +60,9 @@ SocketStream::SocketStream(Descriptor socket, SSL_CTX* tls,
   SSL_set_verify(tls_.get(), SSL_VERIFY_PEER, nullptr);
   if (SSL_set1_host(tls_.get(), server_name.c_str()) != 1)
     throw std::bad_alloc();
+  // A proxy may route by this name. RFC 6066 allows no IP address there.
+  if (X509_VERIFY_PARAM_get0_host(SSL_get0_param(tls_.get()), 0) != nullptr)
+    SSL_set_tlsext_host_name(tls_.get(), server_name.c_str());
 }
 
 absl::StatusOr<size_t> SocketStream::ReadSome(absl::Span<char> buffer,

@@ -92,12 +92,12 @@ MemoryBudget::Hooks MemoryHooks(const Backend& backend, RequestGate& gate,
                        (shared == nullptr ? 0 : shared->size_bytes());
               },
           .trim =
-              [&backend] {
+              [backend] {
                 backend.buffers.Trim();
                 malloc_trim(0);
               },
           .free_idle =
-              [&backend, shared](uint64_t bytes) {
+              [backend, shared](uint64_t bytes) {
                 return (shared != nullptr && shared->EvictIdle(bytes)) ||
                        backend.loader.cache().EvictIdle(bytes);
               },

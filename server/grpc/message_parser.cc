@@ -121,9 +121,13 @@ absl::Status MessageParser::Parse(grpc::ByteBuffer& bytes,
   }
 
   if (holdings.charge.bytes() == 0) {
-    holdings.charge =
-        MemoryCharge(memory_, request.caller().name, MemoryUse::kRequest);
+    // The shared view already counts among requests. If the rest did too, it
+    // could wait for ever for that view to go.
+    const MemoryUse use =
+        holdings.view == nullptr ? MemoryUse::kRequest : MemoryUse::kHeld;
+    holdings.charge = MemoryCharge(memory_, request.caller().name, use);
   }
+  RETURN_IF_ERROR(memory_.CheckSize(size.parsed_bytes));
   RETURN_IF_ERROR(holdings.charge.GrowTo(
       size.parsed_bytes - shared.parsed_bytes, request.context()));
   RangeStream before(bytes, 0, shared.tag_begin);

@@ -90,9 +90,7 @@ class StandardServices::Reactor final
     Write(response);
   }
 
-  void Stop() {
-    if (method_ != Method::kCheck) End(ToRpcStatus(ServerStopping()));
-  }
+  void Stop() { End(ToRpcStatus(ServerStopping())); }
 
   // Ends the call even if its client has stopped reading.
   void Abort(const absl::Status& status) {
@@ -150,6 +148,8 @@ class StandardServices::Reactor final
       StartRead(&unexpected_);
       return absl::OkStatus();
     }
+    // It reads nothing more, so the watchdog need not end it.
+    MoveTo(nullptr);
     HealthCheckResponse response;
     response.set_status(StatusOf(request.service()));
     if (response.status() == HealthCheckResponse::SERVICE_UNKNOWN) {

@@ -140,9 +140,4 @@ bool SharedFiles::EvictIdle(uint64_t bytes) {
   return size_bytes_ < before;
 }
 
-uint64_t SharedFiles::size_bytes() const {
-  const absl::MutexLock lock(&mutex_);
-  return size_bytes_;
-}
-
 }  // namespace loadstone

@@ -1,6 +1,7 @@
 #ifndef LOADSTONE_SERVER_SHARE_SHARED_FILES_H_
 #define LOADSTONE_SERVER_SHARE_SHARED_FILES_H_
 
+#include <atomic>
 #include <cstdint>
 #include <list>
 #include <memory>
@@ -39,7 +40,8 @@ class SharedFiles {
   // Returns whether there was any.
   bool EvictIdle(uint64_t bytes);
 
-  uint64_t size_bytes() const;
+  // Never blocks, since health checks ask for it.
+  uint64_t size_bytes() const { return size_bytes_; }
 
  private:
   struct File {
@@ -62,7 +64,7 @@ class SharedFiles {
   SingleFlight flights_;
   mutable absl::Mutex mutex_;
   std::list<File> files_;    // Least recently used first.
-  uint64_t size_bytes_ = 0;  // With those being filled.
+  std::atomic<uint64_t> size_bytes_ = 0;  // With those being filled.
 };
 
 }  // namespace loadstone

@@ -56,9 +56,9 @@ class CheckCommand : public Command {
         view_);
   }
 
-  absl::Status Run(const Session& session) override {
+  absl::Status Run(const Invocation& invocation) override {
     if (!against_.empty()) {
-      ASSIGN_OR_RETURN(*view_.add_steps()->mutable_fit(), Targets(session));
+      ASSIGN_OR_RETURN(*view_.add_steps()->mutable_fit(), Targets(invocation));
     }
     for (v1::Step& step : *view_.mutable_steps()) {
       if (!step.has_fit()) continue;
@@ -66,7 +66,7 @@ class CheckCommand : public Command {
       if (skip_enum_variants_) step.mutable_fit()->set_skip_enum_variants(true);
     }
     ASSIGN_OR_RETURN(const client::Manifest manifest,
-                     session.client.GetManifest(model_, view_, session.call));
+                     invocation.client.GetManifest(model_, view_, invocation.call));
     if (!manifest.contents().has_fit_report()) {
       return Error(reason::kInvalidRequest,
                    "there is nothing to check against; give --against, or a "
@@ -74,7 +74,7 @@ class CheckCommand : public Command {
     }
     PrintWarnings(manifest.contents().warnings());
     const v1::FitReport& report = manifest.contents().fit_report();
-    if (session.json) {
+    if (invocation.json) {
       RETURN_IF_ERROR(PrintJson(report));
     } else {
       PrintReport(report);
@@ -93,7 +93,7 @@ class CheckCommand : public Command {
            !absl::StrContains(against_, "://");
   }
 
-  absl::StatusOr<v1::Fit> Targets(const Session& session) const {
+  absl::StatusOr<v1::Fit> Targets(const Invocation& invocation) const {
     v1::Fit fit;
     if (AgainstLocalFile()) {
       RETURN_IF_ERROR(ReadJsonFile(against_, fit));
@@ -105,7 +105,7 @@ class CheckCommand : public Command {
       RETURN_IF_ERROR(ReadViewFile(against_view_, defaults, view));
     }
     ASSIGN_OR_RETURN(const client::Manifest other,
-                     session.client.GetManifest(against_, view, session.call));
+                     invocation.client.GetManifest(against_, view, invocation.call));
     PrintWarnings(other.contents().warnings());
     for (const v1::TensorInfo& info : other.tensors()) {
       v1::Fit::Target& target = *fit.add_targets();

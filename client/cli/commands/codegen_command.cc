@@ -15,8 +15,8 @@ namespace {
 
 using Refusals = std::vector<v1::GenerateCodeResponse::Refusal>;
 
-absl::Status PrintRefusals(const Session& session, const Refusals& refusals) {
-  if (session.json) {
+absl::Status PrintRefusals(const Invocation& invocation, const Refusals& refusals) {
+  if (invocation.json) {
     v1::GenerateCodeResponse all;
     all.mutable_refusals()->Add(refusals.begin(), refusals.end());
     return PrintJson(all);
@@ -48,16 +48,16 @@ class CodegenCommand : public Command {
         view_);
   }
 
-  absl::Status Run(const Session& session) override {
+  absl::Status Run(const Invocation& invocation) override {
     Refusals refusals;
     options_.refusals = &refusals;
     options_.graph = view_.graph();
     const absl::StatusOr<client::WrittenFiles> files =
-        session.client.GenerateCode(model_, output_, options_,
-                                    ProgressBar("Generating", session).call());
-    if (!refusals.empty()) RETURN_IF_ERROR(PrintRefusals(session, refusals));
+        invocation.client.GenerateCode(model_, output_, options_,
+                                    ProgressBar("Generating", invocation).call());
+    if (!refusals.empty()) RETURN_IF_ERROR(PrintRefusals(invocation, refusals));
     RETURN_IF_ERROR(files.status());
-    PrintWrittenFiles(session, *files);
+    PrintWrittenFiles(invocation, *files);
     return absl::OkStatus();
   }
 

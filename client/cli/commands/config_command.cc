@@ -125,10 +125,10 @@ class ConfigCommand : public Command {
             Text("--top-level-key", "KEY", key_, "Show only this entry")};
   }
 
-  absl::Status Run(const Session& session) override {
+  absl::Status Run(const Invocation& invocation) override {
     ASSIGN_OR_RETURN(const v1::GetConfigResponse config,
-                     session.client.GetConfig(model_, key_, session.call));
-    if (session.json) {
+                     invocation.client.GetConfig(model_, key_, invocation.call));
+    if (invocation.json) {
       PrintNested(config);
     } else {
       PrintPaths(config);

@@ -23,14 +23,14 @@ class DeleteCommand : public Command {
 
   bool NeedsLastingServer() const override { return true; }
 
-  absl::Status Run(const Session& session) override {
+  absl::Status Run(const Invocation& invocation) override {
     if (with_files_) {
       RETURN_IF_ERROR(
-          session.client.DeleteModelWithFiles(model_, session.call).status());
+          invocation.client.DeleteModelWithFiles(model_, invocation.call).status());
     } else {
-      RETURN_IF_ERROR(session.client.DeleteModel(model_, session.call));
+      RETURN_IF_ERROR(invocation.client.DeleteModel(model_, invocation.call));
     }
-    std::cout << (session.json ? R"({"deleted": )" + JsonString(model_) + "}"
+    std::cout << (invocation.json ? R"({"deleted": )" + JsonString(model_) + "}"
                                : "Deleted " + Printable(model_))
               << '\n';
     return absl::OkStatus();

@@ -54,7 +54,7 @@ class DiffCommand : public Command {
     return options;
   }
 
-  absl::Status Run(const Session& session) override {
+  absl::Status Run(const Invocation& invocation) override {
     std::filesystem::path view_path;
     if (!view_file_.empty()) {
       ASSIGN_OR_RETURN(view_path, client::ResolveOutputFile(view_file_));
@@ -63,10 +63,10 @@ class DiffCommand : public Command {
     request_.set_relative_tolerance(relative_tolerance_);
     request_.set_ignore_dtypes(ignore_dtypes_);
     ASSIGN_OR_RETURN(const v1::DiffModelsResponse diff,
-                     session.client.Diff(
-                         request_, ProgressBar("Comparing", session).call()));
+                     invocation.client.Diff(
+                         request_, ProgressBar("Comparing", invocation).call()));
     PrintWarnings(diff.warnings());
-    if (session.json) {
+    if (invocation.json) {
       RETURN_IF_ERROR(PrintJson(diff));
     } else {
       PrintDiff(diff);

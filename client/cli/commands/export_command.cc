@@ -48,12 +48,12 @@ class ExportCommand : public Command {
         view_);
   }
 
-  absl::Status Run(const Session& session) override {
+  absl::Status Run(const Invocation& invocation) override {
     ASSIGN_OR_RETURN(
         const client::WrittenFiles files,
-        format_ == "folder" ? WriteAsFolder(session) : WriteAsFile(session));
-    if (format_ != "folder" || session.json) {
-      PrintWrittenFiles(session, files);
+        format_ == "folder" ? WriteAsFolder(invocation) : WriteAsFile(invocation));
+    if (format_ != "folder" || invocation.json) {
+      PrintWrittenFiles(invocation, files);
       return absl::OkStatus();
     }
     PrintWarnings(files.warnings);
@@ -65,24 +65,24 @@ class ExportCommand : public Command {
 
  private:
   absl::StatusOr<client::WrittenFiles> WriteAsFolder(
-      const Session& session) const {
+      const Invocation& invocation) const {
     ASSIGN_OR_RETURN(const client::FileList files,
-                     session.client.ListFiles(model_, view_, max_shard_bytes_,
-                                              session.call));
-    return session.client.ExportFolder(
-        files, output_, paths_, ProgressBar("Exporting", session).call());
+                     invocation.client.ListFiles(model_, view_, max_shard_bytes_,
+                                              invocation.call));
+    return invocation.client.ExportFolder(
+        files, output_, paths_, ProgressBar("Exporting", invocation).call());
   }
 
   absl::StatusOr<client::WrittenFiles> WriteAsFile(
-      const Session& session) const {
+      const Invocation& invocation) const {
     if (max_shard_bytes_ > 0 || !paths_.empty()) {
       return Error(reason::kInvalidRequest,
                    "--max-shard-size and --only are for folders; add --format "
                    "folder, or leave them out");
     }
     ASSIGN_OR_RETURN(const v1::ExportFormat format, Format());
-    return session.client.Export(model_, view_, format, output_,
-                                 ProgressBar("Exporting", session).call());
+    return invocation.client.Export(model_, view_, format, output_,
+                                 ProgressBar("Exporting", invocation).call());
   }
 
   absl::StatusOr<v1::ExportFormat> Format() const {

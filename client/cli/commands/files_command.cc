@@ -58,18 +58,18 @@ class FilesCommand : public Command {
         view_);
   }
 
-  absl::Status Run(const Session& session) override {
+  absl::Status Run(const Invocation& invocation) override {
     ASSIGN_OR_RETURN(const client::FileList files,
-                     session.client.ListFiles(model_, view_, max_shard_bytes_,
-                                              session.call));
+                     invocation.client.ListFiles(model_, view_, max_shard_bytes_,
+                                              invocation.call));
     PrintWarnings(files.contents.warnings());
     if (!path_.empty()) {
       ASSIGN_OR_RETURN(const std::string content,
-                       session.client.ReadFile(files, path_, session.call));
+                       invocation.client.ReadFile(files, path_, invocation.call));
       PrintFileContent(content);
       return absl::OkStatus();
     }
-    if (session.json) return PrintJson(files.contents);
+    if (invocation.json) return PrintJson(files.contents);
     PrintFileList(files.contents);
     return absl::OkStatus();
   }

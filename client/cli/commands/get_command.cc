@@ -46,7 +46,7 @@ std::string JsonPreview(const v1::TensorInfo& info,
                       R"(, "values": [)", absl::StrJoin(values, ", "), "]}");
 }
 
-absl::Status Preview(const Session& session, const client::Manifest& manifest,
+absl::Status Preview(const Invocation& invocation, const client::Manifest& manifest,
                      const Tensors& tensors, int64_t most) {
   std::vector<std::string> heads(tensors.size());
   std::vector<int64_t> counts(tensors.size());
@@ -59,58 +59,58 @@ absl::Status Preview(const Session& session, const client::Manifest& manifest,
     heads[i].resize(size);
     destinations.push_back({tensors[i]->name(), absl::MakeSpan(heads[i]), 0});
   }
-  RETURN_IF_ERROR(session.client.Read(manifest, destinations, session.call));
+  RETURN_IF_ERROR(invocation.client.Read(manifest, destinations, invocation.call));
   std::vector<std::string> objects;
   for (size_t i = 0; i < tensors.size(); ++i) {
     ASSIGN_OR_RETURN(
         const std::vector<std::string> values,
         ValueTexts(heads[i], tensors[i]->dtype(), std::min(counts[i], most)));
-    if (session.json) {
+    if (invocation.json) {
       objects.push_back(JsonPreview(*tensors[i], values));
     } else {
       PrintPreview(*tensors[i], values, counts[i] > most);
     }
   }
-  if (session.json) {
+  if (invocation.json) {
     std::cout << R"({"tensors": [)" << absl::StrJoin(objects, ",\n ") << "]}\n";
   }
   return absl::OkStatus();
 }
 
-absl::Status Copy(const Session& session, const client::Manifest& manifest,
+absl::Status Copy(const Invocation& invocation, const client::Manifest& manifest,
                   const v1::TensorInfo& info,
                   absl::FunctionRef<absl::Status(absl::string_view)> write) {
   const uint64_t size = info.size_bytes();
-  ProgressBar bar("Reading", session);
+  ProgressBar bar("Reading", invocation);
   uint64_t offset = 0;
-  client::CallOptions call = session.call;
+  client::CallOptions call = invocation.call;
   call.progress = [&](uint64_t done, uint64_t) {
     bar.Show(offset + done, size);
   };
   for (std::string window; offset < size; offset += window.size()) {
     window.resize(std::min(kWindowBytes, size - offset));
-    RETURN_IF_ERROR(session.client.Read(
+    RETURN_IF_ERROR(invocation.client.Read(
         manifest, {{info.name(), absl::MakeSpan(window), offset}}, call));
     RETURN_IF_ERROR(write(window));
   }
   return absl::OkStatus();
 }
 
-absl::Status WriteToPipe(const Session& session,
+absl::Status WriteToPipe(const Invocation& invocation,
                          const client::Manifest& manifest,
                          const v1::TensorInfo& info) {
   if (isatty(STDOUT_FILENO) != 0) {
     return Error(reason::kInvalidRequest,
                  "raw bytes would garble the terminal; redirect the output");
   }
-  return Copy(session, manifest, info, [](absl::string_view bytes) {
+  return Copy(invocation, manifest, info, [](absl::string_view bytes) {
     return std::cout.write(bytes.data(), bytes.size())
                ? absl::OkStatus()
                : Error(reason::kIoError, "could not write the output");
   });
 }
 
-absl::Status WriteFile(const Session& session, const client::Manifest& manifest,
+absl::Status WriteFile(const Invocation& invocation, const client::Manifest& manifest,
                        const v1::TensorInfo& info, const std::string& output) {
   std::string header;
   if (absl::EndsWithIgnoreCase(output, ".npy")) {
@@ -122,11 +122,11 @@ absl::Status WriteFile(const Session& session, const client::Manifest& manifest,
                    client::StagedFiles::Create(path.parent_path()));
   RETURN_IF_ERROR(files->Begin(path.filename()));
   RETURN_IF_ERROR(files->Append(header));
-  RETURN_IF_ERROR(Copy(session, manifest, info, [&](absl::string_view bytes) {
+  RETURN_IF_ERROR(Copy(invocation, manifest, info, [&](absl::string_view bytes) {
     return files->Append(bytes);
   }));
   ASSIGN_OR_RETURN(const client::WrittenFiles written, files->Commit());
-  PrintWrittenFiles(session, written);
+  PrintWrittenFiles(invocation, written);
   return absl::OkStatus();
 }
 
@@ -148,20 +148,20 @@ class GetCommand : public Command {
         view_);
   }
 
-  absl::Status Run(const Session& session) override {
+  absl::Status Run(const Invocation& invocation) override {
     ASSIGN_OR_RETURN(const client::Manifest manifest,
-                     session.client.GetManifest(model_, view_, session.call));
+                     invocation.client.GetManifest(model_, view_, invocation.call));
     PrintWarnings(manifest.contents().warnings());
     // Reading nothing still fails if the model does not fit.
-    RETURN_IF_ERROR(session.client.Read(manifest, {}, session.call));
+    RETURN_IF_ERROR(invocation.client.Read(manifest, {}, invocation.call));
     ASSIGN_OR_RETURN(const Tensors tensors, Choose(manifest));
-    if (output_.empty()) return Preview(session, manifest, tensors, count_);
+    if (output_.empty()) return Preview(invocation, manifest, tensors, count_);
     if (tensors.size() != 1) {
       return Error(reason::kInvalidRequest, "-o writes one tensor, not ",
                    tensors.size(), "; name one, or use 'loadstone export'");
     }
-    return output_ == "-" ? WriteToPipe(session, manifest, *tensors[0])
-                          : WriteFile(session, manifest, *tensors[0], output_);
+    return output_ == "-" ? WriteToPipe(invocation, manifest, *tensors[0])
+                          : WriteFile(invocation, manifest, *tensors[0], output_);
   }
 
  private:

@@ -23,14 +23,14 @@ class GraphCommand : public Command {
         view_);
   }
 
-  absl::Status Run(const Session& session) override {
-    if (dot_ && session.json) {
+  absl::Status Run(const Invocation& invocation) override {
+    if (dot_ && invocation.json) {
       return Error(reason::kInvalidRequest,
                    "--dot and --json are two forms of output; choose one");
     }
     std::vector<std::string> problems;
     absl::StatusOr<v1::GetGraphResponse> result =
-        session.client.GetGraph(model_, view_.graph(), session.call, &problems);
+        invocation.client.GetGraph(model_, view_.graph(), invocation.call, &problems);
     // An error's message has room for only the first few.
     if (problems.size() > 1) {
       for (const std::string& problem : problems) {
@@ -38,7 +38,7 @@ class GraphCommand : public Command {
       }
     }
     ASSIGN_OR_RETURN(const v1::GetGraphResponse response, std::move(result));
-    if (session.json) return PrintJson(response);
+    if (invocation.json) return PrintJson(response);
     for (const std::string& warning : response.graph().warnings()) {
       PrintWarning(warning);
     }

@@ -61,15 +61,15 @@ class LsCommand : public Command {
     return WithViewOptions({ModelArgument(model_)}, view_);
   }
 
-  absl::Status Run(const Session& session) override {
+  absl::Status Run(const Invocation& invocation) override {
     ASSIGN_OR_RETURN(const client::Manifest manifest,
-                     session.client.GetManifest(model_, view_, session.call));
+                     invocation.client.GetManifest(model_, view_, invocation.call));
     const v1::GetManifestResponse& contents = manifest.contents();
     PrintWarnings(contents.warnings());
     if (contents.has_fit_report() && !contents.fit_report().fits()) {
       PrintWarning("the model does not fit; 'loadstone check' says why");
     }
-    return session.json ? PrintJson(contents) : PrintManifest(contents);
+    return invocation.json ? PrintJson(contents) : PrintManifest(contents);
   }
 
  private:

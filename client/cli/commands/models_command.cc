@@ -19,10 +19,10 @@ class ModelsCommand : public Command {
                  "Only names that start with this, such as sha256:")};
   }
 
-  absl::Status Run(const Session& session) override {
+  absl::Status Run(const Invocation& invocation) override {
     ASSIGN_OR_RETURN(const v1::ListModelsResponse listing,
-                     session.client.ListModels(prefix_, session.call));
-    if (session.json) return PrintJson(listing);
+                     invocation.client.ListModels(prefix_, invocation.call));
+    if (invocation.json) return PrintJson(listing);
     std::vector<std::vector<std::string>> rows = {{"MODEL", "KIND", "SIZE"}};
     auto entries = listing.models();
     entries.MergeFrom(listing.unfinished_uploads());

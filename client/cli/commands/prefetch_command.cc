@@ -20,12 +20,12 @@ class PrefetchCommand : public Command {
 
   bool NeedsLastingServer() const override { return true; }
 
-  absl::Status Run(const Session& session) override {
+  absl::Status Run(const Invocation& invocation) override {
     ASSIGN_OR_RETURN(
         const v1::PrefetchModelResponse report,
-        session.client.Prefetch(model_, view_,
-                                ProgressBar("Fetching", session).call()));
-    if (session.json) return PrintJson(report);
+        invocation.client.Prefetch(model_, view_,
+                                ProgressBar("Fetching", invocation).call()));
+    if (invocation.json) return PrintJson(report);
     std::cout << Printable(report.resolved_model()) << " is ready ("
               << SizeText(report.total_bytes()) << ")\n";
     return absl::OkStatus();

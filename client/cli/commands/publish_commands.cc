@@ -26,10 +26,10 @@ std::string PublishedViewText(const v1::View& view) {
 }
 
 template <typename Response>
-absl::Status PrintPublished(const Session& session, const Response& response) {
+absl::Status PrintPublished(const Invocation& invocation, const Response& response) {
   PrintWarnings(response.warnings());
   const v1::PublishedModel& published = response.published();
-  if (session.json) return PrintJson(published);
+  if (invocation.json) return PrintJson(published);
   const absl::Time time =
       absl::FromUnixSeconds(published.publish_time_unix_seconds());
   std::vector<std::vector<std::string>> rows = {
@@ -61,11 +61,11 @@ class PublishCommand : public Command {
 
   bool NeedsLastingServer() const override { return true; }
 
-  absl::Status Run(const Session& session) override {
+  absl::Status Run(const Invocation& invocation) override {
     ASSIGN_OR_RETURN(
         const v1::PublishModelResponse response,
-        session.client.Publish(name_, model_, view_, session.call));
-    return PrintPublished(session, response);
+        invocation.client.Publish(name_, model_, view_, invocation.call));
+    return PrintPublished(invocation, response);
   }
 
  private:
@@ -83,18 +83,18 @@ class PublishedCommand : public Command {
 
   bool NeedsLastingServer() const override { return true; }
 
-  absl::Status Run(const Session& session) override {
-    if (name_.empty() || name_.ends_with('/')) return List(session);
+  absl::Status Run(const Invocation& invocation) override {
+    if (name_.empty() || name_.ends_with('/')) return List(invocation);
     ASSIGN_OR_RETURN(const v1::GetPublishedModelResponse response,
-                     session.client.GetPublished(name_, session.call));
-    return PrintPublished(session, response);
+                     invocation.client.GetPublished(name_, invocation.call));
+    return PrintPublished(invocation, response);
   }
 
  private:
-  absl::Status List(const Session& session) const {
+  absl::Status List(const Invocation& invocation) const {
     ASSIGN_OR_RETURN(const v1::ListModelsResponse listing,
-                     session.client.ListPublished(name_, session.call));
-    if (session.json) return PrintJson(listing);
+                     invocation.client.ListPublished(name_, invocation.call));
+    if (invocation.json) return PrintJson(listing);
     std::vector<std::vector<std::string>> rows = {{"NAME", "SIZE"}};
     for (const v1::ListModelsResponse::Entry& entry : listing.models())
       rows.push_back({entry.model(), SizeText(entry.size_bytes())});
@@ -111,9 +111,9 @@ class UnpublishCommand : public Command {
 
   bool NeedsLastingServer() const override { return true; }
 
-  absl::Status Run(const Session& session) override {
-    RETURN_IF_ERROR(session.client.Unpublish(name_, session.call));
-    std::cout << (session.json ? R"({"removed": )" + JsonString(name_) + "}"
+  absl::Status Run(const Invocation& invocation) override {
+    RETURN_IF_ERROR(invocation.client.Unpublish(name_, invocation.call));
+    std::cout << (invocation.json ? R"({"removed": )" + JsonString(name_) + "}"
                                : "Removed " + Printable(name_))
               << '\n';
     return absl::OkStatus();

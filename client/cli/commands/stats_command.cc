@@ -71,14 +71,14 @@ class StatsCommand : public Command {
         view_);
   }
 
-  absl::Status Run(const Session& session) override {
+  absl::Status Run(const Invocation& invocation) override {
     if (bins_ < 0) {
-      bins_ = !session.json && isatty(STDOUT_FILENO) != 0 ? kTerminalBins : 0;
+      bins_ = !invocation.json && isatty(STDOUT_FILENO) != 0 ? kTerminalBins : 0;
     }
     ASSIGN_OR_RETURN(
         const v1::GetStatsResponse report,
-        session.client.GetStats(model_, view_, bins_,
-                                ProgressBar("Reading", session).call()));
+        invocation.client.GetStats(model_, view_, bins_,
+                                ProgressBar("Reading", invocation).call()));
     PrintWarnings(report.warnings());
     std::vector<std::string> not_finite;
     for (const v1::TensorStats& stats : report.tensors()) {
@@ -86,7 +86,7 @@ class StatsCommand : public Command {
         not_finite.push_back(stats.name());
       }
     }
-    if (session.json) {
+    if (invocation.json) {
       RETURN_IF_ERROR(PrintJson(report));
     } else {
       PrintStats(report, bins_ > 0);

@@ -73,16 +73,16 @@ class TreeCommand : public Command {
         view_);
   }
 
-  absl::Status Run(const Session& session) override {
+  absl::Status Run(const Invocation& invocation) override {
     ASSIGN_OR_RETURN(v1::GetTreeResponse tree,
-                     session.client.GetTree(model_, view_, session.call));
+                     invocation.client.GetTree(model_, view_, invocation.call));
     auto& nodes = *tree.mutable_nodes();
     nodes.erase(std::remove_if(nodes.begin(), nodes.end(),
                                [this](const v1::TreeNode& node) {
                                  return node.depth() > depth_;
                                }),
                 nodes.end());
-    if (session.json) return PrintJson(tree);
+    if (invocation.json) return PrintJson(tree);
     PrintTree(model_, tree);
     return absl::OkStatus();
   }

@@ -26,12 +26,12 @@ class UploadCommand : public Command {
 
   bool NeedsLastingServer() const override { return true; }
 
-  absl::Status Run(const Session& session) override {
+  absl::Status Run(const Invocation& invocation) override {
     ASSIGN_OR_RETURN(
         const std::string model,
-        session.client.Upload(path_, options_,
-                              ProgressBar("Uploading", session).call()));
-    std::cout << (session.json ? R"({"model": )" + JsonString(model) + "}"
+        invocation.client.Upload(path_, options_,
+                              ProgressBar("Uploading", invocation).call()));
+    std::cout << (invocation.json ? R"({"model": )" + JsonString(model) + "}"
                                : Printable(model))
               << '\n';
     return absl::OkStatus();

@@ -48,7 +48,7 @@ Option ModelArgument(std::string& target, std::string name = "MODEL");
 void AddGroup(Options& options, const std::string& group, Options more);
 
 // What every command is given.
-struct Session {
+struct Invocation {
   client::Client client;
   // Has the deadline, and stops on Ctrl-C. Pass it to every call.
   client::CallOptions call;
@@ -65,7 +65,7 @@ class Command {
   // Beside --server, --json and the other options that every command has.
   virtual Options DeclareOptions() = 0;
   // A failure is printed and makes the exit code 1.
-  virtual absl::Status Run(const Session& session) = 0;
+  virtual absl::Status Run(const Invocation& invocation) = 0;
   // True if the command works on what a server keeps, which makes no sense for
   // a private one.
   virtual bool NeedsLastingServer() const { return false; }

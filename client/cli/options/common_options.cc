@@ -119,11 +119,11 @@ absl::StatusOr<client::Client> CommonOptions::MakeClient(
   return client::Client::Connect(server_.value_or(DefaultAddress()), client_);
 }
 
-absl::StatusOr<Session> CommonOptions::MakeSession(
+absl::StatusOr<Invocation> CommonOptions::MakeInvocation(
     const Command& command, const std::vector<std::string>& models,
     std::stop_token stop) const {
   ASSIGN_OR_RETURN(client::Client connected, MakeClient(command, models));
-  return Session{std::move(connected),
+  return Invocation{std::move(connected),
                  {.deadline = absl::Now() + timeout_, .stop = std::move(stop)},
                  json_};
 }

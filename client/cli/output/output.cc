@@ -112,16 +112,16 @@ void PrintTable(absl::string_view alignment,
   }
 }
 
-void PrintWrittenFiles(const Session& session,
+void PrintWrittenFiles(const Invocation& invocation,
                        const client::WrittenFiles& files) {
   PrintWarnings(files.warnings);
   std::vector<std::string> paths;
   paths.reserve(files.paths.size());
   for (const auto& path : files.paths) {
-    paths.push_back(session.json ? JsonString(path.native())
+    paths.push_back(invocation.json ? JsonString(path.native())
                                  : Printable(path.native()));
   }
-  if (session.json) {
+  if (invocation.json) {
     std::cout << R"({"files": [)" << absl::StrJoin(paths, ", ")
               << R"(], "sizeBytes": ")" << files.size_bytes << "\"}\n";
   } else {

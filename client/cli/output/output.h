@@ -39,7 +39,7 @@ void PrintWarnings(const Strings& warnings) {
 void PrintTable(absl::string_view alignment,
                 std::vector<std::vector<std::string>> rows);
 
-void PrintWrittenFiles(const Session& session,
+void PrintWrittenFiles(const Invocation& invocation,
                        const client::WrittenFiles& files);
 
 }  // namespace loadstone::cli

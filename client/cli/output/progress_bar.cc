@@ -27,10 +27,10 @@ size_t TerminalWidth() {
 
 }  // namespace
 
-ProgressBar::ProgressBar(std::string label, const Session& session)
+ProgressBar::ProgressBar(std::string label, const Invocation& invocation)
     : label_(std::move(label)),
       visible_(isatty(STDERR_FILENO) != 0),
-      call_(session.call) {
+      call_(invocation.call) {
   call_.progress = [this](uint64_t done, uint64_t total) { Show(done, total); };
 }
 

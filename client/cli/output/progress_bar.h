@@ -13,12 +13,12 @@ namespace loadstone::cli {
 // object is destroyed.
 class ProgressBar {
  public:
-  ProgressBar(std::string label, const Session& session);
+  ProgressBar(std::string label, const Invocation& invocation);
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();
 
-  // The session's options, with progress reported here.
+  // The invocation's options, with progress reported here.
   const client::CallOptions& call() const { return call_; }
   void Show(uint64_t done_bytes, uint64_t total_bytes);
 

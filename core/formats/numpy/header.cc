@@ -56,7 +56,7 @@ absl::Status ParseDict(std::string dict, const Limits& limits, Header& header) {
   for (char& c : dict) c = c == '"' ? '\'' : c;
   const absl::string_view description = ValueOf(dict, "descr");
   if (absl::StartsWith(description, "[")) {
-    header.type_code = "V";
+    header.type_code = 'V';
     return absl::OkStatus();
   }
   std::optional<absl::string_view> code = Between(description, '\'', '\'');

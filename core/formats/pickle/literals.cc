@@ -69,7 +69,7 @@ void AppendObject(const Object& object, std::string& out) {
     }
   } else if (object.kind == Object::kTuple) {
     AppendItems(object.items, "()", out);
-    if (object.items.size() == 1) out.insert(out.size() - 1, ",");
+    if (object.items.size() == 1) out.insert(out.size() - 1, 1, ',');
   } else if (object.kind == Object::kList || object.kind == Object::kSet) {
     AppendItems(object.items, object.kind == Object::kList ? "[]" : "{}", out);
   } else {

@@ -63,7 +63,7 @@ class SharedFiles {
   MemoryBudget& memory_;
   SingleFlight flights_;
   mutable absl::Mutex mutex_;
-  std::list<File> files_;    // Least recently used first.
+  std::list<File> files_;                 // Least recently used first.
   std::atomic<uint64_t> size_bytes_ = 0;  // With those being filled.
 };
 

@@ -147,13 +147,15 @@ def test_usage_errors(arguments, words):
 
 
 def test_the_manual_has_every_command_and_option():
-    manual = (PROJECT / "docs" / "cli.md").read_text()
+    manual = "".join((PROJECT / "docs" / page).read_text() for page in ("cli.md", "values.md"))
     listed = run_cli("--help").stdout.decode().split("Commands:")[1]
     commands = re.findall(r"^  (\w+)  ", listed, re.MULTILINE)
     assert {"ls", "get", "upload", "tree", "config", "check", "export", "graph"} < set(commands)
     for command in commands:
         text = run_cli(command, "--help").stdout.decode()
         assert f"Example:\n  loadstone {command} " in text
+        # Each view option of diff has a twin for its second model.
+        text = text.replace("--b-", "--")
         for word in [f"loadstone {command}", *re.findall(r"--[a-z-]+|LOADSTONE_\w+", text)]:
             assert word in manual
 

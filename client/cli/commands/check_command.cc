@@ -65,8 +65,9 @@ class CheckCommand : public Command {
       if (allow_partial_) step.mutable_fit()->set_allow_partial(true);
       if (skip_enum_variants_) step.mutable_fit()->set_skip_enum_variants(true);
     }
-    ASSIGN_OR_RETURN(const client::Manifest manifest,
-                     invocation.client.GetManifest(model_, view_, invocation.call));
+    ASSIGN_OR_RETURN(
+        const client::Manifest manifest,
+        invocation.client.GetManifest(model_, view_, invocation.call));
     if (!manifest.contents().has_fit_report()) {
       return Error(reason::kInvalidRequest,
                    "there is nothing to check against; give --against, or a "
@@ -104,8 +105,9 @@ class CheckCommand : public Command {
       ViewParameters defaults;
       RETURN_IF_ERROR(ReadViewFile(against_view_, defaults, view));
     }
-    ASSIGN_OR_RETURN(const client::Manifest other,
-                     invocation.client.GetManifest(against_, view, invocation.call));
+    ASSIGN_OR_RETURN(
+        const client::Manifest other,
+        invocation.client.GetManifest(against_, view, invocation.call));
     PrintWarnings(other.contents().warnings());
     for (const v1::TensorInfo& info : other.tensors()) {
       v1::Fit::Target& target = *fit.add_targets();

@@ -15,7 +15,8 @@ namespace {
 
 using Refusals = std::vector<v1::GenerateCodeResponse::Refusal>;
 
-absl::Status PrintRefusals(const Invocation& invocation, const Refusals& refusals) {
+absl::Status PrintRefusals(const Invocation& invocation,
+                           const Refusals& refusals) {
   if (invocation.json) {
     v1::GenerateCodeResponse all;
     all.mutable_refusals()->Add(refusals.begin(), refusals.end());
@@ -53,8 +54,9 @@ class CodegenCommand : public Command {
     options_.refusals = &refusals;
     options_.graph = view_.graph();
     const absl::StatusOr<client::WrittenFiles> files =
-        invocation.client.GenerateCode(model_, output_, options_,
-                                    ProgressBar("Generating", invocation).call());
+        invocation.client.GenerateCode(
+            model_, output_, options_,
+            ProgressBar("Generating", invocation).call());
     if (!refusals.empty()) RETURN_IF_ERROR(PrintRefusals(invocation, refusals));
     RETURN_IF_ERROR(files.status());
     PrintWrittenFiles(invocation, *files);

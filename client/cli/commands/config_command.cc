@@ -126,8 +126,9 @@ class ConfigCommand : public Command {
   }
 
   absl::Status Run(const Invocation& invocation) override {
-    ASSIGN_OR_RETURN(const v1::GetConfigResponse config,
-                     invocation.client.GetConfig(model_, key_, invocation.call));
+    ASSIGN_OR_RETURN(
+        const v1::GetConfigResponse config,
+        invocation.client.GetConfig(model_, key_, invocation.call));
     if (invocation.json) {
       PrintNested(config);
     } else {

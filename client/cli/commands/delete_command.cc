@@ -26,12 +26,13 @@ class DeleteCommand : public Command {
   absl::Status Run(const Invocation& invocation) override {
     if (with_files_) {
       RETURN_IF_ERROR(
-          invocation.client.DeleteModelWithFiles(model_, invocation.call).status());
+          invocation.client.DeleteModelWithFiles(model_, invocation.call)
+              .status());
     } else {
       RETURN_IF_ERROR(invocation.client.DeleteModel(model_, invocation.call));
     }
     std::cout << (invocation.json ? R"({"deleted": )" + JsonString(model_) + "}"
-                               : "Deleted " + Printable(model_))
+                                  : "Deleted " + Printable(model_))
               << '\n';
     return absl::OkStatus();
   }

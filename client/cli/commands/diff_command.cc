@@ -62,9 +62,10 @@ class DiffCommand : public Command {
     request_.set_absolute_tolerance(absolute_tolerance_);
     request_.set_relative_tolerance(relative_tolerance_);
     request_.set_ignore_dtypes(ignore_dtypes_);
-    ASSIGN_OR_RETURN(const v1::DiffModelsResponse diff,
-                     invocation.client.Diff(
-                         request_, ProgressBar("Comparing", invocation).call()));
+    ASSIGN_OR_RETURN(
+        const v1::DiffModelsResponse diff,
+        invocation.client.Diff(request_,
+                               ProgressBar("Comparing", invocation).call()));
     PrintWarnings(diff.warnings());
     if (invocation.json) {
       RETURN_IF_ERROR(PrintJson(diff));

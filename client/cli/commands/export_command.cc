@@ -49,9 +49,9 @@ class ExportCommand : public Command {
   }
 
   absl::Status Run(const Invocation& invocation) override {
-    ASSIGN_OR_RETURN(
-        const client::WrittenFiles files,
-        format_ == "folder" ? WriteAsFolder(invocation) : WriteAsFile(invocation));
+    ASSIGN_OR_RETURN(const client::WrittenFiles files,
+                     format_ == "folder" ? WriteAsFolder(invocation)
+                                         : WriteAsFile(invocation));
     if (format_ != "folder" || invocation.json) {
       PrintWrittenFiles(invocation, files);
       return absl::OkStatus();
@@ -67,8 +67,8 @@ class ExportCommand : public Command {
   absl::StatusOr<client::WrittenFiles> WriteAsFolder(
       const Invocation& invocation) const {
     ASSIGN_OR_RETURN(const client::FileList files,
-                     invocation.client.ListFiles(model_, view_, max_shard_bytes_,
-                                              invocation.call));
+                     invocation.client.ListFiles(
+                         model_, view_, max_shard_bytes_, invocation.call));
     return invocation.client.ExportFolder(
         files, output_, paths_, ProgressBar("Exporting", invocation).call());
   }
@@ -81,8 +81,9 @@ class ExportCommand : public Command {
                    "folder, or leave them out");
     }
     ASSIGN_OR_RETURN(const v1::ExportFormat format, Format());
-    return invocation.client.Export(model_, view_, format, output_,
-                                 ProgressBar("Exporting", invocation).call());
+    return invocation.client.Export(
+        model_, view_, format, output_,
+        ProgressBar("Exporting", invocation).call());
   }
 
   absl::StatusOr<v1::ExportFormat> Format() const {

@@ -60,12 +60,13 @@ class FilesCommand : public Command {
 
   absl::Status Run(const Invocation& invocation) override {
     ASSIGN_OR_RETURN(const client::FileList files,
-                     invocation.client.ListFiles(model_, view_, max_shard_bytes_,
-                                              invocation.call));
+                     invocation.client.ListFiles(
+                         model_, view_, max_shard_bytes_, invocation.call));
     PrintWarnings(files.contents.warnings());
     if (!path_.empty()) {
-      ASSIGN_OR_RETURN(const std::string content,
-                       invocation.client.ReadFile(files, path_, invocation.call));
+      ASSIGN_OR_RETURN(
+          const std::string content,
+          invocation.client.ReadFile(files, path_, invocation.call));
       PrintFileContent(content);
       return absl::OkStatus();
     }

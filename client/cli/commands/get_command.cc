@@ -46,8 +46,9 @@ std::string JsonPreview(const v1::TensorInfo& info,
                       R"(, "values": [)", absl::StrJoin(values, ", "), "]}");
 }
 
-absl::Status Preview(const Invocation& invocation, const client::Manifest& manifest,
-                     const Tensors& tensors, int64_t most) {
+absl::Status Preview(const Invocation& invocation,
+                     const client::Manifest& manifest, const Tensors& tensors,
+                     int64_t most) {
   std::vector<std::string> heads(tensors.size());
   std::vector<int64_t> counts(tensors.size());
   std::vector<client::Destination> destinations;
@@ -59,7 +60,8 @@ absl::Status Preview(const Invocation& invocation, const client::Manifest& manif
     heads[i].resize(size);
     destinations.push_back({tensors[i]->name(), absl::MakeSpan(heads[i]), 0});
   }
-  RETURN_IF_ERROR(invocation.client.Read(manifest, destinations, invocation.call));
+  RETURN_IF_ERROR(
+      invocation.client.Read(manifest, destinations, invocation.call));
   std::vector<std::string> objects;
   for (size_t i = 0; i < tensors.size(); ++i) {
     ASSIGN_OR_RETURN(
@@ -77,8 +79,8 @@ absl::Status Preview(const Invocation& invocation, const client::Manifest& manif
   return absl::OkStatus();
 }
 
-absl::Status Copy(const Invocation& invocation, const client::Manifest& manifest,
-                  const v1::TensorInfo& info,
+absl::Status Copy(const Invocation& invocation,
+                  const client::Manifest& manifest, const v1::TensorInfo& info,
                   absl::FunctionRef<absl::Status(absl::string_view)> write) {
   const uint64_t size = info.size_bytes();
   ProgressBar bar("Reading", invocation);
@@ -110,7 +112,8 @@ absl::Status WriteToPipe(const Invocation& invocation,
   });
 }
 
-absl::Status WriteFile(const Invocation& invocation, const client::Manifest& manifest,
+absl::Status WriteFile(const Invocation& invocation,
+                       const client::Manifest& manifest,
                        const v1::TensorInfo& info, const std::string& output) {
   std::string header;
   if (absl::EndsWithIgnoreCase(output, ".npy")) {
@@ -122,9 +125,9 @@ absl::Status WriteFile(const Invocation& invocation, const client::Manifest& man
                    client::StagedFiles::Create(path.parent_path()));
   RETURN_IF_ERROR(files->Begin(path.filename()));
   RETURN_IF_ERROR(files->Append(header));
-  RETURN_IF_ERROR(Copy(invocation, manifest, info, [&](absl::string_view bytes) {
-    return files->Append(bytes);
-  }));
+  RETURN_IF_ERROR(
+      Copy(invocation, manifest, info,
+           [&](absl::string_view bytes) { return files->Append(bytes); }));
   ASSIGN_OR_RETURN(const client::WrittenFiles written, files->Commit());
   PrintWrittenFiles(invocation, written);
   return absl::OkStatus();
@@ -149,8 +152,9 @@ class GetCommand : public Command {
   }
 
   absl::Status Run(const Invocation& invocation) override {
-    ASSIGN_OR_RETURN(const client::Manifest manifest,
-                     invocation.client.GetManifest(model_, view_, invocation.call));
+    ASSIGN_OR_RETURN(
+        const client::Manifest manifest,
+        invocation.client.GetManifest(model_, view_, invocation.call));
     PrintWarnings(manifest.contents().warnings());
     // Reading nothing still fails if the model does not fit.
     RETURN_IF_ERROR(invocation.client.Read(manifest, {}, invocation.call));
@@ -160,8 +164,9 @@ class GetCommand : public Command {
       return Error(reason::kInvalidRequest, "-o writes one tensor, not ",
                    tensors.size(), "; name one, or use 'loadstone export'");
     }
-    return output_ == "-" ? WriteToPipe(invocation, manifest, *tensors[0])
-                          : WriteFile(invocation, manifest, *tensors[0], output_);
+    return output_ == "-"
+               ? WriteToPipe(invocation, manifest, *tensors[0])
+               : WriteFile(invocation, manifest, *tensors[0], output_);
   }
 
  private:

@@ -29,8 +29,8 @@ class GraphCommand : public Command {
                    "--dot and --json are two forms of output; choose one");
     }
     std::vector<std::string> problems;
-    absl::StatusOr<v1::GetGraphResponse> result =
-        invocation.client.GetGraph(model_, view_.graph(), invocation.call, &problems);
+    absl::StatusOr<v1::GetGraphResponse> result = invocation.client.GetGraph(
+        model_, view_.graph(), invocation.call, &problems);
     // An error's message has room for only the first few.
     if (problems.size() > 1) {
       for (const std::string& problem : problems) {

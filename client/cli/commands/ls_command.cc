@@ -62,8 +62,9 @@ class LsCommand : public Command {
   }
 
   absl::Status Run(const Invocation& invocation) override {
-    ASSIGN_OR_RETURN(const client::Manifest manifest,
-                     invocation.client.GetManifest(model_, view_, invocation.call));
+    ASSIGN_OR_RETURN(
+        const client::Manifest manifest,
+        invocation.client.GetManifest(model_, view_, invocation.call));
     const v1::GetManifestResponse& contents = manifest.contents();
     PrintWarnings(contents.warnings());
     if (contents.has_fit_report() && !contents.fit_report().fits()) {

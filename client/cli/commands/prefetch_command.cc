@@ -24,7 +24,7 @@ class PrefetchCommand : public Command {
     ASSIGN_OR_RETURN(
         const v1::PrefetchModelResponse report,
         invocation.client.Prefetch(model_, view_,
-                                ProgressBar("Fetching", invocation).call()));
+                                   ProgressBar("Fetching", invocation).call()));
     if (invocation.json) return PrintJson(report);
     std::cout << Printable(report.resolved_model()) << " is ready ("
               << SizeText(report.total_bytes()) << ")\n";

@@ -26,7 +26,8 @@ std::string PublishedViewText(const v1::View& view) {
 }
 
 template <typename Response>
-absl::Status PrintPublished(const Invocation& invocation, const Response& response) {
+absl::Status PrintPublished(const Invocation& invocation,
+                            const Response& response) {
   PrintWarnings(response.warnings());
   const v1::PublishedModel& published = response.published();
   if (invocation.json) return PrintJson(published);
@@ -114,7 +115,7 @@ class UnpublishCommand : public Command {
   absl::Status Run(const Invocation& invocation) override {
     RETURN_IF_ERROR(invocation.client.Unpublish(name_, invocation.call));
     std::cout << (invocation.json ? R"({"removed": )" + JsonString(name_) + "}"
-                               : "Removed " + Printable(name_))
+                                  : "Removed " + Printable(name_))
               << '\n';
     return absl::OkStatus();
   }

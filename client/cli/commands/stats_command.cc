@@ -73,12 +73,13 @@ class StatsCommand : public Command {
 
   absl::Status Run(const Invocation& invocation) override {
     if (bins_ < 0) {
-      bins_ = !invocation.json && isatty(STDOUT_FILENO) != 0 ? kTerminalBins : 0;
+      bins_ =
+          !invocation.json && isatty(STDOUT_FILENO) != 0 ? kTerminalBins : 0;
     }
     ASSIGN_OR_RETURN(
         const v1::GetStatsResponse report,
         invocation.client.GetStats(model_, view_, bins_,
-                                ProgressBar("Reading", invocation).call()));
+                                   ProgressBar("Reading", invocation).call()));
     PrintWarnings(report.warnings());
     std::vector<std::string> not_finite;
     for (const v1::TensorStats& stats : report.tensors()) {

@@ -30,9 +30,9 @@ class UploadCommand : public Command {
     ASSIGN_OR_RETURN(
         const std::string model,
         invocation.client.Upload(path_, options_,
-                              ProgressBar("Uploading", invocation).call()));
+                                 ProgressBar("Uploading", invocation).call()));
     std::cout << (invocation.json ? R"({"model": )" + JsonString(model) + "}"
-                               : Printable(model))
+                                  : Printable(model))
               << '\n';
     return absl::OkStatus();
   }

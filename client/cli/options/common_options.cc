@@ -123,9 +123,10 @@ absl::StatusOr<Invocation> CommonOptions::MakeInvocation(
     const Command& command, const std::vector<std::string>& models,
     std::stop_token stop) const {
   ASSIGN_OR_RETURN(client::Client connected, MakeClient(command, models));
-  return Invocation{std::move(connected),
-                 {.deadline = absl::Now() + timeout_, .stop = std::move(stop)},
-                 json_};
+  return Invocation{
+      std::move(connected),
+      {.deadline = absl::Now() + timeout_, .stop = std::move(stop)},
+      json_};
 }
 
 }  // namespace loadstone::cli

@@ -20,9 +20,9 @@ class CommonOptions {
   Options Declare();
   // Connects to the server that the options choose for `command`, or starts a
   // private one. `models` are the command's arguments that name models.
-  absl::StatusOr<Invocation> MakeInvocation(const Command& command,
-                                      const std::vector<std::string>& models,
-                                      std::stop_token stop) const;
+  absl::StatusOr<Invocation> MakeInvocation(
+      const Command& command, const std::vector<std::string>& models,
+      std::stop_token stop) const;
 
  private:
   absl::StatusOr<client::Client> MakeClient(

@@ -119,7 +119,7 @@ void PrintWrittenFiles(const Invocation& invocation,
   paths.reserve(files.paths.size());
   for (const auto& path : files.paths) {
     paths.push_back(invocation.json ? JsonString(path.native())
-                                 : Printable(path.native()));
+                                    : Printable(path.native()));
   }
   if (invocation.json) {
     std::cout << R"({"files": [)" << absl::StrJoin(paths, ", ")

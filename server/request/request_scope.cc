@@ -24,7 +24,7 @@ std::string UsableRequestId(absl::string_view given) {
                                                        : RandomHex(8);
 }
 
-// Lets short calls get a core ahead of long streams. On Linux, nice() affects
+// Lets cheap calls get a core ahead of the others. On Linux, nice() affects
 // only the thread that calls it.
 void LowerThreadPriority() {
   constexpr int kStreamNiceness = 12;
@@ -122,9 +122,10 @@ void RequestScope::CountSent(uint64_t bytes) {
 void RequestScope::NoteProgress() {
   constexpr uint64_t kUsefulBytes = 16 * kKiB;
   const uint64_t moved = bytes_received_ + bytes_sent_;
-  // The stream of a small model is a cheap call too, and keeps its priority.
-  if (operation_.length == Operation::Length::kStream &&
-      (moved > kMiB || absl::Now() - start_ > absl::Seconds(1))) {
+  // A large request is costly to read, whatever the call. The stream of a small
+  // model is a cheap call, and keeps its priority.
+  if (moved > kMiB || (operation_.length == Operation::Length::kStream &&
+                       absl::Now() - start_ > absl::Seconds(1))) {
     LowerThreadPriority();
   }
   if (moved - bytes_at_progress_ < kUsefulBytes) return;

@@ -69,6 +69,12 @@ def relu_of_nan():
     return case_of("relu_of_nan", parse("float[n] x", body), [{"x": values}])
 
 
+def empty_batches():
+    body = "y1 = MatMul(x, w)  y2 = MatMul(x, z)  y3 = MatMul(z, x)"
+    model = parse("float[n,3,3] x, float[3,3] z", body, "float[3,2] w")
+    return case_of("empty_batches", model, AND_EMPTY)
+
+
 def long_shifts():
     body = """
         y1 = BitShift<direction="LEFT">(x, by)  y2 = BitShift<direction="RIGHT">(x, by)
@@ -136,6 +142,7 @@ def cases():
     return [
         *portable,
         half_rows(),
+        empty_batches(),
         long_shifts(),
         gradients(),
         *false_declarations(),

@@ -28,6 +28,14 @@ DataType ProductType(const Term& x) {
   return x.is_float() ? Widen(x).dtype : DATA_TYPE_I64;
 }
 
+// Whether an axis before the last two may have no place.
+bool MayHaveEmptyBatch(const Term& x) {
+  for (int axis = 0; axis < x.rank() - 2; ++axis) {
+    if (x.dims[axis] <= 0) return true;
+  }
+  return false;
+}
+
 void MatMul(Emitter& e) {
   const Term a = e.Tensor(0, kNumber);
   e.Output(MatrixProduct(e, a, e.TensorLike(1, a)));
@@ -44,7 +52,9 @@ void Linear(Emitter& e) {
               Code("LinearConfig::new($0, $1).with_bias($2).init(device)",
                    weight.dims[0], weight.dims[1], e.Has(2)),
               {{"weight", 1}, {"bias", 2}}, ProductType(x));
-  e.Output(Cast(Widen(x).Then("$1.forward($0)", layer), x.dtype));
+  const absl::string_view call =
+      MayHaveEmptyBatch(x) ? "ops::batched_linear(&$1, $0)" : "$1.forward($0)";
+  e.Output(Cast(Widen(x).Then(call, layer), x.dtype));
 }
 
 Term Scaled(const Term& x, float factor) {
@@ -206,7 +216,10 @@ Term MatrixProduct(Emitter& e, Term a, Term b) {
   }
   a = Lift(Cast(a, ProductType(a)), rank);
   b = Lift(Cast(b, ProductType(b)), rank);
-  return Cast(RemoveAxes(a.Then("$0.matmul($1)", b), added), dtype);
+  const absl::string_view call = MayHaveEmptyBatch(a) || MayHaveEmptyBatch(b)
+                                     ? "ops::batched_matmul($0, $1)"
+                                     : "$0.matmul($1)";
+  return Cast(RemoveAxes(a.Then(call, b), added), dtype);
 }
 
 std::vector<Operator> MatrixOperators() {

@@ -109,6 +109,33 @@ pub fn normalize_groups<B: Backend, const D: usize>(
     ((grouped - mean) / (variance + epsilon).sqrt()).reshape(dims)
 }
 
+/// The product of each pair of matrices. Flex 0.21 broadcasts an empty batch against a batch of one
+/// as if it held a matrix, and reads past its end.
+pub fn batched_matmul<B: Backend, const D: usize, K: Numeric<B, Elem: Element>>(
+    a: Tensor<B, D, K>,
+    b: Tensor<B, D, K>,
+) -> Tensor<B, D, K> {
+    let (mut left, mut right) = (a.dims(), b.dims());
+    if !left[..D - 2].contains(&0) && !right[..D - 2].contains(&0) {
+        return a.matmul(b);
+    }
+    (left[D - 1], right[D - 2]) = (1, 1);
+    Tensor::empty(common_shape(&[left, right]), (&a.device(), a.dtype()))
+}
+
+/// Runs `layer` on a batch that may be empty, past whose end Flex 0.21 would read.
+pub fn batched_linear<B: Backend, const D: usize>(
+    layer: &Linear<B>,
+    x: Tensor<B, D>,
+) -> Tensor<B, D> {
+    let mut dims = x.dims();
+    if !dims.contains(&0) {
+        return layer.forward(x);
+    }
+    dims[D - 1] = layer.weight.val().dims()[1];
+    Tensor::empty(dims, (&x.device(), x.dtype()))
+}
+
 /// Sums `a * b` over `axes`, which are left with one place, through a matrix product.
 pub fn contract<B: Backend, const D: usize, K: Numeric<B, Elem: Element>>(
     mut a: Tensor<B, D, K>,

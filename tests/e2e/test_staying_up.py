@@ -16,7 +16,6 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from harness import free_address, health, message, reason_of, refused, wait_until
 from loads import many_tensors, outcome_of, peak_mib, serialized, start
 from safetensors.numpy import save_file
-from tenants import tokens_flags, using
 from stand_ins import Aws, loopback_environment
 from tenants import tokens_flags, using
 

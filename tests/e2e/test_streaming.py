@@ -217,6 +217,8 @@ def test_a_paused_transposed_stream_still_gets_every_byte(start_server, root):
     array = np.arange(4096 * 4096, dtype=np.int32).reshape(4096, 4096)
     save_file({"w": array}, root / "m")
     server = start_server("--buffer-bytes=40MiB", root=root)
+    # With probing, gRPC may widen its window until the paused stream has arrived whole.
+    server.channel = grpc.insecure_channel(server.address, [("grpc.http2.bdp_probe", 0)])
     view = {"steps": [{"permute": {}}]}
     stream = server.call("ReadTensors", model="m", view=view)
     data = bytearray(next(stream).chunks[0].data)

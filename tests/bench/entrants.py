@@ -42,7 +42,8 @@ VIEWS = {
 }
 # The server's flags for each way of sending.
 ROUTES = {"immutable": [*HTTP, "--immutable-roots"], "http": HTTP, "grpc": []}
-NGINX = """daemon off; user root; worker_processes auto; pid {folder}/pid; error_log stderr; events {{}}
+NGINX = """daemon off; user root; worker_processes auto; pid {folder}/pid; error_log stderr;
+events {{}}
 http {{ sendfile on; tcp_nopush on; access_log off; output_buffers 2 256k;
   server {{ listen {address} {ssl} reuseport; root {root};
     ssl_certificate {own.certificate}; ssl_certificate_key {own.key}; ssl_protocols TLSv1.3; }} }}

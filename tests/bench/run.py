@@ -103,7 +103,9 @@ ROWS = {
         workloads=LARGE,
         measure="server_cpu_seconds",
     ),
-    "stored": Row("C++, an upload", "the bare loop", Entrants.stream_upload, bare_loop, workloads=("1GiB",)),
+    "stored": Row(
+        "C++, an upload", "the bare loop", Entrants.stream_upload, bare_loop, workloads=("1GiB",)
+    ),
     "ordinary": Row("C++, ordinary root", "the bare loop", stream(), bare_loop, workloads=LARGE),
     "ordinary-flight": Row("C++, ordinary root", "Arrow Flight", stream(), flight, workloads=LARGE),
     "grpc": Row("C++ over gRPC", "plain gRPC", stream(route="grpc"), lambda e, _: [e.plain_grpc()]),

@@ -14,7 +14,15 @@ from urllib.parse import urlsplit
 from urllib.request import Request, urlopen
 
 import pyarrow as pa
-from contender import announce_and_wait, compete, crc32, dispatch, map_file, model_digest, ready_memory
+from contender import (
+    announce_and_wait,
+    compete,
+    crc32,
+    dispatch,
+    map_file,
+    model_digest,
+    ready_memory,
+)
 from pyarrow import flight
 
 MIB = 1 << 20
@@ -93,7 +101,11 @@ def download(url, connections, authority):
     def fetch(_, start, stop):
         peer = socket.create_connection((parts.hostname, parts.port))
         with tls.wrap_socket(peer, server_hostname=parts.hostname) if tls else peer as peer:
-            lines = [f"GET {parts.path} HTTP/1.1", "Host: bench", f"Range: bytes={start}-{stop - 1}"]
+            lines = [
+                f"GET {parts.path} HTTP/1.1",
+                "Host: bench",
+                f"Range: bytes={start}-{stop - 1}",
+            ]
             peer.sendall("\r\n".join([*lines, "", ""]).encode())
             head = b""
             while not head.endswith(b"\r\n\r\n"):

@@ -62,7 +62,7 @@ class Receiver:
 
     def _store_message(self, message: memoryview, *, first: bool) -> int:
         fields = _fields(message)
-        if first and dict(fields).get(_FINGERPRINT) != self._fingerprint.encode():
+        if first and dict(fields).get(_FINGERPRINT) != memoryview(self._fingerprint.encode()):
             raise _another_version()
         return sum(
             self._store_chunk(value)

@@ -38,6 +38,7 @@ class FixedFolder final : public Folder {
   absl::StatusOr<std::vector<std::string>> ListFolders(
       const std::string& path, const Context&) const override {
     std::vector<absl::string_view> paths;
+    paths.reserve(files_.size());
     for (const auto& file : files_) paths.push_back(file.first);
     return FoldersAmong(paths, path);
   }

@@ -25,7 +25,7 @@ bool IsRepositoryIdPart(absl::string_view part) {
 
 absl::StatusOr<std::shared_ptr<const ModelFolder>> LoadFromHub(
     Lookup& lookup, const RepositoryQuery& query, const Context& context) {
-  const absl::Status unknown =
+  absl::Status unknown =
       Error(reason::kModelNotFound, Quote(query.id),
             " is no published name, no folder under a root and no repository "
             "of the hub that --allow and the token cover; check the name "

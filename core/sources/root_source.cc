@@ -204,7 +204,10 @@ absl::Status ListRoot(const RootSet& roots, size_t root, const ListQuery& query,
   std::vector<Unvisited> pending;
   const auto enter = [&](const std::string& folder) -> absl::Status {
     auto children = ReadFolderForPage(roots, root, folder, query, context);
-    if (children.ok()) pending.emplace_back(*std::move(children), query);
+    if (children.ok()) {
+      pending.emplace_back(*std::move(children), query);
+      return absl::OkStatus();
+    }
     return IsAboutPath(children.status()) ? absl::OkStatus()
                                           : children.status();
   };

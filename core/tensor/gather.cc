@@ -203,8 +203,8 @@ bool Gatherer::IsScattered(const Recipe& recipe, const Box& box) {
           kLeastElementsPerRead) {
     return false;
   }
-  return sparse_boxes_ == kMostSparseBoxes ||
-         ++sparse_boxes_ == kMostSparseBoxes;
+  if (sparse_boxes_ < kMostSparseBoxes) ++sparse_boxes_;
+  return sparse_boxes_ == kMostSparseBoxes;
 }
 
 absl::Status Gatherer::Flush() {

@@ -78,7 +78,7 @@ absl::StatusOr<uint64_t> ParseQuota(std::string text) {
 
 absl::StatusOr<Caller> ParseCaller(
     const std::vector<absl::string_view>& words) {
-  const absl::Status malformed = BadTokenLine(
+  absl::Status malformed = BadTokenLine(
       "write 'read-only TOKEN' or 'read-write TOKEN', and then any of name=, "
       "models= and quota=, each once and without spaces");
   if (words.size() < 2 || (words[0] != "read-only" && words[0] != "read-write"))

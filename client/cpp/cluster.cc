@@ -81,7 +81,7 @@ absl::StatusOr<std::shared_ptr<Cluster>> Cluster::Create(
   if (options.connections == 0) {
     cluster->options_.connections =
         std::max<int>(entries.size(),
-                      std::clamp(std::thread::hardware_concurrency(), 2U, 8U));
+                      std::clamp(std::thread::hardware_concurrency(), 4U, 8U));
   }
   cluster->first_endpoint_ = std::random_device()() % entries.size();
   for (const absl::string_view entry : entries) {

@@ -111,6 +111,8 @@ absl::StatusOr<std::string> HttpConnection::Ask(absl::string_view method,
     head += '\0';
     RETURN_IF_ERROR(Read({&head.back(), 1}));
   }
+  // Waking for every packet costs as much CPU time as the copy does.
+  stream_.WakeForAtLeast(256 << 10);
   return head;
 }
 

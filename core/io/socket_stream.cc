@@ -116,10 +116,13 @@ absl::StatusOr<size_t> SocketStream::Transfer(
       return Error(reason::kCallCancelled, "the connection has ended");
     pollfd ready = {.fd = socket_.get(),
                     .events = static_cast<int16_t>(events)};
-    do {
-      RETURN_IF_ERROR(may_wait());
-    } while (poll(&ready, 1, kWaitMilliseconds) == 0);
+    RETURN_IF_ERROR(may_wait());
+    poll(&ready, 1, kWaitMilliseconds);
   }
+}
+
+void SocketStream::WakeForAtLeast(int bytes) const {
+  setsockopt(socket_.get(), SOL_SOCKET, SO_RCVLOWAT, &bytes, sizeof(bytes));
 }
 
 void SocketStream::FinishWriting() {

@@ -29,7 +29,7 @@ from measure import (
 from workloads import MATRICES
 
 # What the clients choose by themselves.
-CONNECTIONS = min(max(os.cpu_count(), 2), 8)
+CONNECTIONS = min(max(os.cpu_count(), 4), 8)
 
 CAST = {"cast": {"dtype": "DATA_TYPE_BF16"}}
 TRANSPOSE = {"permute": {"pattern": MATRICES}}

@@ -31,7 +31,7 @@ struct ClientOptions {
   std::string token_file;
 
   // Streams that one read runs at once, each on a connection of its own. Zero:
-  // one for each core, from 2 to 8, and at least one for each address.
+  // one for each core, from 4 to 8, and at least one for each address.
   int connections = 0;
   // The most that one streamed message holds. Zero: the server's choice.
   uint32_t max_message_bytes = 0;

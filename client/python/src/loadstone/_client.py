@@ -64,7 +64,7 @@ def connect(
         token: A bearer token, or "" for none. If neither it nor `token_file` is given, they are
             $LOADSTONE_TOKEN_FILE or else $LOADSTONE_TOKEN.
         token_file: A file that holds one. It is read for each call, so it may rotate.
-        connections: Streams that one read runs at once. By default from 2 to 4, by the cores.
+        connections: Streams that one read runs at once. By default 4, or one for each address.
         max_message_bytes: The most that one streamed message holds. 0 leaves it to the server.
         checksums: Checks each streamed chunk against a CRC-32C. Needs loadstone[checksums].
         retry_for: Seconds for which a call keeps retrying while it makes no progress.

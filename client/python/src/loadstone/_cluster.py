@@ -3,7 +3,6 @@
 import enum
 import itertools
 import math
-import os
 import random
 import time
 from collections.abc import Callable, Sequence
@@ -18,6 +17,8 @@ from loadstone._job import Job, deadline_passed
 
 T = TypeVar("T")
 
+# With fewer, even two cores stand idle while each side waits for the other.
+_FEWEST_LANES = 4
 _MAX_CONNECTIONS = 256
 # A round is one attempt at each address. A client that no server has ever answered gives up after
 # this many, since its address is probably wrong.
@@ -60,8 +61,7 @@ class Cluster:
         self.endpoints = [Endpoint(address.strip(), settings) for address in addresses]
         # So that many clients do not all start at the first address.
         random.SystemRandom().shuffle(self.endpoints)
-        cores = min(max(os.cpu_count() or 1, 2), 4)
-        self.lanes = settings.connections or min(max(cores, len(addresses)), _MAX_CONNECTIONS)
+        self.lanes = settings.connections or min(max(_FEWEST_LANES, len(addresses)), _MAX_CONNECTIONS)
         if not 0 < self.lanes <= _MAX_CONNECTIONS:
             raise ValueError(f"connections must be from 1 to {_MAX_CONNECTIONS}")
         # Whether any server has ever answered.

@@ -55,6 +55,7 @@ class _Socket(io.RawIOBase):
             # Python's own timeout would wake this thread, and take the interpreter's lock, for
             # every packet. The server closes after its answer, so no read waits for more.
             peer.setblocking(True)
+            peer.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, 256 << 10)
             self._flags = socket.MSG_WAITALL
         self._wait_at_most(patience)
 

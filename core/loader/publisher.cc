@@ -66,8 +66,7 @@ absl::StatusOr<Publisher::Published> Publisher::Publish(
   RETURN_IF_ERROR(CheckPublishable(caller, name));
   RETURN_IF_ERROR(
       kPublishedViewBytes.Check(view.ByteSizeLong(), "the size of the view"));
-  absl::Status in_roots =
-      FindInRoots(services_.sources, caller, name, context);
+  absl::Status in_roots = FindInRoots(services_.sources, caller, name, context);
   if (in_roots.ok()) return NameClash(name);
   if (!HasReason(in_roots, reason::kModelNotFound)) return in_roots;
   if (NormalizePath(model).value_or("") == name) return CycleThrough(name);

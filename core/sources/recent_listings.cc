@@ -21,7 +21,8 @@ void RecentListings::Keep(std::string version, Paths paths) {
   constexpr uint64_t kMostBytes = 16 * kMiB;
   if (paths->size() < kLeastPaths) return;
   uint64_t bytes = 0;
-  for (const std::string& path : *paths) bytes += sizeof(std::string) + path.size();
+  for (const std::string& path : *paths)
+    bytes += sizeof(std::string) + path.size();
 
   const absl::MutexLock lock(&mutex_);
   uint64_t total = bytes;

@@ -61,7 +61,9 @@ class Cluster:
         self.endpoints = [Endpoint(address.strip(), settings) for address in addresses]
         # So that many clients do not all start at the first address.
         random.SystemRandom().shuffle(self.endpoints)
-        self.lanes = settings.connections or min(max(_FEWEST_LANES, len(addresses)), _MAX_CONNECTIONS)
+        self.lanes = settings.connections or min(
+            max(_FEWEST_LANES, len(addresses)), _MAX_CONNECTIONS
+        )
         if not 0 < self.lanes <= _MAX_CONNECTIONS:
             raise ValueError(f"connections must be from 1 to {_MAX_CONNECTIONS}")
         # Whether any server has ever answered.

@@ -180,7 +180,8 @@ class Server:
         return self.log_path.read_text()
 
     def events(self, name):
-        lines = map(json.loads, self.log().splitlines())
+        # The last line may still be being written.
+        lines = map(json.loads, self.log().split("\n")[:-1])
         return [line for line in lines if line["event"] == name]
 
     def stub(self, method):

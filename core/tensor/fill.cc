@@ -15,10 +15,10 @@
 namespace loadstone {
 namespace {
 
-// Writes `count` unpacked elements, from `first` on. The request travels down
-// the recipe as boxes, collecting conversions, until each reaches stored bytes.
-absl::Status FillElements(const Recipe& root, int64_t first, int64_t count,
-                          char* out, Gatherer& gatherer) {
+// Writes the unpacked elements of `selection`. The request travels down the
+// recipe as boxes, collecting conversions, until each reaches stored bytes.
+absl::Status FillBox(const Recipe& root, Box selection, char* out,
+                     Gatherer& gatherer) {
   constexpr int kStepsBetweenChecks = 1024;
   struct Request {
     const Recipe* recipe;
@@ -26,10 +26,8 @@ absl::Status FillElements(const Recipe& root, int64_t first, int64_t count,
     // How many entries of `chain` were collected on the way down to `recipe`.
     size_t conversions;
   };
-  if (count == 0) return absl::OkStatus();
   absl::InlinedVector<Conversion, 2> chain;
-  absl::InlinedVector<Request, 2> pending = {
-      {&root, Box::Run(first, count), 0}};
+  absl::InlinedVector<Request, 2> pending = {{&root, std::move(selection), 0}};
   uint64_t steps = 0;
   while (!pending.empty()) {
     const Recipe* recipe = pending.back().recipe;
@@ -58,11 +56,21 @@ absl::Status FillElements(const Recipe& root, int64_t first, int64_t count,
           },
           [&](const Recipe::Join& join) {
             return Descend(join, box, set_aside).get();
+          },
+          [&](const Recipe::Computed& computed) {
+            return computed.result.get();
           });
     }
     RETURN_IF_ERROR(status);
   }
   return gatherer.Flush();
+}
+
+// Writes `count` unpacked elements, from `first` on.
+absl::Status FillElements(const Recipe& root, int64_t first, int64_t count,
+                          char* out, Gatherer& gatherer) {
+  if (count == 0) return absl::OkStatus();
+  return FillBox(root, Box::Run(first, count), out, gatherer);
 }
 
 // Fill() for elements of whole bytes. The range may start and end within one.
@@ -138,6 +146,12 @@ absl::Status Fill(const LazyTensor& tensor, uint64_t offset,
   return BitWidth(tensor.dtype()) < 8
              ? FillPacked(tensor.recipe(), offset, destination, gatherer)
              : FillWide(tensor.recipe(), offset, destination, gatherer);
+}
+
+absl::Status FillSelection(const LazyTensor& tensor, Box box, char* out,
+                           const Context& context) {
+  Gatherer gatherer(context, nullptr);
+  return FillBox(tensor.recipe(), std::move(box), out, gatherer);
 }
 
 absl::StatusOr<std::string> FillString(const LazyTensor& tensor,

@@ -10,6 +10,7 @@
 #include "absl/types/span.h"
 #include "core/base/context.h"
 #include "core/io/read_ahead.h"
+#include "core/tensor/box.h"
 #include "core/tensor/lazy_tensor.h"
 
 namespace loadstone {
@@ -24,6 +25,11 @@ namespace loadstone {
 absl::Status Fill(const LazyTensor& tensor, uint64_t offset,
                   absl::Span<char> destination, const Context& context,
                   ReadAhead* read_ahead = nullptr);
+
+// Copies the elements that `box` selects, which lie within the tensor, to
+// `out`. An element of under 8 bits gets a byte of its own.
+absl::Status FillSelection(const LazyTensor& tensor, Box box, char* out,
+                           const Context& context);
 
 // All of a tensor's bytes. The caller has checked that they are few.
 absl::StatusOr<std::string> FillString(const LazyTensor& tensor,

@@ -1,5 +1,6 @@
 #include "core/tensor/lazy_tensor.h"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -8,6 +9,8 @@
 #include "core/base/arithmetic.h"
 #include "core/base/limits.h"
 #include "core/base/status.h"
+#include "core/tensor/computation.h"
+#include "core/tensor/conversion.h"
 #include "core/tensor/recipe.h"
 
 namespace loadstone {
@@ -16,6 +19,11 @@ namespace {
 // Releasing a recipe recurses through its sources, so this guards the stack. It
 // leaves room for a view of the most steps allowed by default.
 constexpr Limit kMaxDepth{"max-recipe-depth", 1200};
+// Computations can share inputs, so their work could double with each step.
+constexpr Limit kMaxElementCost{"max-element-cost", 100'000};
+// A tile holds a granule at least, so this bounds a fill's scratch memory.
+constexpr Limit kMaxGranule{"max-block-elements", 256 * 1024};
+constexpr Limit kMaxKeptBytes{"max-kept-bytes", 16 * kMiB};
 
 absl::StatusOr<RecipePtr> Finish(Recipe recipe, Shape shape) {
   if (recipe.depth() > kMaxDepth.value) {
@@ -129,6 +137,34 @@ absl::StatusOr<LazyTensor> LazyTensor::Concat(
   const int64_t rows = *ElementCount(absl::MakeSpan(shape).first(axis));
   Recipe recipe = sources.empty() ? Recipe::Empty(first.dtype())
                                   : Recipe::MakeJoin(sources, rows);
+  ASSIGN_OR_RETURN(RecipePtr made, Finish(std::move(recipe), std::move(shape)));
+  return LazyTensor(std::move(made));
+}
+
+absl::StatusOr<LazyTensor> LazyTensor::Computed(
+    std::shared_ptr<const Computation> computation, Shape shape) {
+  const Computation::Description& matrix = computation->description();
+  ASSIGN_OR_RETURN(const uint64_t size, ByteSize(matrix.dtype, shape));
+  const int64_t count = *ElementCount(shape);
+  if (CheckedMultiply(matrix.rows, matrix.columns) != count ||
+      BitWidth(matrix.dtype) < 8 || matrix.granule_rows < 1 ||
+      matrix.granule_columns < 1) {
+    return absl::InternalError("a computation does not suit its shape");
+  }
+  RETURN_IF_ERROR(
+      kMaxGranule.Check(std::min(matrix.granule_rows, matrix.rows) *
+                            std::min(matrix.granule_columns, matrix.columns),
+                        "the number of elements that are computed together"));
+  RETURN_IF_ERROR(kMaxElementCost.Check(
+      matrix.cost, "the number of operations for one element"));
+  if (matrix.kept) {
+    RETURN_IF_ERROR(
+        kMaxKeptBytes.Check(size, "the size of a tensor's norms or scales"));
+  }
+  Recipe recipe = count == 0 ? Recipe::Empty(matrix.dtype)
+                             : Recipe::MakeComputed(std::move(computation));
+  RETURN_IF_ERROR(kMaxElementCost.Check(
+      recipe.cost(), "the number of operations for one element"));
   ASSIGN_OR_RETURN(RecipePtr made, Finish(std::move(recipe), std::move(shape)));
   return LazyTensor(std::move(made));
 }

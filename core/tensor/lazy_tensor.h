@@ -13,6 +13,7 @@
 
 namespace loadstone {
 
+class Computation;
 class Recipe;
 
 // A tensor as a recipe for its row-major, little-endian bytes; see fill.h.
@@ -32,6 +33,9 @@ class LazyTensor {
   // Joins tensors of one type whose shapes differ only along `axis`.
   static absl::StatusOr<LazyTensor> Concat(absl::Span<const LazyTensor> parts,
                                            int axis);
+  // The computation's matrix, in a shape of as many elements.
+  static absl::StatusOr<LazyTensor> Computed(
+      std::shared_ptr<const Computation> computation, Shape shape);
 
   DataType dtype() const;
   const Shape& shape() const;

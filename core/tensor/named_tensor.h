@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,6 +11,8 @@
 #include "core/tensor/lazy_tensor.h"
 
 namespace loadstone {
+
+struct Encoding;
 
 // A tensor of a checkpoint or of a view. All text is valid UTF-8.
 struct NamedTensor {
@@ -21,6 +24,8 @@ struct NamedTensor {
   std::vector<std::string> source_names;
   // Burn's id for the parameter, if the file has one.
   std::optional<uint64_t> parameter_id;
+  // Set if the elements are quantised codes.
+  std::shared_ptr<const Encoding> encoding;
 };
 
 // What a reader finds in a model, and what a view starts from.

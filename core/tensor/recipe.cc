@@ -5,6 +5,8 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/hash/hash.h"
+#include "core/tensor/computation.h"
+#include "core/tensor/computed_file.h"
 #include "core/tensor/descend.h"
 
 namespace loadstone {
@@ -15,6 +17,8 @@ namespace {
 constexpr int kMostLevelsSunk = 8;
 // Nested joins are flattened, which copies their parts, up to this many.
 constexpr size_t kMostPartsFlattened = 64;
+// What a computation adds to a recipe's depth.
+constexpr int kComputationDepth = 32;
 
 int64_t SpreadOf(const Recipe::Strided& strided) {
   const BoxAxis* densest = nullptr;
@@ -62,7 +66,8 @@ Recipe Sink(const RecipePtr& source, Box box, int levels) {
             converted.conversion);
       },
       [&](const Recipe::Strided& strided) { return descend(strided); },
-      [&](const Recipe::Join& join) { return descend(join); });
+      [&](const Recipe::Join& join) { return descend(join); },
+      [&](const Recipe::Computed&) { return on_top(); });
 }
 
 using RecipePair = std::pair<const Recipe*, const Recipe*>;
@@ -104,6 +109,23 @@ bool TopsMatch(const Recipe& a, const Recipe& b,
                                (*y->parts)[i].source.get());
         }
         return true;
+      },
+      [&](const Recipe::Computed& x) {
+        const auto* y = b.As<Recipe::Computed>();
+        if (y == nullptr) return false;
+        const Computation::Description& p = x.computation->description();
+        const Computation::Description& q = y->computation->description();
+        if (p.formula != q.formula || p.columns != q.columns ||
+            p.granule_rows != q.granule_rows ||
+            p.granule_columns != q.granule_columns ||
+            p.inputs.size() != q.inputs.size()) {
+          return false;
+        }
+        for (size_t i = 0; i < p.inputs.size(); ++i) {
+          if (p.inputs[i].shape() != q.inputs[i].shape()) return false;
+          sources.emplace_back(&p.inputs[i].recipe(), &q.inputs[i].recipe());
+        }
+        return true;
       });
 }
 
@@ -119,12 +141,14 @@ Recipe::Recipe(DataType dtype, int64_t element_count, Node node)
       [&](const Strided& strided) {
         depth_ = strided.source->depth() + 1;
         spread_ = SpreadOf(strided);
+        cost_ = strided.source->cost();
         hash_ = absl::HashOf(strided.source->hash(), strided.box.in_offset,
                              strided.box.axes);
       },
       [&](const Converted& converted) {
         depth_ = converted.source->depth() + 1;
         spread_ = converted.source->spread();
+        cost_ = converted.source->cost();
         hash_ = absl::HashOf(converted.source->hash(),
                              converted.conversion.kind, dtype);
       },
@@ -135,8 +159,27 @@ Recipe::Recipe(DataType dtype, int64_t element_count, Node node)
           const int64_t spread = part.source->spread();
           spread_ = std::max(spread_, spread / part.length * join.row_length +
                                           spread % part.length);
+          cost_ = std::max(cost_, part.source->cost());
           hash_ = absl::HashOf(hash_, part.source->hash());
         }
+      },
+      [&](const Computed& computed) {
+        const Computation::Description& matrix =
+            computed.computation->description();
+        hash_ = absl::HashOf(matrix.formula, dtype, element_count);
+        cost_ = matrix.cost;
+        for (const LazyTensor& input : matrix.inputs) {
+          const Recipe& source = input.recipe();
+          depth_ = std::max(depth_, source.depth() + kComputationDepth);
+          cost_ += source.cost();
+          hash_ = absl::HashOf(hash_, source.hash());
+          // A transposed input is read best in bands, and so is this.
+          if (source.element_count() == element_count) {
+            spread_ = std::max(spread_, source.spread());
+          }
+        }
+        // A kept element is computed once, however many read it.
+        if (matrix.kept) cost_ = 1;
       });
   spread_ = std::min(spread_, element_count);
 }
@@ -172,6 +215,15 @@ Recipe Recipe::MakeJoin(absl::Span<const RecipePtr> sources, int64_t rows) {
   return {sources[0]->dtype(), rows * row_length,
           Join{row_length, std::make_shared<const std::vector<Join::Part>>(
                                std::move(parts))}};
+}
+
+Recipe Recipe::MakeComputed(std::shared_ptr<const Computation> computation) {
+  const Computation::Description& matrix = computation->description();
+  auto result =
+      std::make_shared<const Recipe>(matrix.dtype, matrix.rows * matrix.columns,
+                                     Stored{MakeComputedFile(computation), 0});
+  return {matrix.dtype, matrix.rows * matrix.columns,
+          Computed{std::move(computation), std::move(result)}};
 }
 
 bool Recipe::operator==(const Recipe& other) const {

@@ -17,6 +17,7 @@
 
 namespace loadstone {
 
+class Computation;
 class Recipe;
 using RecipePtr = std::shared_ptr<const Recipe>;
 
@@ -55,7 +56,14 @@ class Recipe {
     int64_t row_length;
     std::shared_ptr<const std::vector<Part>> parts;
   };
-  using Node = std::variant<Stored, Strided, Converted, Join>;
+  // Elements that are worked out from other tensors. Selections and
+  // conversions stop here, as they do at stored bytes.
+  struct Computed {
+    std::shared_ptr<const Computation> computation;
+    // A Stored recipe whose file computes what is read from it.
+    RecipePtr result;
+  };
+  using Node = std::variant<Stored, Strided, Converted, Join, Computed>;
 
   static Recipe Empty(DataType dtype) { return {dtype, 0, Stored{}}; }
   // `box` comes from Box::Packing().
@@ -63,6 +71,8 @@ class Recipe {
   static Recipe MakeConverted(RecipePtr source, Conversion conversion);
   // Each source is not empty and has `rows` rows.
   static Recipe MakeJoin(absl::Span<const RecipePtr> sources, int64_t rows);
+  // The computation has elements.
+  static Recipe MakeComputed(std::shared_ptr<const Computation> computation);
 
   Recipe(DataType dtype, int64_t element_count, Node node);
 
@@ -83,8 +93,12 @@ class Recipe {
   const T* As() const {
     return std::get_if<T>(&node_);
   }
-  // The length of the longest path to stored bytes.
+  // The length of the longest path to stored bytes. A computation takes more
+  // stack and scratch memory than the other nodes, and counts as several.
   int depth() const { return depth_; }
+  // Roughly how many operations the costliest element takes; 0 if none is
+  // computed.
+  int64_t cost() const { return cost_; }
   // The distance in this recipe's output between elements that are adjacent in
   // the file, such as a transposed matrix's row length. 0 if they stay
   // adjacent.
@@ -103,6 +117,7 @@ class Recipe {
   int depth_ = 0;
   int64_t element_count_;
   int64_t spread_ = 0;
+  int64_t cost_ = 0;
   size_t hash_ = 0;
   Node node_;
   Shape shape_;

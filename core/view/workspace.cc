@@ -36,7 +36,8 @@ uint64_t StoredElements(const LazyTensor& tensor) {
         [](const Recipe::Strided& strided) { return strided.source.get(); },
         [](const Recipe::Converted& node) { return node.source.get(); },
         [](const Recipe::Stored&) -> const Recipe* { return nullptr; },
-        [](const Recipe::Join&) -> const Recipe* { return nullptr; });
+        [](const Recipe::Join&) -> const Recipe* { return nullptr; },
+        [](const Recipe::Computed&) -> const Recipe* { return nullptr; });
   }
   return least;
 }

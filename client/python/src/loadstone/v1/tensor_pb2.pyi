@@ -50,21 +50,35 @@ class TensorChunk(_message.Message):
     offset: int
     def __init__(self, name: _Optional[str] = ..., offset: _Optional[int] = ..., info: _Optional[_Union[TensorInfo, _Mapping]] = ..., crc32c: _Optional[int] = ..., data: _Optional[bytes] = ...) -> None: ...
 
+class TensorEncoding(_message.Message):
+    __slots__ = ["companions", "refusal", "scheme", "shape"]
+    COMPANIONS_FIELD_NUMBER: _ClassVar[int]
+    REFUSAL_FIELD_NUMBER: _ClassVar[int]
+    SCHEME_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    companions: _containers.RepeatedScalarFieldContainer[str]
+    refusal: str
+    scheme: str
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, scheme: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., companions: _Optional[_Iterable[str]] = ..., refusal: _Optional[str] = ...) -> None: ...
+
 class TensorInfo(_message.Message):
-    __slots__ = ["alias_of", "dtype", "name", "shape", "size_bytes", "source_names"]
+    __slots__ = ["alias_of", "dtype", "encoding", "name", "shape", "size_bytes", "source_names"]
     ALIAS_OF_FIELD_NUMBER: _ClassVar[int]
     DTYPE_FIELD_NUMBER: _ClassVar[int]
+    ENCODING_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     SHAPE_FIELD_NUMBER: _ClassVar[int]
     SIZE_BYTES_FIELD_NUMBER: _ClassVar[int]
     SOURCE_NAMES_FIELD_NUMBER: _ClassVar[int]
     alias_of: str
     dtype: DataType
+    encoding: TensorEncoding
     name: str
     shape: _containers.RepeatedScalarFieldContainer[int]
     size_bytes: int
     source_names: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, name: _Optional[str] = ..., dtype: _Optional[_Union[DataType, str]] = ..., shape: _Optional[_Iterable[int]] = ..., size_bytes: _Optional[int] = ..., source_names: _Optional[_Iterable[str]] = ..., alias_of: _Optional[str] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., dtype: _Optional[_Union[DataType, str]] = ..., shape: _Optional[_Iterable[int]] = ..., size_bytes: _Optional[int] = ..., source_names: _Optional[_Iterable[str]] = ..., alias_of: _Optional[str] = ..., encoding: _Optional[_Union[TensorEncoding, _Mapping]] = ...) -> None: ...
 
 class DataType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []

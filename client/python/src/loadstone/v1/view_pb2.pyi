@@ -56,6 +56,20 @@ class Concat(_message.Message):
     stack: bool
     def __init__(self, patterns: _Optional[_Iterable[str]] = ..., replacement: _Optional[str] = ..., axis: _Optional[int] = ..., stack: bool = ..., expected_count: _Optional[int] = ...) -> None: ...
 
+class Constant(_message.Message):
+    __slots__ = ["dtype", "if_absent", "name", "shape", "values"]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    IF_ABSENT_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    dtype: _tensor_pb2.DataType
+    if_absent: bool
+    name: str
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    values: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, name: _Optional[str] = ..., dtype: _Optional[_Union[_tensor_pb2.DataType, str]] = ..., shape: _Optional[_Iterable[int]] = ..., values: _Optional[_Iterable[float]] = ..., if_absent: bool = ...) -> None: ...
+
 class Copy(_message.Message):
     __slots__ = ["if_absent", "pattern", "replacement"]
     IF_ABSENT_FIELD_NUMBER: _ClassVar[int]
@@ -65,6 +79,14 @@ class Copy(_message.Message):
     pattern: str
     replacement: str
     def __init__(self, pattern: _Optional[str] = ..., replacement: _Optional[str] = ..., if_absent: bool = ...) -> None: ...
+
+class Dequantize(_message.Message):
+    __slots__ = ["dtype", "pattern"]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    PATTERN_FIELD_NUMBER: _ClassVar[int]
+    dtype: _tensor_pb2.DataType
+    pattern: str
+    def __init__(self, pattern: _Optional[str] = ..., dtype: _Optional[_Union[_tensor_pb2.DataType, str]] = ...) -> None: ...
 
 class Fit(_message.Message):
     __slots__ = ["allow_partial", "skip_enum_variants", "stored_as", "targets", "wanted_as"]
@@ -125,6 +147,12 @@ class FitReport(_message.Message):
     unused: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, fits: bool = ..., applied: _Optional[_Iterable[str]] = ..., missing: _Optional[_Iterable[_Union[FitReport.Missing, _Mapping]]] = ..., unused: _Optional[_Iterable[str]] = ..., mismatched: _Optional[_Iterable[_Union[FitReport.Mismatch, _Mapping]]] = ...) -> None: ...
 
+class FoldWeightNorm(_message.Message):
+    __slots__ = ["pattern"]
+    PATTERN_FIELD_NUMBER: _ClassVar[int]
+    pattern: str
+    def __init__(self, pattern: _Optional[str] = ...) -> None: ...
+
 class GraphOptions(_message.Message):
     __slots__ = ["dimensions", "disabled_passes", "free_zero_dimensions"]
     class DimensionsEntry(_message.Message):
@@ -142,6 +170,30 @@ class GraphOptions(_message.Message):
     free_zero_dimensions: bool
     def __init__(self, dimensions: _Optional[_Mapping[str, int]] = ..., disabled_passes: _Optional[_Iterable[str]] = ..., free_zero_dimensions: bool = ...) -> None: ...
 
+class MergeLora(_message.Message):
+    __slots__ = ["adapter", "adapter_pattern", "weight"]
+    ADAPTER_FIELD_NUMBER: _ClassVar[int]
+    ADAPTER_PATTERN_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    adapter: str
+    adapter_pattern: str
+    weight: float
+    def __init__(self, adapter: _Optional[str] = ..., weight: _Optional[float] = ..., adapter_pattern: _Optional[str] = ...) -> None: ...
+
+class Pad(_message.Message):
+    __slots__ = ["axis", "multiple", "pattern", "size", "value"]
+    AXIS_FIELD_NUMBER: _ClassVar[int]
+    MULTIPLE_FIELD_NUMBER: _ClassVar[int]
+    PATTERN_FIELD_NUMBER: _ClassVar[int]
+    SIZE_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    axis: int
+    multiple: int
+    pattern: str
+    size: int
+    value: float
+    def __init__(self, pattern: _Optional[str] = ..., axis: _Optional[int] = ..., size: _Optional[int] = ..., multiple: _Optional[int] = ..., value: _Optional[float] = ...) -> None: ...
+
 class Permute(_message.Message):
     __slots__ = ["axes", "pattern"]
     AXES_FIELD_NUMBER: _ClassVar[int]
@@ -149,6 +201,21 @@ class Permute(_message.Message):
     axes: _containers.RepeatedScalarFieldContainer[int]
     pattern: str
     def __init__(self, pattern: _Optional[str] = ..., axes: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class Quantize(_message.Message):
+    __slots__ = ["exclude", "pattern", "scheme"]
+    class Scheme(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = []
+    EXCLUDE_FIELD_NUMBER: _ClassVar[int]
+    PATTERN_FIELD_NUMBER: _ClassVar[int]
+    SCHEME_FIELD_NUMBER: _ClassVar[int]
+    SCHEME_FP8_BLOCK: Quantize.Scheme
+    SCHEME_FP8_CHANNEL: Quantize.Scheme
+    SCHEME_UNSPECIFIED: Quantize.Scheme
+    exclude: _containers.RepeatedScalarFieldContainer[str]
+    pattern: str
+    scheme: Quantize.Scheme
+    def __init__(self, pattern: _Optional[str] = ..., scheme: _Optional[_Union[Quantize.Scheme, str]] = ..., exclude: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Rename(_message.Message):
     __slots__ = ["pattern", "replacement"]
@@ -176,6 +243,16 @@ class Reshape(_message.Message):
     stop_axis: int
     def __init__(self, pattern: _Optional[str] = ..., shape: _Optional[_Iterable[int]] = ..., start_axis: _Optional[int] = ..., stop_axis: _Optional[int] = ...) -> None: ...
 
+class Scale(_message.Message):
+    __slots__ = ["factor", "offset", "pattern"]
+    FACTOR_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    PATTERN_FIELD_NUMBER: _ClassVar[int]
+    factor: float
+    offset: float
+    pattern: str
+    def __init__(self, pattern: _Optional[str] = ..., factor: _Optional[float] = ..., offset: _Optional[float] = ...) -> None: ...
+
 class Select(_message.Message):
     __slots__ = ["exclude", "include"]
     EXCLUDE_FIELD_NUMBER: _ClassVar[int]
@@ -197,6 +274,14 @@ class Shard(_message.Message):
     pattern: str
     unit: int
     def __init__(self, pattern: _Optional[str] = ..., axis: _Optional[int] = ..., index: _Optional[int] = ..., count: _Optional[int] = ..., unit: _Optional[int] = ...) -> None: ...
+
+class ShiftIndex(_message.Message):
+    __slots__ = ["offset", "pattern"]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    PATTERN_FIELD_NUMBER: _ClassVar[int]
+    offset: int
+    pattern: str
+    def __init__(self, pattern: _Optional[str] = ..., offset: _Optional[int] = ...) -> None: ...
 
 class Slice(_message.Message):
     __slots__ = ["axis", "pattern", "start", "stop"]
@@ -223,34 +308,50 @@ class Split(_message.Message):
     def __init__(self, pattern: _Optional[str] = ..., replacements: _Optional[_Iterable[str]] = ..., axis: _Optional[int] = ..., sizes: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Step(_message.Message):
-    __slots__ = ["adapt", "cast", "concat", "copy", "fit", "permute", "rename", "renumber", "reshape", "select", "shard", "slice", "split"]
+    __slots__ = ["adapt", "cast", "concat", "constant", "copy", "dequantize", "fit", "fold_weight_norm", "merge_lora", "pad", "permute", "quantize", "rename", "renumber", "reshape", "scale", "select", "shard", "shift_index", "slice", "split"]
     ADAPT_FIELD_NUMBER: _ClassVar[int]
     CAST_FIELD_NUMBER: _ClassVar[int]
     CONCAT_FIELD_NUMBER: _ClassVar[int]
+    CONSTANT_FIELD_NUMBER: _ClassVar[int]
     COPY_FIELD_NUMBER: _ClassVar[int]
+    DEQUANTIZE_FIELD_NUMBER: _ClassVar[int]
     FIT_FIELD_NUMBER: _ClassVar[int]
+    FOLD_WEIGHT_NORM_FIELD_NUMBER: _ClassVar[int]
+    MERGE_LORA_FIELD_NUMBER: _ClassVar[int]
+    PAD_FIELD_NUMBER: _ClassVar[int]
     PERMUTE_FIELD_NUMBER: _ClassVar[int]
+    QUANTIZE_FIELD_NUMBER: _ClassVar[int]
     RENAME_FIELD_NUMBER: _ClassVar[int]
     RENUMBER_FIELD_NUMBER: _ClassVar[int]
     RESHAPE_FIELD_NUMBER: _ClassVar[int]
+    SCALE_FIELD_NUMBER: _ClassVar[int]
     SELECT_FIELD_NUMBER: _ClassVar[int]
     SHARD_FIELD_NUMBER: _ClassVar[int]
+    SHIFT_INDEX_FIELD_NUMBER: _ClassVar[int]
     SLICE_FIELD_NUMBER: _ClassVar[int]
     SPLIT_FIELD_NUMBER: _ClassVar[int]
     adapt: Adapt
     cast: Cast
     concat: Concat
+    constant: Constant
     copy: Copy
+    dequantize: Dequantize
     fit: Fit
+    fold_weight_norm: FoldWeightNorm
+    merge_lora: MergeLora
+    pad: Pad
     permute: Permute
+    quantize: Quantize
     rename: Rename
     renumber: Renumber
     reshape: Reshape
+    scale: Scale
     select: Select
     shard: Shard
+    shift_index: ShiftIndex
     slice: Slice
     split: Split
-    def __init__(self, select: _Optional[_Union[Select, _Mapping]] = ..., rename: _Optional[_Union[Rename, _Mapping]] = ..., renumber: _Optional[_Union[Renumber, _Mapping]] = ..., cast: _Optional[_Union[Cast, _Mapping]] = ..., permute: _Optional[_Union[Permute, _Mapping]] = ..., reshape: _Optional[_Union[Reshape, _Mapping]] = ..., slice: _Optional[_Union[Slice, _Mapping]] = ..., shard: _Optional[_Union[Shard, _Mapping]] = ..., split: _Optional[_Union[Split, _Mapping]] = ..., concat: _Optional[_Union[Concat, _Mapping]] = ..., adapt: _Optional[_Union[Adapt, _Mapping]] = ..., fit: _Optional[_Union[Fit, _Mapping]] = ..., copy: _Optional[_Union[Copy, _Mapping]] = ...) -> None: ...
+    def __init__(self, select: _Optional[_Union[Select, _Mapping]] = ..., rename: _Optional[_Union[Rename, _Mapping]] = ..., renumber: _Optional[_Union[Renumber, _Mapping]] = ..., cast: _Optional[_Union[Cast, _Mapping]] = ..., permute: _Optional[_Union[Permute, _Mapping]] = ..., reshape: _Optional[_Union[Reshape, _Mapping]] = ..., slice: _Optional[_Union[Slice, _Mapping]] = ..., shard: _Optional[_Union[Shard, _Mapping]] = ..., split: _Optional[_Union[Split, _Mapping]] = ..., concat: _Optional[_Union[Concat, _Mapping]] = ..., adapt: _Optional[_Union[Adapt, _Mapping]] = ..., fit: _Optional[_Union[Fit, _Mapping]] = ..., copy: _Optional[_Union[Copy, _Mapping]] = ..., dequantize: _Optional[_Union[Dequantize, _Mapping]] = ..., quantize: _Optional[_Union[Quantize, _Mapping]] = ..., merge_lora: _Optional[_Union[MergeLora, _Mapping]] = ..., fold_weight_norm: _Optional[_Union[FoldWeightNorm, _Mapping]] = ..., pad: _Optional[_Union[Pad, _Mapping]] = ..., constant: _Optional[_Union[Constant, _Mapping]] = ..., scale: _Optional[_Union[Scale, _Mapping]] = ..., shift_index: _Optional[_Union[ShiftIndex, _Mapping]] = ...) -> None: ...
 
 class View(_message.Message):
     __slots__ = ["graph", "numpy_arrays", "parts", "steps", "top_level_key", "variant"]

@@ -203,19 +203,21 @@ class Permute(_message.Message):
     def __init__(self, pattern: _Optional[str] = ..., axes: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Quantize(_message.Message):
-    __slots__ = ["exclude", "pattern", "scheme"]
+    __slots__ = ["block_size", "exclude", "pattern", "scheme"]
     class Scheme(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
+    BLOCK_SIZE_FIELD_NUMBER: _ClassVar[int]
     EXCLUDE_FIELD_NUMBER: _ClassVar[int]
     PATTERN_FIELD_NUMBER: _ClassVar[int]
     SCHEME_FIELD_NUMBER: _ClassVar[int]
     SCHEME_FP8_BLOCK: Quantize.Scheme
     SCHEME_FP8_CHANNEL: Quantize.Scheme
     SCHEME_UNSPECIFIED: Quantize.Scheme
+    block_size: int
     exclude: _containers.RepeatedScalarFieldContainer[str]
     pattern: str
     scheme: Quantize.Scheme
-    def __init__(self, pattern: _Optional[str] = ..., scheme: _Optional[_Union[Quantize.Scheme, str]] = ..., exclude: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, pattern: _Optional[str] = ..., scheme: _Optional[_Union[Quantize.Scheme, str]] = ..., exclude: _Optional[_Iterable[str]] = ..., block_size: _Optional[int] = ...) -> None: ...
 
 class Rename(_message.Message):
     __slots__ = ["pattern", "replacement"]

@@ -80,6 +80,16 @@ class Copy(_message.Message):
     replacement: str
     def __init__(self, pattern: _Optional[str] = ..., replacement: _Optional[str] = ..., if_absent: bool = ...) -> None: ...
 
+class DeinterleaveRotary(_message.Message):
+    __slots__ = ["heads", "heads_keys", "pattern"]
+    HEADS_FIELD_NUMBER: _ClassVar[int]
+    HEADS_KEYS_FIELD_NUMBER: _ClassVar[int]
+    PATTERN_FIELD_NUMBER: _ClassVar[int]
+    heads: int
+    heads_keys: _containers.RepeatedScalarFieldContainer[str]
+    pattern: str
+    def __init__(self, pattern: _Optional[str] = ..., heads: _Optional[int] = ..., heads_keys: _Optional[_Iterable[str]] = ...) -> None: ...
+
 class Dequantize(_message.Message):
     __slots__ = ["dtype", "pattern"]
     DTYPE_FIELD_NUMBER: _ClassVar[int]
@@ -310,12 +320,13 @@ class Split(_message.Message):
     def __init__(self, pattern: _Optional[str] = ..., replacements: _Optional[_Iterable[str]] = ..., axis: _Optional[int] = ..., sizes: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Step(_message.Message):
-    __slots__ = ["adapt", "cast", "concat", "constant", "copy", "dequantize", "fit", "fold_weight_norm", "merge_lora", "pad", "permute", "quantize", "rename", "renumber", "reshape", "scale", "select", "shard", "shift_index", "slice", "split"]
+    __slots__ = ["adapt", "cast", "concat", "constant", "copy", "deinterleave_rotary", "dequantize", "fit", "fold_weight_norm", "merge_lora", "pad", "permute", "quantize", "rename", "renumber", "reshape", "scale", "select", "shard", "shift_index", "slice", "split"]
     ADAPT_FIELD_NUMBER: _ClassVar[int]
     CAST_FIELD_NUMBER: _ClassVar[int]
     CONCAT_FIELD_NUMBER: _ClassVar[int]
     CONSTANT_FIELD_NUMBER: _ClassVar[int]
     COPY_FIELD_NUMBER: _ClassVar[int]
+    DEINTERLEAVE_ROTARY_FIELD_NUMBER: _ClassVar[int]
     DEQUANTIZE_FIELD_NUMBER: _ClassVar[int]
     FIT_FIELD_NUMBER: _ClassVar[int]
     FOLD_WEIGHT_NORM_FIELD_NUMBER: _ClassVar[int]
@@ -337,6 +348,7 @@ class Step(_message.Message):
     concat: Concat
     constant: Constant
     copy: Copy
+    deinterleave_rotary: DeinterleaveRotary
     dequantize: Dequantize
     fit: Fit
     fold_weight_norm: FoldWeightNorm
@@ -353,7 +365,7 @@ class Step(_message.Message):
     shift_index: ShiftIndex
     slice: Slice
     split: Split
-    def __init__(self, select: _Optional[_Union[Select, _Mapping]] = ..., rename: _Optional[_Union[Rename, _Mapping]] = ..., renumber: _Optional[_Union[Renumber, _Mapping]] = ..., cast: _Optional[_Union[Cast, _Mapping]] = ..., permute: _Optional[_Union[Permute, _Mapping]] = ..., reshape: _Optional[_Union[Reshape, _Mapping]] = ..., slice: _Optional[_Union[Slice, _Mapping]] = ..., shard: _Optional[_Union[Shard, _Mapping]] = ..., split: _Optional[_Union[Split, _Mapping]] = ..., concat: _Optional[_Union[Concat, _Mapping]] = ..., adapt: _Optional[_Union[Adapt, _Mapping]] = ..., fit: _Optional[_Union[Fit, _Mapping]] = ..., copy: _Optional[_Union[Copy, _Mapping]] = ..., dequantize: _Optional[_Union[Dequantize, _Mapping]] = ..., quantize: _Optional[_Union[Quantize, _Mapping]] = ..., merge_lora: _Optional[_Union[MergeLora, _Mapping]] = ..., fold_weight_norm: _Optional[_Union[FoldWeightNorm, _Mapping]] = ..., pad: _Optional[_Union[Pad, _Mapping]] = ..., constant: _Optional[_Union[Constant, _Mapping]] = ..., scale: _Optional[_Union[Scale, _Mapping]] = ..., shift_index: _Optional[_Union[ShiftIndex, _Mapping]] = ...) -> None: ...
+    def __init__(self, select: _Optional[_Union[Select, _Mapping]] = ..., rename: _Optional[_Union[Rename, _Mapping]] = ..., renumber: _Optional[_Union[Renumber, _Mapping]] = ..., cast: _Optional[_Union[Cast, _Mapping]] = ..., permute: _Optional[_Union[Permute, _Mapping]] = ..., reshape: _Optional[_Union[Reshape, _Mapping]] = ..., slice: _Optional[_Union[Slice, _Mapping]] = ..., shard: _Optional[_Union[Shard, _Mapping]] = ..., split: _Optional[_Union[Split, _Mapping]] = ..., concat: _Optional[_Union[Concat, _Mapping]] = ..., adapt: _Optional[_Union[Adapt, _Mapping]] = ..., fit: _Optional[_Union[Fit, _Mapping]] = ..., copy: _Optional[_Union[Copy, _Mapping]] = ..., dequantize: _Optional[_Union[Dequantize, _Mapping]] = ..., quantize: _Optional[_Union[Quantize, _Mapping]] = ..., merge_lora: _Optional[_Union[MergeLora, _Mapping]] = ..., fold_weight_norm: _Optional[_Union[FoldWeightNorm, _Mapping]] = ..., pad: _Optional[_Union[Pad, _Mapping]] = ..., constant: _Optional[_Union[Constant, _Mapping]] = ..., scale: _Optional[_Union[Scale, _Mapping]] = ..., shift_index: _Optional[_Union[ShiftIndex, _Mapping]] = ..., deinterleave_rotary: _Optional[_Union[DeinterleaveRotary, _Mapping]] = ...) -> None: ...
 
 class View(_message.Message):
     __slots__ = ["graph", "numpy_arrays", "parts", "steps", "top_level_key", "variant"]

@@ -57,7 +57,8 @@ NamedTensor Finish(view::Entry entry) {
   NamedTensor result{.name = std::move(entry.name),
                      .tensor = std::move(entry.tensor),
                      .unsupported_reason = std::move(entry.unsupported_reason),
-                     .parameter_id = entry.parameter_id};
+                     .parameter_id = entry.parameter_id,
+                     .encoding = std::move(entry.encoding)};
   for (const NamedTensor* origin : entry.lineage.origins) {
     result.source_names.insert(result.source_names.end(),
                                origin->source_names.begin(),

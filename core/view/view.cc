@@ -14,6 +14,7 @@
 #include "core/base/arithmetic.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/tensor/encoding.h"
 #include "core/view/similar_names.h"
 
 namespace loadstone {
@@ -75,6 +76,17 @@ std::string DescribeMismatch(const v1::FitReport::Mismatch& mismatch) {
 std::string DescribeUnsupported(const NamedTensor& tensor) {
   return absl::StrCat("the tensor ", Quote(tensor.name), " cannot be served: ",
                       Abbreviate(tensor.unsupported_reason, kMaxListBytes));
+}
+
+void DescribeEncoding(const Encoding& encoding, v1::TensorEncoding& message) {
+  message.set_scheme(encoding.scheme);
+  message.mutable_shape()->Add(encoding.shape.begin(), encoding.shape.end());
+  for (size_t i = 1; i < encoding.parts.size(); ++i) {
+    const Encoding::Part& part = encoding.parts[i];
+    if (part.role == Encoding::Role::kActivationScale) continue;
+    if (!part.name.empty()) message.add_companions(part.name);
+  }
+  message.set_refusal(encoding.refusal);
 }
 
 }  // namespace
@@ -180,6 +192,9 @@ void ResolvedView::Describe(size_t index, v1::TensorInfo& info) const {
   info.set_size_bytes(tensor.size_bytes());
   for (const std::string& name : named.source_names) {
     info.add_source_names(name);
+  }
+  if (named.encoding != nullptr) {
+    DescribeEncoding(*named.encoding, *info.mutable_encoding());
   }
   if (originals_[index] != index) {
     info.set_alias_of(tensors_[originals_[index]].name);

@@ -86,8 +86,8 @@ Lineage Lineage::Of(const NamedTensor& stored) {
 }
 
 Entry Entry::Renamed(std::string new_name) const {
-  return {std::move(new_name), tensor, unsupported_reason, parameter_id,
-          lineage};
+  return {std::move(new_name), tensor,  unsupported_reason,
+          parameter_id,        lineage, encoding};
 }
 
 Entry Entry::Derived(std::string new_name) const {
@@ -126,9 +126,10 @@ absl::Status Workspace::Load(const Checkpoint& checkpoint,
   scales_.Load(checkpoint);
   if (entries_.empty()) entries_.reserve(checkpoint.tensors.size());
   for (const NamedTensor& stored : checkpoint.tensors) {
-    const Entry& entry = entries_.emplace_back(Entry{
-        absl::StrCat(prefix, stored.name), stored.tensor,
-        stored.unsupported_reason, stored.parameter_id, Lineage::Of(stored)});
+    const Entry& entry = entries_.emplace_back(
+        Entry{absl::StrCat(prefix, stored.name), stored.tensor,
+              stored.unsupported_reason, stored.parameter_id,
+              Lineage::Of(stored), stored.encoding});
     RETURN_IF_ERROR(CheckNames(entry.name, stored, limits()));
     loaded_text_bytes_ += TextBytes(entry) - prefix.size();
   }
@@ -160,6 +161,18 @@ absl::Status Workspace::Stage(Entry entry, absl::string_view former_name) {
   }
   staged_.push_back(std::move(entry));
   former_names_.push_back(former_name);
+  return absl::OkStatus();
+}
+
+absl::Status Workspace::StageEncoded(const Entry& source, Encoding encoding) {
+  const auto shared = std::make_shared<const Encoding>(std::move(encoding));
+  for (const Encoding::Part& part : shared->parts) {
+    Entry entry = source.Derived(part.name);
+    entry.tensor = part.tensor;
+    entry.encoding = part.role == Encoding::Role::kCodes ? shared : nullptr;
+    RETURN_IF_ERROR(Account(entry, 1));
+    RETURN_IF_ERROR(Stage(std::move(entry), source.name));
+  }
   return absl::OkStatus();
 }
 

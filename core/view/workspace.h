@@ -2,6 +2,7 @@
 #define LOADSTONE_CORE_VIEW_WORKSPACE_H_
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -11,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "core/base/context.h"
+#include "core/tensor/encoding.h"
 #include "core/tensor/lazy_tensor.h"
 #include "core/tensor/named_tensor.h"
 #include "core/view/scale_watch.h"
@@ -48,6 +50,9 @@ struct Entry {
   std::string unsupported_reason;
   std::optional<uint64_t> parameter_id;
   Lineage lineage;
+  // Set if it holds a quantised weight's codes. A step that computes with a
+  // weight's values must refuse such an entry.
+  std::shared_ptr<const Encoding> encoding;
 };
 
 // Holds `stored`, which a view knows as `name`, to the limits on names.
@@ -82,6 +87,9 @@ class Workspace {
   // for each, and then Commit(). `former_name` is for errors, and must stay
   // valid until then.
   absl::Status Stage(Entry entry, absl::string_view former_name);
+  // Stages a quantised weight that was made from `source`: one entry for each
+  // part of `encoding`, under that part's name.
+  absl::Status StageEncoded(const Entry& source, Encoding encoding);
   // Replaces entries() with the staged ones, unless two names collide.
   absl::Status Commit();
 

@@ -26,6 +26,7 @@ inline constexpr Reason kDeadlinePassed{"DEADLINE_PASSED", kDeadlineExceeded};
 inline constexpr Reason kClientStalled{"CLIENT_STALLED", kUnavailable};
 inline constexpr Reason kBadCredentials{"BAD_CREDENTIALS", kUnauthenticated};
 inline constexpr Reason kReadOnlyToken{"READ_ONLY_TOKEN", kPermissionDenied};
+inline constexpr Reason kLimitedToken{"LIMITED_TOKEN", kPermissionDenied};
 
 // Finding a model.
 inline constexpr Reason kInvalidPath{"INVALID_PATH", kInvalidArgument};
@@ -79,6 +80,10 @@ inline constexpr Reason kUploadOffsetMismatch{"UPLOAD_OFFSET_MISMATCH",
                                               kFailedPrecondition};
 inline constexpr Reason kUploadSuperseded{"UPLOAD_SUPERSEDED", kAborted};
 inline constexpr Reason kStoreFull{"STORE_FULL", kResourceExhausted};
+
+// The disk cache.
+inline constexpr Reason kCacheFull{"CACHE_FULL", kResourceExhausted};
+inline constexpr Reason kModelPinned{"MODEL_PINNED", kFailedPrecondition};
 
 // The server.
 inline constexpr Reason kOverloaded{"OVERLOADED", kUnavailable};

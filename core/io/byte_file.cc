@@ -81,6 +81,20 @@ absl::StatusOr<std::string> ByteFile::ReadString(uint64_t offset,
   return bytes;
 }
 
+absl::Status ByteFile::Fetch(absl::Span<const ByteExtent> extents,
+                             const Context& context) const {
+  constexpr uint64_t kStepBytes = 256 * kKiB;
+  std::string scratch;
+  for (const ByteExtent& extent : extents) {
+    for (uint64_t done = 0; done < extent.length; done += kStepBytes) {
+      scratch.resize(std::min(kStepBytes, extent.length - done));
+      RETURN_IF_ERROR(
+          Read(extent.offset + done, absl::MakeSpan(scratch), context));
+    }
+  }
+  return absl::OkStatus();
+}
+
 FilePtr MakeMemoryFile(std::string name, std::string bytes) {
   return std::make_shared<MemoryFile>(std::move(name), std::move(bytes));
 }

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -22,12 +23,24 @@ struct ReadRange {
   absl::Span<char> destination;
 };
 
-// Where some bytes start in a file on disk.
+// Some of a file's bytes.
+struct ByteExtent {
+  uint64_t offset = 0;
+  uint64_t length = 0;
+};
+
+// Where some bytes lie in a file on disk. They stay readable through `file`
+// even if the file is deleted.
 struct DiskPlace {
   // Invalid if there is no such place.
   Descriptor file;
   uint64_t offset = 0;
+  uint64_t length = 0;
 };
+
+// What ByteFile::Expect() has set going. Dropping it says that those bytes are
+// no longer expected.
+using Expectations = std::vector<std::shared_ptr<const void>>;
 
 // One version of a file, open for random access. Thread-safe.
 class ByteFile {
@@ -64,10 +77,27 @@ class ByteFile {
     return std::nullopt;
   }
 
-  // Where the byte at `offset` and those after it lie, if on a disk and in a
-  // file that will never change. sendfile() may be given no other, since it
-  // passes pages by reference: a later write would alter bytes already sent.
-  virtual DiskPlace ImmutablePlace(uint64_t /*offset*/) const { return {}; }
+  // Where the first byte of `extent` lies, and as many of the rest as follow it
+  // there, if on a disk and in a place that will never change. sendfile() may
+  // be given no other, since it passes pages by reference: a later write would
+  // alter bytes already sent. A remote file may wait for a download, and fail
+  // as Read() does. `extent` lies within the file and is not empty.
+  virtual absl::StatusOr<DiskPlace> ImmutablePlace(
+      ByteExtent /*extent*/, const Context& /*context*/) const {
+    return DiskPlace();
+  }
+
+  // Whether the bytes come over a network, so that Expect() is worth calling.
+  virtual bool is_remote() const { return false; }
+  // Says that `extents` will soon be read. A remote file starts to download
+  // them, and adds to `expectations`. This never waits, and leaves failures
+  // for the reads to report.
+  virtual void Expect(absl::Span<const ByteExtent> /*extents*/,
+                      Expectations& /*expectations*/) const {}
+  // As Read(), but only to warm the cache that the bytes pass through. By
+  // default they are read and dropped.
+  virtual absl::Status Fetch(absl::Span<const ByteExtent> extents,
+                             const Context& context) const;
 
   // FILE_TRUNCATED unless the range lies within the file.
   absl::Status CheckRange(uint64_t offset, uint64_t length) const;

@@ -43,8 +43,9 @@ class ConcealedFile final : public ByteFile {
   std::optional<absl::string_view> InMemory() const override {
     return inner_->InMemory();
   }
-  DiskPlace ImmutablePlace(uint64_t offset) const override {
-    return inner_->ImmutablePlace(offset);
+  absl::StatusOr<DiskPlace> ImmutablePlace(
+      ByteExtent extent, const Context& context) const override {
+    return ConcealFailure(inner_->ImmutablePlace(extent, context), name_);
   }
 
  private:

@@ -101,12 +101,14 @@ class ServedFile final : public ByteFile {
   uint64_t size() const override { return version_.size; }
   const std::string& identity() const override { return identity_; }
   absl::string_view link_target() const override { return link_target_; }
-  DiskPlace ImmutablePlace(uint64_t offset) const override {
-    if (!immutable_) return {};
+  absl::StatusOr<DiskPlace> ImmutablePlace(ByteExtent extent,
+                                           const Context&) const override {
+    if (!immutable_) return DiskPlace();
     // If the operator's promise is already broken, a read will say so.
     const absl::StatusOr<Version> now = VersionOf(file_, name_);
-    if (!now.ok() || *now != version_) return {};
-    return {Descriptor(fcntl(file_.get(), F_DUPFD_CLOEXEC, 0)), offset};
+    if (!now.ok() || *now != version_) return DiskPlace();
+    return DiskPlace{Descriptor(fcntl(file_.get(), F_DUPFD_CLOEXEC, 0)),
+                     extent.offset, extent.length};
   }
 
  private:

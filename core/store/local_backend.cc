@@ -41,8 +41,10 @@ class MappedFile final : public ByteFile {
     return absl::string_view(static_cast<const char*>(address_), size_);
   }
   // A blob is named by its digest, so whatever lies at its path is the same.
-  DiskPlace ImmutablePlace(uint64_t offset) const override {
-    return {Descriptor(open(path_.c_str(), O_RDONLY | O_CLOEXEC)), offset};
+  absl::StatusOr<DiskPlace> ImmutablePlace(ByteExtent extent,
+                                           const Context&) const override {
+    return DiskPlace{Descriptor(open(path_.c_str(), O_RDONLY | O_CLOEXEC)),
+                     extent.offset, extent.length};
   }
 
  private:

@@ -28,8 +28,9 @@ class StoredFile final : public ByteFile {
   std::optional<absl::string_view> InMemory() const override {
     return blob_->InMemory();
   }
-  DiskPlace ImmutablePlace(uint64_t offset) const override {
-    return blob_->ImmutablePlace(offset);
+  absl::StatusOr<DiskPlace> ImmutablePlace(
+      ByteExtent extent, const Context& context) const override {
+    return blob_->ImmutablePlace(extent, context);
   }
 
  private:

@@ -170,10 +170,13 @@ std::optional<absl::string_view> Borrow(const LazyTensor& tensor) {
   return bytes->substr(stored->offset, tensor.size_bytes());
 }
 
-DiskPlace ImmutablePlace(const LazyTensor& tensor, uint64_t offset) {
+absl::StatusOr<DiskPlace> ImmutablePlace(const LazyTensor& tensor,
+                                         ByteExtent extent,
+                                         const Context& context) {
   const Recipe::Stored* stored = AsPlainBytes(tensor);
-  if (stored == nullptr) return {};
-  return stored->file->ImmutablePlace(stored->offset + offset);
+  if (stored == nullptr) return DiskPlace();
+  extent.offset += stored->offset;
+  return stored->file->ImmutablePlace(extent, context);
 }
 
 uint64_t PreferredFillBytes(const LazyTensor& tensor, uint64_t offset,

@@ -39,9 +39,11 @@ absl::StatusOr<std::string> FillString(const LazyTensor& tensor,
 // them. They stay valid while any copy of `tensor` lives.
 std::optional<absl::string_view> Borrow(const LazyTensor& tensor);
 
-// As ByteFile::ImmutablePlace(), if the tensor's bytes from `offset` on lie
-// there just as Fill() would write them.
-DiskPlace ImmutablePlace(const LazyTensor& tensor, uint64_t offset);
+// As ByteFile::ImmutablePlace(), if that `extent` of the tensor's bytes lies
+// there just as Fill() would write it.
+absl::StatusOr<DiskPlace> ImmutablePlace(const LazyTensor& tensor,
+                                         ByteExtent extent,
+                                         const Context& context);
 
 // How many bytes, up to `most_bytes`, a Fill() at `offset` should ask for to
 // run at full speed. A transposed tensor wants a band that ends where one of

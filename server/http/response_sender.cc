@@ -17,6 +17,11 @@ namespace {
 // For a shorter run, the system calls of sendfile() cost more than the copy.
 constexpr uint64_t kFewestDiskBytes = 64 * kKiB;
 
+absl::Status AboutRun(const absl::Status& failure, const TensorRun& run) {
+  return run.name.empty() ? failure
+                          : Annotate(failure, "tensor " + Quote(run.name));
+}
+
 }  // namespace
 
 ResponseSender::ResponseSender(SocketStream& stream, RequestScope& scope,
@@ -48,9 +53,10 @@ absl::Status ResponseSender::Send(Response response, bool with_body,
 // Leaves the body's last byte in the buffer.
 absl::Status ResponseSender::SendRun(const LazyBody& body,
                                      const TensorRun& run) {
-  if (run.begin == run.end) return absl::OkStatus();
-  ASSIGN_OR_RETURN(uint64_t count, SendFromDisk(run, body));
-  for (uint64_t offset = run.begin + count; offset < run.end; offset += count) {
+  uint64_t count = 0;
+  for (uint64_t offset = run.begin; offset < run.end; offset += count) {
+    ASSIGN_OR_RETURN(count, SendFromDisk(run, offset, body));
+    if (count > 0) continue;
     ASSIGN_OR_RETURN(count, FillBuffer(run, offset));
     if (buffered_ == LazyBody::kBlockBytes && remaining_ > 0)
       RETURN_IF_ERROR(FlushBuffer(body));
@@ -59,11 +65,16 @@ absl::Status ResponseSender::SendRun(const LazyBody& body,
 }
 
 absl::StatusOr<uint64_t> ResponseSender::SendFromDisk(const TensorRun& run,
+                                                      uint64_t offset,
                                                       const LazyBody& body) {
-  const uint64_t size = std::min(run.end - run.begin, remaining_ - 1);
-  if (size < kFewestDiskBytes || body.checksums || stream_.uses_tls()) return 0;
-  const DiskPlace place = ImmutablePlace(run.tensor, run.begin);
+  const uint64_t most = std::min(run.end - offset, remaining_ - 1);
+  if (most < kFewestDiskBytes || body.checksums || stream_.uses_tls()) return 0;
+  const absl::StatusOr<DiskPlace> found =
+      ImmutablePlace(run.tensor, {offset, most}, scope_.context());
+  if (!found.ok()) return AboutRun(found.status(), run);
+  const DiskPlace& place = *found;
   if (!place.file.valid()) return 0;
+  const uint64_t size = place.length;
   RETURN_IF_ERROR(FlushBuffer(body));
   RETURN_IF_ERROR(Write(size, [&](uint64_t done, auto may_wait) {
     return stream_.SendFileSome(place.file, place.offset + done, size - done,
@@ -79,10 +90,7 @@ absl::StatusOr<uint64_t> ResponseSender::FillBuffer(const TensorRun& run,
       std::min(run.end - offset, LazyBody::kBlockBytes - buffered_);
   const absl::Status filled = filler_.Fill(run.tensor, offset, run.end,
                                            {buffer_.get() + buffered_, count});
-  if (!filled.ok()) {
-    return run.name.empty() ? filled
-                            : Annotate(filled, "tensor " + Quote(run.name));
-  }
+  if (!filled.ok()) return AboutRun(filled, run);
   buffered_ += count;
   remaining_ -= count;
   return count;

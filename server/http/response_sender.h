@@ -39,7 +39,7 @@ class ResponseSender {
 
   absl::Status SendRun(const LazyBody& body, const TensorRun& run);
   // Each returns how many of the run's bytes it took.
-  absl::StatusOr<uint64_t> SendFromDisk(const TensorRun& run,
+  absl::StatusOr<uint64_t> SendFromDisk(const TensorRun& run, uint64_t offset,
                                         const LazyBody& body);
   absl::StatusOr<uint64_t> FillBuffer(const TensorRun& run, uint64_t offset);
   absl::Status FlushBuffer(const LazyBody& body);

@@ -163,14 +163,12 @@ class StoredEntry final : public EntryFile {
     if (!start.ok()) return std::nullopt;
     return bytes->substr(*start, size());
   }
-  DiskPlace ImmutablePlace(uint64_t offset) const override {
-    // Asked first, since finding the start may cost a remote read.
-    DiskPlace place = archive().ImmutablePlace(offset);
-    if (!place.file.valid()) return {};
-    const absl::StatusOr<uint64_t> start = Start(Context());
-    if (!start.ok()) return {};
-    place.offset += *start;
-    return place;
+  absl::StatusOr<DiskPlace> ImmutablePlace(
+      ByteExtent extent, const Context& context) const override {
+    ASSIGN_OR_RETURN(const uint64_t start, Start(context));
+    extent.offset += start;
+    RETURN_IF_ERROR(archive().CheckRange(extent.offset, extent.length));
+    return archive().ImmutablePlace(extent, context);
   }
 
  private:

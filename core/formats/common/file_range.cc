@@ -27,8 +27,10 @@ class RangeFile final : public ByteFile {
     if (!bytes.has_value()) return std::nullopt;
     return bytes->substr(range_.offset, range_.size);
   }
-  DiskPlace ImmutablePlace(uint64_t offset) const override {
-    return range_.file->ImmutablePlace(range_.offset + offset);
+  absl::StatusOr<DiskPlace> ImmutablePlace(
+      ByteExtent extent, const Context& context) const override {
+    extent.offset += range_.offset;
+    return range_.file->ImmutablePlace(extent, context);
   }
 
  private:

@@ -1,4 +1,5 @@
 # mypy: ignore-errors
+from loadstone.v1 import cache_pb2 as _cache_pb2
 from loadstone.v1 import codegen_pb2 as _codegen_pb2
 from loadstone.v1 import config_pb2 as _config_pb2
 from loadstone.v1 import file_pb2 as _file_pb2

@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/base/arithmetic.h"
+#include "core/base/digest.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/tensor/encoding.h"
@@ -136,19 +137,20 @@ absl::StatusOr<ResolvedView> ResolvedView::Create(
   view.operation_count_ = operation_count;
 
   view.originals_.reserve(served);
+  view.starts_.reserve(served + 1);
   absl::flat_hash_map<LazyTensor, size_t> first_seen;
   first_seen.reserve(served);
   // Elements can outnumber bytes, and the tree counts them.
   uint64_t total_elements = 0;
   for (const NamedTensor& named : view.tensors_) {
     const LazyTensor& tensor = *named.tensor;
-    const auto bytes = CheckedAdd(view.total_bytes_, tensor.size_bytes());
+    const auto bytes = CheckedAdd(view.total_bytes(), tensor.size_bytes());
     const auto elements = CheckedAdd(total_elements, tensor.element_count());
     if (!bytes.has_value() || !elements.has_value()) {
       return Error(reason::kLimitExceeded,
                    "the tensors' total size passes 2^64; select fewer");
     }
-    view.total_bytes_ = *bytes;
+    view.starts_.push_back(*bytes);
     total_elements = *elements;
     const size_t index = view.originals_.size();
     // Empty tensors compare equal without being tied.
@@ -158,6 +160,16 @@ absl::StatusOr<ResolvedView> ResolvedView::Create(
             : first_seen.try_emplace(tensor, index).first->second);
   }
   return view;
+}
+
+const std::string& ResolvedView::NamesSha256() const {
+  absl::call_once(names_sha256_->once, [this] {
+    Sha256 hash;
+    for (const NamedTensor& named : tensors_)
+      hash.Update({named.name.c_str(), named.name.size() + 1});
+    names_sha256_->hex = hash.Hex();
+  });
+  return names_sha256_->hex;
 }
 
 absl::StatusOr<size_t> ResolvedView::Find(absl::string_view name) const {
@@ -238,6 +250,7 @@ absl::Status ResolvedView::CheckAllSupported() const {
 
 uint64_t ResolvedView::MemoryBytes() const {
   uint64_t bytes = sizeof(*this) + originals_.capacity() * sizeof(size_t);
+  bytes += starts_.capacity() * sizeof(uint64_t);
   bytes += content_->tensors.capacity() * sizeof(NamedTensor);
   for (const NamedTensor& tensor : content_->tensors) {
     bytes += tensor.name.size() + tensor.unsupported_reason.size();

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/base/call_once.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -51,7 +52,11 @@ class ResolvedView {
   // Those that cannot, in the same order.
   absl::Span<const NamedTensor> unsupported() const { return unsupported_; }
   // Of tensors().
-  uint64_t total_bytes() const { return total_bytes_; }
+  uint64_t total_bytes() const { return starts_.back(); }
+  // Where each of tensors() starts if they lie end to end, then total_bytes().
+  absl::Span<const uint64_t> starts() const { return starts_; }
+  // The SHA-256 in hex of their names, each followed by a zero byte.
+  const std::string& NamesSha256() const;
 
   // TENSOR_NOT_FOUND, naming a similar tensor if any, or TENSOR_UNSUPPORTED.
   absl::StatusOr<size_t> Find(absl::string_view name) const;
@@ -73,6 +78,11 @@ class ResolvedView {
   uint64_t MemoryBytes() const;
 
  private:
+  struct LazyDigest {
+    absl::once_flag once;
+    std::string hex;
+  };
+
   ResolvedView() = default;
 
   std::shared_ptr<const Checkpoint> content_;
@@ -81,7 +91,9 @@ class ResolvedView {
   absl::Span<const NamedTensor> tensors_;
   absl::Span<const NamedTensor> unsupported_;
   std::vector<size_t> originals_;
-  uint64_t total_bytes_ = 0;
+  std::vector<uint64_t> starts_ = {0};
+  // Made on first use, since only reads over HTTP need it.
+  std::shared_ptr<LazyDigest> names_sha256_ = std::make_shared<LazyDigest>();
   uint64_t operation_count_ = 0;
 };
 

@@ -4,11 +4,9 @@
 #include <cstdint>
 #include <memory>
 #include <utility>
-#include <vector>
 
 #include "absl/algorithm/container.h"
 #include "core/base/arithmetic.h"
-#include "core/base/digest.h"
 #include "core/base/status.h"
 #include "loadstone/v1/tensor_bytes.pb.h"
 
@@ -32,11 +30,7 @@ absl::Status ParseTensorBytesRequest(const std::string& body,
 }
 
 absl::Status CheckNames(const ResolvedView& view, const std::string& digest) {
-  if (digest.empty()) return absl::OkStatus();
-  Sha256 hash;
-  for (const NamedTensor& named : view.tensors())
-    hash.Update({named.name.c_str(), named.name.size() + 1});
-  if (hash.Hex() == digest) return absl::OkStatus();
+  if (digest.empty() || digest == view.NamesSha256()) return absl::OkStatus();
   return Error(reason::kInvalidRequest,
                "names_sha256 is not that of the view's tensors; take the "
                "offsets from the whole manifest, in its order");
@@ -45,6 +39,7 @@ absl::Status CheckNames(const ResolvedView& view, const std::string& digest) {
 // A view's tensors end to end, and the ranges of them that are wanted.
 struct TensorBytes {
   absl::Status ForEachRun(LazyBody::RunSink sink) const {
+    const absl::Span<const uint64_t> starts = loaded.value->starts();
     for (const auto& range : request.ranges()) {
       const uint64_t end = range.offset() + range.length();
       size_t i =
@@ -61,8 +56,6 @@ struct TensorBytes {
 
   v1::TensorBytesRequest request;
   Loaded<ResolvedView> loaded;
-  // Of each tensor, and then where the last one ends.
-  std::vector<uint64_t> starts;
 };
 
 }  // namespace
@@ -92,21 +85,15 @@ absl::StatusOr<Response> AnswerWithTensorBytes(const Request& request,
     wanted.add_ranges()->set_length(view.total_bytes());
   }
 
-  RETURN_IF_ERROR(scope.Reserve(sizeof(uint64_t) * view.tensors().size()));
-  bytes->starts.reserve(view.tensors().size() + 1);
-  bytes->starts.push_back(0);
-  for (const NamedTensor& named : view.tensors())
-    bytes->starts.push_back(bytes->starts.back() + named.tensor->size_bytes());
-
   Response response = {
       .headers = {{"Content-Type", "application/octet-stream"},
                   {"X-Loadstone-Fingerprint", bytes->loaded.fingerprint}}};
   LazyBody& body = response.lazy;
   for (const auto& range : wanted.ranges()) {
-    if (!RangeFits(range.offset(), range.length(), bytes->starts.back()) ||
+    if (!RangeFits(range.offset(), range.length(), view.total_bytes()) ||
         !RangeFits(body.data_bytes, range.length(), kMostBytes)) {
       return Error(reason::kRangeOutOfBounds, "the view's tensors have ",
-                   bytes->starts.back(), " bytes, so there are no ",
+                   view.total_bytes(), " bytes, so there are no ",
                    range.length(), " at offset ", range.offset(),
                    "; keep the range within the manifest's total_bytes");
     }

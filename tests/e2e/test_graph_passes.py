@@ -300,6 +300,13 @@ def test_a_function_keeps_its_own_opset(graphs):
     np.testing.assert_allclose(run(exported, {"x": x})[0], wanted, rtol=1e-5)
 
 
+def test_a_function_of_a_known_opset_is_not_exported_under_an_unknown_one(graphs):
+    body = function("Leaky", "a", "b", [node("LeakyRelu", "a", "b", alpha=0.5)], opset=21)
+    model = make_model([call("Leaky", "x", "y")], {"x": [2]}, "y", opset=85, functions=[body])
+    with refused("EXPORT_UNSUPPORTED", "opset 85", "LeakyRelu"):
+        graphs.export(model)
+
+
 def test_a_function_with_a_subgraph_is_called_twice(graphs):
     choice = branches("b", [node("Neg", "a", "result")], [node("Abs", "a", "result")])
     nodes = [call("Choose", "x flag", "t"), call("Choose", "t flag", "y")]

@@ -98,6 +98,12 @@ absl::StatusOr<int> ChooseStandardOpset(const Model& model, int declared) {
   }
   // The bodies of functions are written as they were.
   if (!model.functions.empty()) opset = std::max(opset, declared);
+  // A function's nodes may be of a known opset though the model's is not.
+  if (opset > graph::NewestOpset("") && !current.empty()) {
+    return Error(reason::kExportUnsupported, "the model declares opset ", opset,
+                 ", in which the meaning of ", Describe(model, *current[0]),
+                 " is not known; use a newer Loadstone, or an older opset");
+  }
   for (const Node* node : current) opset = FirstOpset(model, *node, opset);
   for (const Node* node : outdated) {
     if (graph::KeepsMeaningAt(*node, opset)) continue;

@@ -16,7 +16,10 @@ HTTP = ("--http-listen", "127.0.0.1:0")
 
 
 def http_address(server):
-    return server.events("serving")[0]["http_address"]
+    # Not server.events(), which would parse all of a long log for each request.
+    with server.log_path.open() as lines:
+        serving = next(line for line in map(json.loads, lines) if line["event"] == "serving")
+    return serving["http_address"]
 
 
 def connect(server):

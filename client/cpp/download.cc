@@ -90,6 +90,7 @@ absl::StatusOr<WrittenFiles> Client::GenerateCode(
   request.set_target(options.target);
   request.set_crate_name(options.crate_name);
   request.set_precision(options.precision);
+  request.set_custom_operators(options.custom_operators);
   return DownloadInto<v1::GenerateCodeResponse>(
       *cluster_, "GenerateCode", request, folder, call,
       [&](const v1::GenerateCodeResponse& response, bool first) {

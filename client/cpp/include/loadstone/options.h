@@ -90,6 +90,8 @@ struct CodegenOptions {
   bool overwrite = false;
   // If set, is given every node behind a failure with CODEGEN_UNSUPPORTED.
   std::vector<v1::GenerateCodeResponse::Refusal>* refusals = nullptr;
+  // A node of an unknown operator calls a function for the user to write.
+  bool custom_operators = false;
 };
 
 }  // namespace loadstone::client

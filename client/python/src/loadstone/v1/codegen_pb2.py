@@ -16,7 +16,7 @@ from loadstone.v1 import tensor_pb2 as loadstone_dot_v1_dot_tensor__pb2
 from loadstone.v1 import view_pb2 as loadstone_dot_v1_dot_view__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aloadstone/v1/codegen.proto\x12\x0cloadstone.v1\x1a\x17loadstone/v1/file.proto\x1a\x19loadstone/v1/tensor.proto\x1a\x17loadstone/v1/view.proto\"\xac\x02\n\x13GenerateCodeRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12)\n\x05graph\x18\x02 \x01(\x0b\x32\x1a.loadstone.v1.GraphOptions\x12(\n\x06target\x18\x03 \x01(\x0e\x32\x18.loadstone.v1.CodeTarget\x12\x12\n\ncrate_name\x18\x04 \x01(\t\x12)\n\tprecision\x18\x05 \x01(\x0e\x32\x16.loadstone.v1.DataType\x12\x13\n\x0b\x66ingerprint\x18\x06 \x01(\t\x12\x19\n\x11max_message_bytes\x18\x07 \x01(\r\x12\x11\n\tchecksums\x18\x08 \x01(\x08\x12/\n\x0bresume_from\x18\t \x01(\x0b\x32\x1a.loadstone.v1.FilePosition\"\x8d\x02\n\x14GenerateCodeResponse\x12\'\n\x06\x63hunks\x18\x01 \x03(\x0b\x32\x17.loadstone.v1.FileChunk\x12\x13\n\x0b\x66ingerprint\x18\x02 \x01(\t\x12\x16\n\x0eresolved_model\x18\x03 \x01(\t\x12\x10\n\x08warnings\x18\x04 \x03(\t\x12<\n\x08refusals\x18\x05 \x03(\x0b\x32*.loadstone.v1.GenerateCodeResponse.Refusal\x1aO\n\x07Refusal\x12\x0c\n\x04node\x18\x01 \x01(\t\x12\x15\n\roriginal_name\x18\x02 \x01(\t\x12\x0f\n\x07op_type\x18\x03 \x01(\t\x12\x0e\n\x06reason\x18\x04 \x01(\t*D\n\nCodeTarget\x12\x1b\n\x17\x43ODE_TARGET_UNSPECIFIED\x10\x00\x12\x19\n\x15\x43ODE_TARGET_BURN_0_21\x10\x01\x42N\n\x0cloadstone.v1B\x0c\x43odegenProtoP\x01Z.loadstone.example/api/loadstone/v1;loadstonev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aloadstone/v1/codegen.proto\x12\x0cloadstone.v1\x1a\x17loadstone/v1/file.proto\x1a\x19loadstone/v1/tensor.proto\x1a\x17loadstone/v1/view.proto\"\xc6\x02\n\x13GenerateCodeRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12)\n\x05graph\x18\x02 \x01(\x0b\x32\x1a.loadstone.v1.GraphOptions\x12(\n\x06target\x18\x03 \x01(\x0e\x32\x18.loadstone.v1.CodeTarget\x12\x12\n\ncrate_name\x18\x04 \x01(\t\x12)\n\tprecision\x18\x05 \x01(\x0e\x32\x16.loadstone.v1.DataType\x12\x13\n\x0b\x66ingerprint\x18\x06 \x01(\t\x12\x19\n\x11max_message_bytes\x18\x07 \x01(\r\x12\x11\n\tchecksums\x18\x08 \x01(\x08\x12/\n\x0bresume_from\x18\t \x01(\x0b\x32\x1a.loadstone.v1.FilePosition\x12\x18\n\x10\x63ustom_operators\x18\n \x01(\x08\"\x8d\x02\n\x14GenerateCodeResponse\x12\'\n\x06\x63hunks\x18\x01 \x03(\x0b\x32\x17.loadstone.v1.FileChunk\x12\x13\n\x0b\x66ingerprint\x18\x02 \x01(\t\x12\x16\n\x0eresolved_model\x18\x03 \x01(\t\x12\x10\n\x08warnings\x18\x04 \x03(\t\x12<\n\x08refusals\x18\x05 \x03(\x0b\x32*.loadstone.v1.GenerateCodeResponse.Refusal\x1aO\n\x07Refusal\x12\x0c\n\x04node\x18\x01 \x01(\t\x12\x15\n\roriginal_name\x18\x02 \x01(\t\x12\x0f\n\x07op_type\x18\x03 \x01(\t\x12\x0e\n\x06reason\x18\x04 \x01(\t*D\n\nCodeTarget\x12\x1b\n\x17\x43ODE_TARGET_UNSPECIFIED\x10\x00\x12\x19\n\x15\x43ODE_TARGET_BURN_0_21\x10\x01\x42N\n\x0cloadstone.v1B\x0c\x43odegenProtoP\x01Z.loadstone.example/api/loadstone/v1;loadstonev1b\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'loadstone.v1.codegen_pb2', globals())
@@ -24,12 +24,12 @@ if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
   DESCRIPTOR._serialized_options = b'\n\014loadstone.v1B\014CodegenProtoP\001Z.loadstone.example/api/loadstone/v1;loadstonev1'
-  _CODETARGET._serialized_start=696
-  _CODETARGET._serialized_end=764
+  _CODETARGET._serialized_start=722
+  _CODETARGET._serialized_end=790
   _GENERATECODEREQUEST._serialized_start=122
-  _GENERATECODEREQUEST._serialized_end=422
-  _GENERATECODERESPONSE._serialized_start=425
-  _GENERATECODERESPONSE._serialized_end=694
-  _GENERATECODERESPONSE_REFUSAL._serialized_start=615
-  _GENERATECODERESPONSE_REFUSAL._serialized_end=694
+  _GENERATECODEREQUEST._serialized_end=448
+  _GENERATECODERESPONSE._serialized_start=451
+  _GENERATECODERESPONSE._serialized_end=720
+  _GENERATECODERESPONSE_REFUSAL._serialized_start=641
+  _GENERATECODERESPONSE_REFUSAL._serialized_end=720
 # @@protoc_insertion_point(module_scope)

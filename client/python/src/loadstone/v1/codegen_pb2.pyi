@@ -13,9 +13,10 @@ CODE_TARGET_UNSPECIFIED: CodeTarget
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class GenerateCodeRequest(_message.Message):
-    __slots__ = ["checksums", "crate_name", "fingerprint", "graph", "max_message_bytes", "model", "precision", "resume_from", "target"]
+    __slots__ = ["checksums", "crate_name", "custom_operators", "fingerprint", "graph", "max_message_bytes", "model", "precision", "resume_from", "target"]
     CHECKSUMS_FIELD_NUMBER: _ClassVar[int]
     CRATE_NAME_FIELD_NUMBER: _ClassVar[int]
+    CUSTOM_OPERATORS_FIELD_NUMBER: _ClassVar[int]
     FINGERPRINT_FIELD_NUMBER: _ClassVar[int]
     GRAPH_FIELD_NUMBER: _ClassVar[int]
     MAX_MESSAGE_BYTES_FIELD_NUMBER: _ClassVar[int]
@@ -25,6 +26,7 @@ class GenerateCodeRequest(_message.Message):
     TARGET_FIELD_NUMBER: _ClassVar[int]
     checksums: bool
     crate_name: str
+    custom_operators: bool
     fingerprint: str
     graph: _view_pb2.GraphOptions
     max_message_bytes: int
@@ -32,7 +34,7 @@ class GenerateCodeRequest(_message.Message):
     precision: _tensor_pb2.DataType
     resume_from: _file_pb2.FilePosition
     target: CodeTarget
-    def __init__(self, model: _Optional[str] = ..., graph: _Optional[_Union[_view_pb2.GraphOptions, _Mapping]] = ..., target: _Optional[_Union[CodeTarget, str]] = ..., crate_name: _Optional[str] = ..., precision: _Optional[_Union[_tensor_pb2.DataType, str]] = ..., fingerprint: _Optional[str] = ..., max_message_bytes: _Optional[int] = ..., checksums: bool = ..., resume_from: _Optional[_Union[_file_pb2.FilePosition, _Mapping]] = ...) -> None: ...
+    def __init__(self, model: _Optional[str] = ..., graph: _Optional[_Union[_view_pb2.GraphOptions, _Mapping]] = ..., target: _Optional[_Union[CodeTarget, str]] = ..., crate_name: _Optional[str] = ..., precision: _Optional[_Union[_tensor_pb2.DataType, str]] = ..., fingerprint: _Optional[str] = ..., max_message_bytes: _Optional[int] = ..., checksums: bool = ..., resume_from: _Optional[_Union[_file_pb2.FilePosition, _Mapping]] = ..., custom_operators: bool = ...) -> None: ...
 
 class GenerateCodeResponse(_message.Message):
     __slots__ = ["chunks", "fingerprint", "refusals", "resolved_model", "warnings"]

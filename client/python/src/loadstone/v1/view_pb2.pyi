@@ -164,7 +164,7 @@ class FoldWeightNorm(_message.Message):
     def __init__(self, pattern: _Optional[str] = ...) -> None: ...
 
 class GraphOptions(_message.Message):
-    __slots__ = ["dimensions", "disabled_passes", "free_zero_dimensions"]
+    __slots__ = ["dimensions", "disabled_passes", "enabled_passes", "free_zero_dimensions"]
     class DimensionsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -174,11 +174,13 @@ class GraphOptions(_message.Message):
         def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
     DIMENSIONS_FIELD_NUMBER: _ClassVar[int]
     DISABLED_PASSES_FIELD_NUMBER: _ClassVar[int]
+    ENABLED_PASSES_FIELD_NUMBER: _ClassVar[int]
     FREE_ZERO_DIMENSIONS_FIELD_NUMBER: _ClassVar[int]
     dimensions: _containers.ScalarMap[str, int]
     disabled_passes: _containers.RepeatedScalarFieldContainer[str]
+    enabled_passes: _containers.RepeatedScalarFieldContainer[str]
     free_zero_dimensions: bool
-    def __init__(self, dimensions: _Optional[_Mapping[str, int]] = ..., disabled_passes: _Optional[_Iterable[str]] = ..., free_zero_dimensions: bool = ...) -> None: ...
+    def __init__(self, dimensions: _Optional[_Mapping[str, int]] = ..., disabled_passes: _Optional[_Iterable[str]] = ..., free_zero_dimensions: bool = ..., enabled_passes: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class MergeLora(_message.Message):
     __slots__ = ["adapter", "adapter_pattern", "weight"]

@@ -91,9 +91,12 @@ class ByteFile {
   virtual bool is_remote() const { return false; }
   // Says that `extents` will soon be read. A remote file starts to download
   // them, and adds to `expectations`. This never waits, and leaves failures
-  // for the reads to report.
-  virtual void Expect(absl::Span<const ByteExtent> /*extents*/,
-                      Expectations& /*expectations*/) const {}
+  // for the reads to report. Returns false if there is no room to read so far
+  // ahead now; the caller may try again later.
+  virtual bool Expect(absl::Span<const ByteExtent> /*extents*/,
+                      Expectations& /*expectations*/) const {
+    return true;
+  }
   // As Read(), but only to warm the cache that the bytes pass through. By
   // default they are read and dropped.
   virtual absl::Status Fetch(absl::Span<const ByteExtent> extents,

@@ -135,6 +135,7 @@ Recipe::Recipe(DataType dtype, int64_t element_count, Node node)
     : dtype_(dtype), element_count_(element_count), node_(std::move(node)) {
   Visit(
       [&](const Stored& stored) {
+        is_remote_ = stored.file != nullptr && stored.file->is_remote();
         hash_ = absl::HashOf(stored.file.get(), stored.offset, dtype,
                              element_count);
       },
@@ -142,6 +143,7 @@ Recipe::Recipe(DataType dtype, int64_t element_count, Node node)
         depth_ = strided.source->depth() + 1;
         spread_ = SpreadOf(strided);
         cost_ = strided.source->cost();
+        is_remote_ = strided.source->is_remote();
         hash_ = absl::HashOf(strided.source->hash(), strided.box.in_offset,
                              strided.box.axes);
       },
@@ -149,6 +151,7 @@ Recipe::Recipe(DataType dtype, int64_t element_count, Node node)
         depth_ = converted.source->depth() + 1;
         spread_ = converted.source->spread();
         cost_ = converted.source->cost();
+        is_remote_ = converted.source->is_remote();
         hash_ = absl::HashOf(converted.source->hash(),
                              converted.conversion.kind, dtype);
       },
@@ -160,6 +163,7 @@ Recipe::Recipe(DataType dtype, int64_t element_count, Node node)
           spread_ = std::max(spread_, spread / part.length * join.row_length +
                                           spread % part.length);
           cost_ = std::max(cost_, part.source->cost());
+          is_remote_ |= part.source->is_remote();
           hash_ = absl::HashOf(hash_, part.source->hash());
         }
       },
@@ -172,6 +176,7 @@ Recipe::Recipe(DataType dtype, int64_t element_count, Node node)
           const Recipe& source = input.recipe();
           depth_ = std::max(depth_, source.depth() + kComputationDepth);
           cost_ += source.cost();
+          is_remote_ |= source.is_remote();
           hash_ = absl::HashOf(hash_, source.hash());
           // A transposed input is read best in bands, and so is this.
           if (source.element_count() == element_count) {

@@ -103,6 +103,8 @@ class Recipe {
   // the file, such as a transposed matrix's row length. 0 if they stay
   // adjacent.
   int64_t spread() const { return spread_; }
+  // Whether any of the files that it reads is remote.
+  bool is_remote() const { return is_remote_; }
 
   // Equal recipes make the same elements in the same way; shapes do not count.
   bool operator==(const Recipe& other) const;
@@ -115,6 +117,7 @@ class Recipe {
  private:
   DataType dtype_;
   int depth_ = 0;
+  bool is_remote_ = false;
   int64_t element_count_;
   int64_t spread_ = 0;
   int64_t cost_ = 0;

@@ -2,6 +2,7 @@
 #define LOADSTONE_CORE_STORE_PUBLICATION_H_
 
 #include <cstdint>
+#include <map>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -23,6 +24,9 @@ struct Publication {
   // If `model` is an upload or a bundle: a copy of its ref, which keeps its
   // files whatever becomes of the original.
   std::string ref;
+  // The same for each upload or bundle that the view merges, by the name that
+  // the view gives it.
+  std::map<std::string, std::string> adapter_refs;
   absl::Time time;
   // Of the view's tensors, when it was published.
   uint64_t size_bytes = 0;

@@ -69,7 +69,8 @@ class Store {
 
   virtual PublishedNames& published() = 0;
   // Records a name, in place of any that is there. If it stands for an upload
-  // or a bundle of its publisher, it keeps the files from then on.
+  // or a bundle of its publisher, it keeps the files from then on. So it does
+  // for each key of `adapter_refs`, whose value this call sets.
   // INVALID_CONFIGURATION as for BeginUpload().
   virtual absl::Status Publish(Publication publication,
                                const Context& context) = 0;

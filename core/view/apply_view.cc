@@ -77,10 +77,12 @@ absl::StatusOr<ResolvedView> ApplyView(const Checkpoint& checkpoint,
 
 absl::StatusOr<ResolvedView> ApplyView(absl::Span<const ViewPart> parts,
                                        const v1::View& view,
-                                       const Context& context) {
+                                       const Context& context,
+                                       const MergeInputs* merge_inputs) {
   RETURN_IF_ERROR(
       context.limits().steps.Check(view.steps_size(), "the number of steps"));
   view::Workspace workspace(context);
+  workspace.merge_inputs = merge_inputs;
   for (const ViewPart& part : parts) {
     RETURN_IF_ERROR(workspace.Load(*part.checkpoint, part.prefix));
   }

@@ -262,8 +262,11 @@ uint64_t ResolvedView::MemoryBytes() const {
     bytes += 2 * sizeof(std::string) + key.size() + value.size();
   }
   for (const std::string& warning : warnings()) bytes += warning.size();
-  return bytes + operation_count_ * kRecipeBytes +
-         (fit_report_ ? fit_report_->SpaceUsedLong() : 0);
+  return bytes + StepBytes() + (fit_report_ ? fit_report_->SpaceUsedLong() : 0);
+}
+
+uint64_t ResolvedView::StepBytes() const {
+  return operation_count_ * kRecipeBytes;
 }
 
 }  // namespace loadstone

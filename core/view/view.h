@@ -21,6 +21,8 @@
 
 namespace loadstone {
 
+struct MergeInputs;
+
 // Puts the tensors that can be served first, and each kind in natural name
 // order.
 void PutInViewOrder(std::vector<NamedTensor>& tensors);
@@ -76,6 +78,8 @@ class ResolvedView {
 
   // An estimate of the memory that this holds, for a cache.
   uint64_t MemoryBytes() const;
+  // The part of that which the steps made, and which copies of tensors() share.
+  uint64_t StepBytes() const;
 
  private:
   struct LazyDigest {
@@ -108,16 +112,17 @@ struct ViewPart {
 
 // Runs `view.steps()`, touching no tensor data. The view's other fields say
 // which checkpoints to read, so they are the caller's to apply. A model that
-// does not fit is no error here; see ResolvedView::CheckFits().
+// does not fit is no error here; see ResolvedView::CheckFits(). A view with
+// MergeLora steps needs `merge_inputs`.
 //
 // INVALID_REQUEST: a step that no model could satisfy.
 // INVALID_PATTERN, NAME_COLLISION, STEP_NOT_APPLICABLE, LIMIT_EXCEEDED.
 absl::StatusOr<ResolvedView> ApplyView(const Checkpoint& checkpoint,
                                        const v1::View& view,
                                        const Context& context);
-absl::StatusOr<ResolvedView> ApplyView(absl::Span<const ViewPart> parts,
-                                       const v1::View& view,
-                                       const Context& context);
+absl::StatusOr<ResolvedView> ApplyView(
+    absl::Span<const ViewPart> parts, const v1::View& view,
+    const Context& context, const MergeInputs* merge_inputs = nullptr);
 
 // What ApplyView() gives with no steps, but sharing `checkpoint` in place of
 // copying it. Its tensors must be in view order.

@@ -18,6 +18,10 @@
 #include "core/view/scale_watch.h"
 #include "loadstone/v1/view.pb.h"
 
+namespace loadstone {
+struct MergeInputs;
+}  // namespace loadstone
+
 namespace loadstone::view {
 
 // The stored tensors that a tensor is made from.
@@ -110,6 +114,8 @@ class Workspace {
   void WarnUnmatched(absl::string_view pattern);
   std::vector<std::string> TakeWarnings();
 
+  // What MergeLora steps draw on, or null.
+  const MergeInputs* merge_inputs = nullptr;
   // What the last Adapt step converted from and to.
   std::optional<std::pair<v1::Convention, v1::Convention>> adaptation;
   std::optional<v1::FitReport> fit_report;

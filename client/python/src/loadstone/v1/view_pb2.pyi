@@ -183,14 +183,16 @@ class GraphOptions(_message.Message):
     def __init__(self, dimensions: _Optional[_Mapping[str, int]] = ..., disabled_passes: _Optional[_Iterable[str]] = ..., free_zero_dimensions: bool = ..., enabled_passes: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class MergeLora(_message.Message):
-    __slots__ = ["adapter", "adapter_pattern", "weight"]
+    __slots__ = ["adapter", "adapter_pattern", "component", "weight"]
     ADAPTER_FIELD_NUMBER: _ClassVar[int]
     ADAPTER_PATTERN_FIELD_NUMBER: _ClassVar[int]
+    COMPONENT_FIELD_NUMBER: _ClassVar[int]
     WEIGHT_FIELD_NUMBER: _ClassVar[int]
     adapter: str
     adapter_pattern: str
+    component: str
     weight: float
-    def __init__(self, adapter: _Optional[str] = ..., weight: _Optional[float] = ..., adapter_pattern: _Optional[str] = ...) -> None: ...
+    def __init__(self, adapter: _Optional[str] = ..., weight: _Optional[float] = ..., adapter_pattern: _Optional[str] = ..., component: _Optional[str] = ...) -> None: ...
 
 class Pad(_message.Message):
     __slots__ = ["axis", "multiple", "pattern", "size", "value"]

@@ -37,8 +37,7 @@ constexpr struct {
 
 // Of weights in formats that are not read.
 constexpr absl::string_view kUnreadExtensions[] = {
-    ".h5",   ".hdf5",   ".keras",    ".msgpack",
-    ".gguf", ".tflite", ".pdparams", ".pdiparams"};
+    ".h5", ".hdf5", ".keras", ".msgpack", ".tflite", ".pdparams", ".pdiparams"};
 
 // torch.save writes its pickle first, which spares a look at the directory.
 bool StartsWithTorchPickle(absl::string_view head) {

@@ -1,5 +1,6 @@
 // Chooses the file to read in a folder.
 
+#include <iterator>
 #include <map>
 #include <optional>
 #include <string>
@@ -90,12 +91,12 @@ class EntryChooser {
       }
     }
     if (Has(kPipelineIndexName)) return NoModel();
-    if (names_.size() == 1) return ChooseAmong(names_);
+    if (names_.size() == 1 && GgufModels().empty()) return ChooseAmong(names_);
     for (const FileKind kind : {FileKind::kContainer, FileKind::kJoblib}) {
       std::vector<std::string> others = Candidates(kind);
       if (!others.empty()) return ChooseAmong(std::move(others));
     }
-    return NoModel();
+    return GgufModels().empty() ? NoModel() : ChooseGguf();
   }
 
  private:
@@ -138,17 +139,41 @@ class EntryChooser {
     return candidates;
   }
 
+  // The GGUF files of the variant, with one part for each split model.
+  std::vector<std::string> GgufModels() const {
+    absl::flat_hash_set<std::pair<std::string, uint64_t>> split_models;
+    std::vector<std::string> models;
+    for (std::string& name : Candidates(FileKind::kGguf)) {
+      if (!variant_.empty() && !NamesVariant(name, variant_)) continue;
+      const std::optional<GgufPartName> part = ParseGgufPartName(name);
+      if (!part || split_models.emplace(part->stem, part->count).second)
+        models.push_back(std::move(name));
+    }
+    return models;
+  }
+
+  absl::StatusOr<ModelEntry> ChooseGguf() const {
+    const std::vector<std::string> models = GgufModels();
+    if (models.size() == 1) return Open(models[0]);
+    return Error(reason::kModelAmbiguous, place_,
+                 " has several GGUF models: ", QuoteSome(models, 32),
+                 "; name one, or set the view's variant (--variant) to a part "
+                 "of its name, such as 'Q4_K_M'");
+  }
+
   absl::StatusOr<ModelEntry> ChooseOtherNameOfVariant() const {
     std::vector<std::string> models = Candidates(FileKind::kModel);
     // An archive has variants of its own.
     if (models.empty()) models = Candidates(FileKind::kContainer);
-    if (models.empty()) return NoModel();
-    const std::vector<std::string> all = models;
+    std::vector<std::string> all = models;
+    absl::c_move(Candidates(FileKind::kGguf), std::back_inserter(all));
+    if (all.empty()) return NoModel();
     std::erase_if(models, [&](const std::string& name) {
       return KindOfFile(name) == FileKind::kModel &&
              !NamesVariant(name, variant_);
     });
     if (!models.empty()) return ChooseAmong(std::move(models));
+    if (!GgufModels().empty()) return ChooseGguf();
     return Error(reason::kModelNotFound, place_, " has no variant ",
                  Quote(variant_), " among ", QuoteSome(all), "; ",
                  Variants().empty() ? "leave the variant out"

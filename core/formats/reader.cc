@@ -15,6 +15,7 @@
 #include "core/formats/common/foreign_files.h"
 #include "core/formats/common/head.h"
 #include "core/formats/common/top_level_key.h"
+#include "core/formats/gguf/reader.h"
 #include "core/formats/numpy/header.h"
 #include "core/formats/numpy_files.h"
 #include "core/formats/onnx/read/reader.h"
@@ -83,6 +84,17 @@ constexpr Format kZeroFormat = {.read =
 
 // The first match wins.
 constexpr Format kFormats[] = {
+    {.looks_like = LooksLikeGguf,
+     .read =
+         [](const Input& in) {
+           return ReadGguf(in.folder, in.entry.path, in.entry.file, in.context);
+         },
+     .read_config =
+         [](const Input& in) {
+           return ReadGgufConfig(in.folder, in.entry.path, in.entry.file,
+                                 in.options.top_level_key, in.context);
+         },
+     .has_siblings = true},
     {.looks_like = LooksLikeSafetensors,
      .read =
          [](const Input& in) {
@@ -190,7 +202,8 @@ absl::StatusOr<Checkpoint> ReadShards(const Input& in) {
     ASSIGN_OR_RETURN(const Format* format, Detect(shard));
     if (format->has_siblings) {
       return Error(reason::kFileMalformed,
-                   "it is JSON, a graph or an archive, not a file of weights; "
+                   "it is JSON, a graph, an archive or GGUF, "
+                   "not a file of weights that an index can name; "
                    "download it again, or correct the index");
     }
     return format->read(shard);

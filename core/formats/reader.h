@@ -46,7 +46,7 @@ absl::StatusOr<ModelEntry> ChooseEntry(const Folder& folder,
 // file.
 //
 // NOT_A_MODEL: an empty file, a web page, a Git LFS pointer and the like.
-// FORMAT_UNSUPPORTED: a format that is known but not read, such as GGUF.
+// FORMAT_UNSUPPORTED: a format that is known but not read, such as HDF5.
 // FILE_TRUNCATED, FILE_MALFORMED, FILE_MISSING, LIMIT_EXCEEDED.
 // KEY_NOT_FOUND: the message lists the top-level keys that there are.
 // NAME_COLLISION: two tensors have one dotted name.

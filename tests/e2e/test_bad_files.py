@@ -87,7 +87,7 @@ CASES = {
         ("zeros", bytes(5000), "zeros"),
     ],
     "FORMAT_UNSUPPORTED": [
-        ("gguf", b"GGUF" + struct.pack("<IQQ", 3, 0, 0), "GGUF"),
+        ("gguf 1", b"GGUF" + struct.pack("<III", 1, 0, 0), "GGUF version 1"),
         ("hdf5", b"\x89HDF\r\n\x1a\n" + bytes(20), "HDF5"),
         ("npy 4", NPY.replace(b"NUMPY\1", b"NUMPY\4"), "version 4"),
         ("pt2", zip_of([("e/models/model.json", b""), ("e/archive_format", b"")]), ".pt2"),

@@ -8,6 +8,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 #include "absl/types/span.h"
 #include "core/io/folder.h"
 
@@ -61,6 +63,7 @@ FileKind KindOfFile(absl::string_view name) {
   if (EndsWithAny(name, {".nemo", ".npz", ".npy", ".tar", ".zip"})) {
     return FileKind::kContainer;
   }
+  if (EndsWithAny(name, {".gguf"})) return FileKind::kGguf;
   return EndsWithAny(name, {".joblib"}) ? FileKind::kJoblib : FileKind::kOther;
 }
 
@@ -68,6 +71,11 @@ bool HasModelExtension(absl::string_view name) {
   // The other containers hold data sets more often than models.
   return KindOfFile(BaseName(name)) == FileKind::kModel ||
          EndsWithAny(name, {".nemo", ".npz"});
+}
+
+bool IsListedAsModel(absl::string_view name) {
+  return HasModelExtension(name) ||
+         KindOfFile(BaseName(name)) == FileKind::kGguf;
 }
 
 bool IsIndexName(absl::string_view name) {
@@ -97,7 +105,32 @@ bool IsDistributedShard(absl::string_view name) {
 }
 
 bool NamesVariant(absl::string_view name, absl::string_view variant) {
-  return absl::StrContains(name, absl::StrCat(".", variant, "."));
+  if (KindOfFile(name) != FileKind::kGguf)
+    return absl::StrContains(name, absl::StrCat(".", variant, "."));
+  const auto dotted = [](absl::string_view text) {
+    return absl::StrReplaceAll(absl::AsciiStrToLower(text), {{"-", "."}});
+  };
+  return absl::StrContains("." + dotted(name),
+                           absl::StrCat(".", dotted(variant), "."));
+}
+
+std::string GgufPartName::ToString() const {
+  return absl::StrFormat("%s-%05d-of-%05d%s", stem, number, count, extension);
+}
+
+std::optional<GgufPartName> ParseGgufPartName(absl::string_view name) {
+  constexpr size_t kEndSize = sizeof("-00001-of-00003.gguf") - 1;
+  if (name.size() < kEndSize || KindOfFile(name) != FileKind::kGguf)
+    return std::nullopt;
+  const absl::string_view end = name.substr(name.size() - kEndSize);
+  GgufPartName part{.stem = std::string(name.substr(0, name.size() - kEndSize)),
+                    .extension = std::string(end.substr(15))};
+  if (!absl::SimpleAtoi(end.substr(1, 5), &part.number) ||
+      !absl::SimpleAtoi(end.substr(10, 5), &part.count) ||
+      part.ToString() != name) {
+    return std::nullopt;
+  }
+  return part;
 }
 
 std::optional<ConventionalName> ParseConventionalName(absl::string_view name) {

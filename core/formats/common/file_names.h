@@ -1,6 +1,7 @@
 #ifndef LOADSTONE_CORE_FORMATS_COMMON_FILE_NAMES_H_
 #define LOADSTONE_CORE_FORMATS_COMMON_FILE_NAMES_H_
 
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -20,12 +21,17 @@ enum class FileKind {
   kContainer,
   // It is chosen only so that the refusal can say what it is.
   kJoblib,
+  // It often lies beside the checkpoint that it was converted from.
+  kGguf,
   kOther,
 };
 FileKind KindOfFile(absl::string_view name);
 
-// Whether a listing of models should show the file. `name` may be a path.
+// Whether the file makes its folder a model, or a component of a pipeline. For
+// both of these, `name` may be a path.
 bool HasModelExtension(absl::string_view name);
+// Whether a listing of models should show the file.
+bool IsListedAsModel(absl::string_view name);
 
 // Such as "model.safetensors.index.json" or
 // "pytorch_model.bin.index.fp16.json".
@@ -36,8 +42,21 @@ bool IsOneOfSeveralShards(absl::string_view name);
 bool IsCompanion(absl::string_view name);
 // A data file of torch.distributed.checkpoint.
 bool IsDistributedShard(absl::string_view name);
-// Whether `variant` stands between two dots of the name.
+// Whether `variant` stands between two dots of the name. In a GGUF file's name,
+// such as "model-Q4_K_M.gguf", hyphens do as well, and case is ignored.
 bool NamesVariant(absl::string_view name, absl::string_view variant);
+
+// Such as "model-00002-of-00003.gguf".
+struct GgufPartName {
+  std::string ToString() const;
+
+  std::string stem;
+  // From 1.
+  uint64_t number = 0;
+  uint64_t count = 0;
+  std::string extension = ".gguf";
+};
+std::optional<GgufPartName> ParseGgufPartName(absl::string_view name);
 
 // A name that transformers, diffusers or PEFT gives to weights.
 struct ConventionalName {

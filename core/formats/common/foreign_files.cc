@@ -28,7 +28,6 @@ struct Signature {
 };
 
 constexpr Signature kUnreadFormats[] = {
-    {0, "GGUF", "a GGUF model", kConvert},
     {0, "lmgg", "a GGML model", kConvert},
     {0, "fmgg", "a GGML model", kConvert},
     {0, "tjgg", "a GGML model", kConvert},
@@ -137,8 +136,7 @@ absl::Status UnknownFormat(absl::string_view head) {
   }
   return Error(reason::kNotAModel,
                "the file is in an unknown format; give a safetensors, PyTorch, "
-               "Burnpack, NumPy or ONNX file, or a "
-               "shard index");
+               "GGUF, Burnpack, NumPy or ONNX file, or a shard index");
 }
 
 }  // namespace loadstone

@@ -9,7 +9,7 @@ namespace loadstone {
 // Both take a file's first bytes.
 
 // The error for a file that is known to be something else than a model that can
-// be read, such as a web page or GGUF. OK for all others.
+// be read, such as a web page or HDF5. OK for all others.
 absl::Status CheckNotForeign(absl::string_view head);
 
 // The error for a file that nothing recognises.

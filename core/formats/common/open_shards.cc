@@ -14,7 +14,8 @@ namespace loadstone {
 // once. Parsing stays serial, which bounds its memory.
 absl::StatusOr<std::vector<FilePtr>> OpenShards(
     const Folder& folder, const std::string& index_path,
-    absl::Span<const std::string> names, const Context& context) {
+    absl::Span<const std::string> names, const Context& context,
+    absl::string_view index) {
   constexpr size_t kOpenedAtOnce = 8;
   std::vector<FilePtr> files;
   std::vector<std::string> missing;
@@ -35,10 +36,10 @@ absl::StatusOr<std::vector<FilePtr>> OpenShards(
     RETURN_IF_ERROR(context.Check());
   }
   if (missing.empty()) return files;
-  return Error(reason::kFileMissing, "of the index's ", names.size(),
-               " shards, ", QuoteSome(missing),
-               missing.size() == 1 ? " is" : " are",
-               " missing; put every shard beside the index, or in its bundle");
+  return Error(
+      reason::kFileMissing, "of ", index, "'s ", names.size(), " shards, ",
+      QuoteSome(missing), missing.size() == 1 ? " is" : " are",
+      " missing; put every shard beside ", index, ", or in its bundle");
 }
 
 }  // namespace loadstone

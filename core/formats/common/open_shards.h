@@ -12,10 +12,12 @@
 namespace loadstone {
 
 // Opens, as OpenSibling() does, the files that the one at `index_path` names.
-// FILE_MISSING: the message lists all that are not there.
+// FILE_MISSING: the message lists all that are not there, and calls that file
+// `index`.
 absl::StatusOr<std::vector<FilePtr>> OpenShards(
     const Folder& folder, const std::string& index_path,
-    absl::Span<const std::string> names, const Context& context);
+    absl::Span<const std::string> names, const Context& context,
+    absl::string_view index = "the index");
 
 }  // namespace loadstone
 

@@ -1,6 +1,7 @@
 #include "core/formats/common/top_level_key.h"
 
 #include <algorithm>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -9,6 +10,7 @@
 #include "absl/strings/strip.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/tensor/encoding.h"
 
 namespace loadstone {
 
@@ -48,6 +50,14 @@ absl::Status KeepUnderKey(absl::string_view key, Checkpoint& checkpoint) {
   if (kept.empty()) {
     if (lone == nullptr) return KeyNotFound(key, std::move(keys));
     kept.emplace_back(*lone).name = kLoneTensorName;
+  }
+  for (NamedTensor& named : kept) {
+    if (named.encoding == nullptr) continue;
+    Encoding encoding = *named.encoding;
+    for (Encoding::Part& part : encoding.parts)
+      part.name = std::string(NameUnder(key, part.name).value_or(part.name));
+    encoding.parts.front().name = named.name;
+    named.encoding = std::make_shared<const Encoding>(std::move(encoding));
   }
   checkpoint.tensors = std::move(kept);
   return absl::OkStatus();

@@ -84,13 +84,12 @@ absl::Status ListModels(const Backend& backend,
     ASSIGN_OR_RETURN(query.after, DecodePageToken(request.page_token()));
   }
   Store& store = backend.sources.store();
-  ASSIGN_OR_RETURN(
-      const auto models,
-      request.published_only()
-          ? store.published().List(call.caller().prefixes, query,
-                                   call.context())
-          : backend.sources.List(call.caller(), query, HasModelExtension,
-                                 call.context()));
+  ASSIGN_OR_RETURN(const auto models,
+                   request.published_only()
+                       ? store.published().List(call.caller().prefixes, query,
+                                                call.context())
+                       : backend.sources.List(call.caller(), query,
+                                              IsListedAsModel, call.context()));
 
   v1::ListModelsResponse response;
   if (request.page_token().empty() && !request.published_only()) {

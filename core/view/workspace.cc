@@ -124,6 +124,7 @@ absl::Status Workspace::Load(const Checkpoint& checkpoint,
   RETURN_IF_ERROR(ExpectMemory(
       checkpoint.tensors.size() * (sizeof(Entry) + prefix.size()), context_));
   scales_.Load(checkpoint);
+  loaded_.push_back(&checkpoint);
   if (entries_.empty()) entries_.reserve(checkpoint.tensors.size());
   for (const NamedTensor& stored : checkpoint.tensors) {
     const Entry& entry = entries_.emplace_back(
@@ -134,6 +135,14 @@ absl::Status Workspace::Load(const Checkpoint& checkpoint,
     loaded_text_bytes_ += TextBytes(entry) - prefix.size();
   }
   return absl::OkStatus();
+}
+
+const std::string* Workspace::FindMetadata(const std::string& key) const {
+  for (const Checkpoint* checkpoint : loaded_) {
+    const auto found = checkpoint->metadata.find(key);
+    if (found != checkpoint->metadata.end()) return &found->second;
+  }
+  return nullptr;
 }
 
 absl::Status Workspace::CheckPartsAreDistinct() const {

@@ -84,6 +84,8 @@ class Workspace {
 
   // Adds a checkpoint's tensors, which must outlive this, under `prefix`.
   absl::Status Load(const Checkpoint& checkpoint, absl::string_view prefix);
+  // The value of the first loaded checkpoint that has this metadata, or null.
+  const std::string* FindMetadata(const std::string& key) const;
   // NAME_COLLISION if two of the loaded checkpoints gave the same name.
   absl::Status CheckPartsAreDistinct() const;
 
@@ -124,6 +126,7 @@ class Workspace {
   const Context& context_;
   std::vector<Entry> entries_;
   std::vector<Entry> staged_;
+  std::vector<const Checkpoint*> loaded_;
   ScaleWatch scales_;
   std::vector<absl::string_view> former_names_;
   uint64_t prefix_bytes_ = 0;

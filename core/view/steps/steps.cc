@@ -20,6 +20,8 @@ absl::Status ApplyStep(const v1::Step& step, Workspace& workspace) {
       return Apply(step.cast(), workspace);
     case v1::Step::kPermute:
       return Apply(step.permute(), workspace);
+    case v1::Step::kDeinterleaveRotary:
+      return Apply(step.deinterleave_rotary(), workspace);
     case v1::Step::kReshape:
       return Apply(step.reshape(), workspace);
     case v1::Step::kSlice:

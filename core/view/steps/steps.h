@@ -26,6 +26,8 @@ absl::Status Apply(const v1::Permute& step, Workspace& workspace);
 absl::Status Apply(const v1::Reshape& step, Workspace& workspace);
 absl::Status Apply(const v1::Slice& step, Workspace& workspace);
 absl::Status Apply(const v1::Shard& step, Workspace& workspace);
+// rotary.cc
+absl::Status Apply(const v1::DeinterleaveRotary& step, Workspace& workspace);
 // split.cc
 absl::Status Apply(const v1::Split& step, Workspace& workspace);
 // concat.cc

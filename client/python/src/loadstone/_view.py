@@ -164,6 +164,16 @@ class View:
         """Swaps the last two axes."""
         return self._step("permute", pattern=pattern)
 
+    def deinterleave_rotary(
+        self, pattern: str, *, heads: int = 0, heads_keys: Iterable[str] = ()
+    ) -> "View":
+        """Reorders each head's rows from Meta's and GGUF's rotary layout to transformers'.
+
+        Give the number of `heads`, or the keys of the model's metadata that may hold it.
+        """
+        keys = [heads_keys] if isinstance(heads_keys, str) else heads_keys
+        return self._step("deinterleave_rotary", pattern=pattern, heads=heads, heads_keys=keys)
+
     def reshape(
         self,
         pattern: str,

@@ -15,6 +15,7 @@
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/folder/config_rewrite.h"
+#include "core/folder/gguf_config.h"
 #include "core/folder/pipeline.h"
 #include "core/folder/weight_files.h"
 #include "core/remote/hub/hub_client.h"
@@ -62,6 +63,29 @@ bool IsWholeGraph(const ResolvedView& resolved, const Source& source,
   return resolved.format() == "onnx" && is_empty(view) &&
          (!source.published ||
           absl::c_all_of(source.published->views, is_empty));
+}
+
+// Gives a GGUF model under transformers' names the config that its metadata
+// stands for, and returns whether it did. That replaces any config.json beside
+// the file, which is often a stub or another model's.
+absl::StatusOr<bool> AddGgufConfig(const Component& component,
+                                   std::map<std::string, FilePtr>& side_files,
+                                   std::vector<std::string>& warnings,
+                                   const Context& context) {
+  const ResolvedView& view = *component.view.value;
+  if (view.format() != "gguf" || !HasTransformersNames(view.tensors()))
+    return false;
+  const std::string path = JoinPath(component.folder, kConfigName);
+  absl::StatusOr<std::string> config = MakeLlamaConfig(
+      view.metadata(), component.stored.value->tensors(), context);
+  if (HasReason(config.status(), reason::kExportUnsupported)) {
+    if (!side_files.contains(path))
+      warnings.emplace_back(config.status().message());
+    return false;
+  }
+  RETURN_IF_ERROR(config.status());
+  side_files[path] = MakeMemoryFile(kConfigName, *std::move(config));
+  return true;
 }
 
 // Finds what a folder is made from, which each call must do again, since files
@@ -150,6 +174,8 @@ class FolderSurvey {
       const ResolvedView& view = *component.view.value;
       RETURN_IF_ERROR(
           ExpectMemory(view.tensors().size() * kOutputBytesPerTensor, context));
+      ASSIGN_OR_RETURN(const bool has_made_config,
+                       AddGgufConfig(component, side_files, warnings, context));
       const auto config_file =
           side_files.find(JoinPath(component.folder, kConfigName));
       std::string config;
@@ -159,7 +185,7 @@ class FolderSurvey {
         // if its config states another type than its tensors have.
         const std::optional<DataType> dtype = MainFloatType(view.tensors());
         if (dtype.has_value() &&
-            (component.casts ||
+            (component.casts || has_made_config ||
              dtype != MainFloatType(component.stored.value->tensors()))) {
           config_file->second =
               MakeMemoryFile(kConfigName, SetConfigType(config, *dtype));

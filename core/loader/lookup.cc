@@ -138,6 +138,14 @@ absl::StatusOr<Loaded<ResolvedView>> Lookup::View(const Source& source,
                                                   const v1::View& view,
                                                   const Context& context) {
   if (source.published) return PublishedView(source, view, context);
+  ASSIGN_OR_RETURN(const AdapterSources adapters,
+                   ResolveAdapters(view, context));
+  return ViewOfFiles(source, view, adapters, context);
+}
+
+absl::StatusOr<Loaded<ResolvedView>> Lookup::ViewOfFiles(
+    const Source& source, const v1::View& view, const AdapterSources& adapters,
+    const Context& context) {
   ASSIGN_OR_RETURN(const std::vector<ModelEntry> entries,
                    ChooseParts(*this, source, view, context));
   // The warnings depend on files that are never opened.
@@ -146,11 +154,15 @@ absl::StatusOr<Loaded<ResolvedView>> Lookup::View(const Source& source,
     choices.push_back(entry.path);
     choices.insert(choices.end(), entry.warnings.begin(), entry.warnings.end());
   }
+  ASSIGN_OR_RETURN(const Loaded<MergeInputs> merged,
+                   MergeInputsOf(source, view, adapters, context));
+  if (merged.value != nullptr) choices.push_back(merged.fingerprint);
   return Get<ResolvedView>(
       source, RequestDigest("view", CanonicalDigest(view), choices), context,
       [&](const Context& shared) {
-        return ResolveView(source, entries, view, shared);
-      });
+        return ResolveView(source, entries, view, merged, shared);
+      },
+      SourceIds(merged.files));
 }
 
 absl::StatusOr<Loaded<Tree>> Lookup::TreeOf(const Source& source,
@@ -164,11 +176,13 @@ absl::StatusOr<Loaded<Tree>> Lookup::TreeOf(const Source& source,
         [keep = resolved.value](const Tree* tree) { delete tree; });
     return Entry{tree, resolved.value->MemoryBytes(), resolved.files};
   };
-  return Get<Tree>(source, RequestDigest("tree", resolved.fingerprint, {}),
-                   context, [&](const Context& shared) {
-                     return Schedule(resolved.charged_bytes,
-                                     /*holds_inputs=*/true, shared, make);
-                   });
+  return Get<Tree>(
+      source, RequestDigest("tree", resolved.fingerprint, {}), context,
+      [&](const Context& shared) {
+        return Schedule(resolved.charged_bytes,
+                        /*holds_inputs=*/true, shared, make);
+      },
+      SourceIds(resolved.files));
 }
 
 absl::StatusOr<Loaded<std::vector<v1::ConfigEntry>>> Lookup::Config(
@@ -278,12 +292,13 @@ absl::StatusOr<Loaded<Checkpoint>> Lookup::Tensors(const Source& source,
 
 absl::StatusOr<Entry> Lookup::ResolveView(
     const Source& source, const std::vector<ModelEntry>& entries,
-    const v1::View& view, const Context& context) {
+    const v1::View& view, const Loaded<MergeInputs>& merged,
+    const Context& context) {
   std::vector<std::shared_ptr<const Checkpoint>> checkpoints;
   std::vector<ViewPart> parts;
-  OpenFiles files;
+  OpenFiles files = merged.files;
   uint64_t tensor_count = 0;
-  uint64_t input_bytes = 0;
+  uint64_t input_bytes = merged.charged_bytes;
   absl::flat_hash_set<std::string> inputs;
   for (int i = 0; i < entries.size(); ++i) {
     ASSIGN_OR_RETURN(Loaded<Checkpoint> loaded,
@@ -300,15 +315,16 @@ absl::StatusOr<Entry> Lookup::ResolveView(
   }
   const bool as_stored = view.steps().empty() && view.parts().empty() &&
                          !view.has_graph() && entries[0].warnings.empty();
-  return Schedule(input_bytes, /*holds_inputs=*/as_stored, context,
-                  [&](const Context& metered) -> absl::StatusOr<Entry> {
-                    ASSIGN_OR_RETURN(ResolvedView resolved,
-                                     as_stored
-                                         ? ViewAsStored(checkpoints[0], metered)
-                                         : ApplyView(parts, view, metered));
-                    const uint64_t bytes = resolved.MemoryBytes();
-                    return MakeEntry(std::move(resolved), bytes, files);
-                  });
+  return Schedule(
+      input_bytes, /*holds_inputs=*/as_stored, context,
+      [&](const Context& metered) -> absl::StatusOr<Entry> {
+        ASSIGN_OR_RETURN(
+            ResolvedView resolved,
+            as_stored ? ViewAsStored(checkpoints[0], metered)
+                      : ApplyView(parts, view, metered, merged.value.get()));
+        const uint64_t bytes = resolved.MemoryBytes();
+        return MakeEntry(std::move(resolved), bytes, files);
+      });
 }
 
 }  // namespace loadstone

@@ -21,6 +21,8 @@
 
 namespace loadstone {
 
+struct AdapterFiles;
+
 // Told the format and the time of each parse.
 using ParseObserver = std::function<void(const std::string&, absl::Duration)>;
 
@@ -53,6 +55,15 @@ class Lookup {
                                         const Context& context) {
     return sources_.Add(model, context);
   }
+
+  // As SourceSet::AddAdapters(). View() does this by itself.
+  absl::StatusOr<AdapterSources> ResolveAdapters(const v1::View& view,
+                                                 const Context& context) {
+    return sources_.AddAdapters(view, context);
+  }
+  // The tensors and the config of a model that is to be merged.
+  absl::StatusOr<Loaded<AdapterFiles>> Adapter(const Source& source,
+                                               const Context& context);
 
   absl::StatusOr<Loaded<ResolvedView>> View(const Source& source,
                                             const v1::View& view,
@@ -112,15 +123,16 @@ class Lookup {
 
   // The result of type T that `request`, a RequestDigest(), names in `source`.
   // `compute` makes it if the cache has none, and must list in its entry the
-  // files of every source that it read. A request that draws on further sources
-  // must tell them apart by their `folder_id`.
+  // files of every source that it read. A request that may draw on further
+  // sources gives the SourceIds() of its inputs.
   template <typename T>
   absl::StatusOr<Loaded<T>> Get(const Source& source,
                                 const std::string& request,
                                 const Context& context,
-                                ResultCache::Compute compute) {
+                                ResultCache::Compute compute,
+                                const std::string& source_ids = "") {
     ASSIGN_OR_RETURN(const auto entry,
-                     GetEntry(source, request, context, compute));
+                     GetEntry(source, request + source_ids, context, compute));
     return Loaded<T>{{Fingerprint(request, entry->files),
                       source.model.resolved_model, entry->files},
                      ValueOf<T>(entry),
@@ -158,7 +170,16 @@ class Lookup {
                                              const Context& context);
   absl::StatusOr<ResultCache::Entry> ResolveView(
       const Source& source, const std::vector<ModelEntry>& entries,
-      const v1::View& view, const Context& context);
+      const v1::View& view, const Loaded<MergeInputs>& merged,
+      const Context& context);
+  // View() of a source that is not published, with adapters that are resolved.
+  absl::StatusOr<Loaded<ResolvedView>> ViewOfFiles(
+      const Source& source, const v1::View& view,
+      const AdapterSources& adapters, const Context& context);
+  // All of it is empty if the view merges nothing.
+  absl::StatusOr<Loaded<MergeInputs>> MergeInputsOf(
+      const Source& source, const v1::View& view,
+      const AdapterSources& adapters, const Context& context);
 
   // View(), Config() and Graph() of a published name.
   absl::StatusOr<Loaded<ResolvedView>> PublishedView(const Source& source,
@@ -173,7 +194,8 @@ class Lookup {
   // The steps of `view`, run on the tensors of `base` as if they were stored.
   absl::StatusOr<Loaded<ResolvedView>> ViewOnTop(
       const Source& source, const Loaded<ResolvedView>& base,
-      const v1::View& view, const Context& context);
+      const v1::View& view, const AdapterSources& adapters,
+      const Context& context);
 
   const Services services_;
   const std::string owner_;

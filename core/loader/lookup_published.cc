@@ -31,41 +31,54 @@ absl::StatusOr<ViewStack> StackOf(const Source& source,
 
 absl::StatusOr<Loaded<ResolvedView>> Lookup::ViewOnTop(
     const Source& source, const Loaded<ResolvedView>& base,
-    const v1::View& view, const Context& context) {
+    const v1::View& view, const AdapterSources& adapters,
+    const Context& context) {
   RETURN_IF_ERROR(source.Conceal(base.value->CheckFits()));
   RETURN_IF_ERROR(source.Conceal(base.value->CheckAnyListed()));
+  ASSIGN_OR_RETURN(const Loaded<MergeInputs> merged,
+                   MergeInputsOf(source, view, adapters, context));
+  OpenFiles files = base.files;
+  files.insert(merged.files.begin(), merged.files.end());
   const auto compute =
       [&](const Context& shared) -> absl::StatusOr<ResultCache::Entry> {
     // The copy shares the recipes, which are about half of the original.
     RETURN_IF_ERROR(ExpectMemory(base.charged_bytes / 2, shared));
     const auto plain = WithoutHistory(*base.value);
     ASSIGN_OR_RETURN(ResolvedView resolved,
-                     view.steps().empty() ? ViewAsStored(plain, shared)
-                                          : ApplyView(*plain, view, shared));
-    const uint64_t bytes = resolved.MemoryBytes();
+                     view.steps().empty()
+                         ? ViewAsStored(plain, shared)
+                         : ApplyView({ViewPart{.checkpoint = plain.get()}},
+                                     view, shared, merged.value.get()));
+    const uint64_t bytes = resolved.MemoryBytes() + base.value->StepBytes();
     return ResultCache::Entry{
         std::make_shared<const ResolvedView>(std::move(resolved)), bytes,
-        base.files};
+        files};
   };
   return Get<ResolvedView>(
       source,
-      RequestDigest("on top", CanonicalDigest(view), {base.fingerprint}),
-      context, [&](const Context& shared) {
-        return Schedule(base.charged_bytes, /*holds_inputs=*/false, shared,
-                        compute);
-      });
+      RequestDigest("on top", CanonicalDigest(view),
+                    {base.fingerprint + merged.fingerprint}),
+      context,
+      [&](const Context& shared) {
+        return Schedule(base.charged_bytes + merged.charged_bytes,
+                        /*holds_inputs=*/false, shared, compute);
+      },
+      SourceIds(files));
 }
 
 absl::StatusOr<Loaded<ResolvedView>> Lookup::PublishedView(
     const Source& source, const v1::View& view, const Context& context) {
   ASSIGN_OR_RETURN(const ViewStack stack, StackOf(source, view));
-  auto below = View(Unpublished(source), stack.front(), context);
+  ASSIGN_OR_RETURN(const AdapterSources own, ResolveAdapters(view, context));
+  const std::vector<AdapterSources>& adapters = source.published->adapters;
+  auto below =
+      ViewOfFiles(Unpublished(source), stack.front(), adapters[0], context);
   for (size_t i = 1; below.ok() && i < stack.size(); ++i)
-    below = ViewOnTop(source, *below, stack[i], context);
+    below = ViewOnTop(source, *below, stack[i], adapters[i], context);
   RETURN_IF_ERROR(source.Conceal(below.status()));
   // The errors of the reader's steps need no concealing. This runs even if
   // there are none, to drop the history of the views below.
-  return ViewOnTop(source, *below, view, context);
+  return ViewOnTop(source, *below, view, own, context);
 }
 
 absl::StatusOr<Loaded<std::vector<v1::ConfigEntry>>> Lookup::PublishedConfig(

@@ -1,6 +1,8 @@
 #include "core/loader/provenance.h"
 
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/algorithm/container.h"
@@ -93,11 +95,26 @@ std::string Fingerprint(absl::string_view request, const OpenFiles& files) {
   Sha256 hash;
   hash.UpdateField(kSemanticsVersion);
   hash.UpdateField(request);
-  for (const auto& [key, file] : files) {
-    hash.UpdateField(key.path);
-    hash.UpdateField(file->identity());
+  // The sources' ids, and so their order, differ from caller to caller.
+  std::set<std::pair<absl::string_view, absl::string_view>> versions;
+  for (const auto& [key, file] : files)
+    versions.emplace(key.path, file->identity());
+  for (const auto& [path, identity] : versions) {
+    hash.UpdateField(path);
+    hash.UpdateField(identity);
   }
   return hash.Hex().substr(0, 32);
+}
+
+std::string SourceIds(const OpenFiles& files) {
+  std::string ids;
+  const std::string* last = nullptr;
+  for (const auto& [key, file] : files) {
+    if (last == nullptr || *last != key.source)
+      absl::StrAppend(&ids, " ", key.source.size(), ":", key.source);
+    last = &key.source;
+  }
+  return ids;
 }
 
 }  // namespace loadstone

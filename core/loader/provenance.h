@@ -53,6 +53,10 @@ std::string RequestDigest(absl::string_view kind, absl::string_view options,
 // Every file counts, of whichever source.
 std::string Fingerprint(absl::string_view request, const OpenFiles& files);
 
+// Equal for two results whose files come from the same sources, so that their
+// callers may share work.
+std::string SourceIds(const OpenFiles& files);
+
 }  // namespace loadstone
 
 #endif  // LOADSTONE_CORE_LOADER_PROVENANCE_H_

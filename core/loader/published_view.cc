@@ -21,16 +21,28 @@ absl::StatusOr<v1::View> ParsePublishedView(const Publication& publication) {
 }
 
 absl::StatusOr<ViewStack> StackPublishedViews(
-    absl::Span<const Publication> chain) {
+    absl::Span<const Publication> chain,
+    std::vector<const Publication*>& authors) {
   ViewStack stack(1);
+  authors = {&chain.back()};
   ASSIGN_OR_RETURN(stack.front(), ParsePublishedView(chain.back()));
   for (size_t i = chain.size() - 1; i > 0; --i) {
     ASSIGN_OR_RETURN(const v1::View outer, ParsePublishedView(chain[i - 1]));
     RETURN_IF_ERROR(ApplyReaderChoices(outer, chain[i].name, stack));
-    if (!outer.steps().empty())
-      *stack.emplace_back().mutable_steps() = outer.steps();
+    if (outer.steps().empty()) continue;
+    *stack.emplace_back().mutable_steps() = outer.steps();
+    authors.push_back(&chain[i - 1]);
   }
   return stack;
+}
+
+std::set<std::string> AdapterNames(const v1::View& view) {
+  std::set<std::string> names;
+  for (const v1::Step& step : view.steps()) {
+    if (!step.merge_lora().adapter().empty())
+      names.insert(step.merge_lora().adapter());
+  }
+  return names;
 }
 
 // This and ShowsWholeKey() drop the fields that they know to be harmless and

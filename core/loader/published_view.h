@@ -2,6 +2,8 @@
 #define LOADSTONE_CORE_LOADER_PUBLISHED_VIEW_H_
 
 #include <memory>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -22,9 +24,14 @@ using ViewStack = std::vector<v1::View>;
 // INVALID_CONFIGURATION if a later release wrote fields that this one lacks.
 absl::StatusOr<v1::View> ParsePublishedView(const Publication& publication);
 
-// The views of a chain of names, as FollowName() gives it.
+// The views of a chain of names, as FollowName() gives it. `authors` gets the
+// publication that each view comes from.
 absl::StatusOr<ViewStack> StackPublishedViews(
-    absl::Span<const Publication> chain);
+    absl::Span<const Publication> chain,
+    std::vector<const Publication*>& authors);
+
+// The models that the view's steps merge. A step that names none fails later.
+std::set<std::string> AdapterNames(const v1::View& view);
 
 // Applies the fields of a reader's view, other than its steps, to the views of
 // the published `name`. They choose what is read from the source, so they give

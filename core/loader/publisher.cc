@@ -38,6 +38,17 @@ absl::Status CheckChain(const std::string& name, const Source& source) {
       chain.size() + 1, "the length of the chain of published names");
 }
 
+// The name may be in use as an adapter, which it is about to cease being.
+absl::Status CheckAdapters(const std::string& name,
+                           const AdapterSources& adapters) {
+  for (const auto& [given, adapter] : adapters) {
+    if (adapter->published &&
+        absl::c_linear_search(adapter->published->names, name))
+      return CycleThrough(name);
+  }
+  return absl::OkStatus();
+}
+
 // Reads `view` as its readers will, and notes its size and warnings.
 absl::Status TryOut(Lookup& lookup, const Source& source, const v1::View& view,
                     const FolderOptions& folders, const Context& context,
@@ -79,6 +90,17 @@ absl::StatusOr<Publisher::Published> Publisher::Publish(
   Lookup lookup(services_, caller);
   ASSIGN_OR_RETURN(const Source* source, lookup.Resolve(model, context));
   RETURN_IF_ERROR(CheckChain(name, *source));
+  ASSIGN_OR_RETURN(const AdapterSources adapters,
+                   lookup.ResolveAdapters(view, context));
+  RETURN_IF_ERROR(CheckAdapters(name, adapters));
+  if (source->published) {
+    for (const AdapterSources& below : source->published->adapters)
+      RETURN_IF_ERROR(CheckAdapters(name, below));
+  }
+  for (const auto& [adapter, resolved] : adapters) {
+    if (layout::HasStoreScheme(adapter))
+      result.publication.adapter_refs[adapter] = "";
+  }
   RETURN_IF_ERROR(TryOut(lookup, *source, view, folders_, context, result));
   ForgetKeptFiles(name, context);
   RETURN_IF_ERROR(
@@ -110,12 +132,16 @@ absl::Status Publisher::Unpublish(const Caller& caller, const std::string& name,
 void Publisher::ForgetKeptFiles(const std::string& name,
                                 const Context& context) const {
   const auto found = names().Find(name, context);
-  if (!found.ok() || found->publication.ref.empty()) return;
+  if (!found.ok()) return;
   const Publication& publication = found->publication;
-  const auto kept = layout::Name::ParseWithPath(publication.model);
-  if (!kept.ok()) return;
-  services_.cache.EvictSource(
-      layout::FolderId(kept->model(), publication.publisher.owner()));
+  const auto forget = [&](const std::string& model) {
+    const auto kept = layout::Name::ParseWithPath(model);
+    if (!kept.ok()) return;
+    services_.cache.EvictSource(
+        layout::FolderId(kept->model(), publication.publisher.owner()));
+  };
+  if (!publication.ref.empty()) forget(publication.model);
+  for (const auto& [adapter, ref] : publication.adapter_refs) forget(adapter);
 }
 
 }  // namespace loadstone

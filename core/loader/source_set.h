@@ -2,6 +2,7 @@
 #define LOADSTONE_CORE_LOADER_SOURCE_SET_H_
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -16,6 +17,12 @@
 
 namespace loadstone {
 
+struct FollowedModel;
+struct Source;
+
+// A view's adapters, by the names that its steps give.
+using AdapterSources = std::map<std::string, const Source*>;
+
 // A model that one call has resolved.
 struct Source {
   // What lies between a caller who gave a published name and its model.
@@ -25,6 +32,8 @@ struct Source {
     // What the last of them stands for.
     std::string model;
     ViewStack views;
+    // Of each of `views`, as its publisher may read them.
+    std::vector<AdapterSources> adapters;
     // As in FollowedModel.
     bool concealed = false;
   };
@@ -55,6 +64,10 @@ class SourceSet {
   absl::StatusOr<const Source*> Add(absl::string_view model,
                                     const Context& context);
 
+  // Resolves the adapters of the caller's own view, each only once in the call.
+  absl::StatusOr<AdapterSources> AddAdapters(const v1::View& view,
+                                             const Context& context);
+
   // The version of a file that this call sees: the one that it first opened.
   // FILE_MISSING also if the file's source is not in this set.
   absl::StatusOr<FilePtr> Open(const FileKey& key,
@@ -64,12 +77,21 @@ class SourceSet {
                                  const Context& context) const;
 
  private:
+  // An adapter may be a published name, but not one that merges adapters in
+  // turn. So no names can lead in a cycle, or to ever more sources.
+  absl::StatusOr<const Source*> AddFollowed(const FollowedModel& followed,
+                                            bool is_adapter,
+                                            const Context& context);
+  absl::StatusOr<Source::Published> ReadPublished(const FollowedModel& followed,
+                                                  bool is_adapter,
+                                                  const Context& context);
   // The first model that was found in `key`'s source.
   absl::StatusOr<const Source*> Find(const FileKey& key) const;
 
   const Sources& sources_;
   const Caller caller_;
   std::deque<Source> resolved_;
+  AdapterSources own_adapters_;
 };
 
 }  // namespace loadstone

@@ -18,8 +18,10 @@
 #include "core/folder/gguf_config.h"
 #include "core/folder/pipeline.h"
 #include "core/folder/weight_files.h"
+#include "core/loader/pipeline_merges.h"
 #include "core/remote/hub/hub_client.h"
 #include "core/store/layout.h"
+#include "core/view/lora/ties.h"
 
 namespace loadstone {
 namespace {
@@ -39,6 +41,7 @@ struct Component {
   // The view without its steps.
   Loaded<ResolvedView> stored;
   bool casts = false;
+  bool merges = false;
 };
 
 // The views that lie below a caller's view of `source`.
@@ -94,7 +97,11 @@ class FolderSurvey {
  public:
   FolderSurvey(Lookup& lookup, const Source& source, const v1::View& view,
                const FolderOptions& options)
-      : lookup_(lookup), source_(source), view_(view), options_(options) {}
+      : lookup_(lookup),
+        source_(source),
+        view_(view),
+        options_(options),
+        merges_(lookup) {}
 
   absl::Status Run(const Context& context) {
     const std::string& path = source_.model.path;
@@ -137,6 +144,8 @@ class FolderSurvey {
       }
       RETURN_IF_ERROR(AddSideFiles(subfolder, inside, context));
     }
+    // A model with weights at its top has merged its adapters there.
+    if (is_diffusers || only_modules) RETURN_IF_ERROR(merges_.CheckAllPlaced());
     if (!weight_files_.empty()) return absl::OkStatus();
     return Error(reason::kNotAModel, "no subfolder that ", Quote(index->first),
                  " names has weights; copy the whole pipeline");
@@ -154,6 +163,8 @@ class FolderSurvey {
         "folder", absl::StrCat(kFolderVersion, " ", options_.max_shard_bytes),
         parts);
   }
+
+  std::string source_ids() const { return SourceIds(weight_files_); }
 
   // What the memory budget charges for the views that Make() reads.
   uint64_t input_bytes() const {
@@ -181,6 +192,12 @@ class FolderSurvey {
       std::string config;
       if (config_file != side_files.end()) {
         ASSIGN_OR_RETURN(config, ReadConfigText(*config_file->second, context));
+        if (const auto untied = component.merges ? view::lora::UntiedConfig(
+                                                       view.tensors(), config)
+                                                 : std::nullopt) {
+          config = *untied;
+          config_file->second = MakeMemoryFile(kConfigName, config);
+        }
         // A view that leaves the types alone loads as the original does, even
         // if its config states another type than its tensors have.
         const std::optional<DataType> dtype = MainFloatType(view.tensors());
@@ -243,10 +260,13 @@ class FolderSurvey {
     source.model.path = path;
     // Parts make up the weights at the top, and no subfolder's. The caller's
     // view can be large, so it is copied only if it must change.
-    const bool drops_parts = !folder.empty() && !view_.parts().empty();
-    v1::View without_parts;
-    if (drops_parts) CopyExcept(view_, {"parts"}, without_parts);
-    const v1::View& view = drops_parts ? without_parts : view_;
+    const bool changes = !folder.empty() && (!view_.parts().empty() ||
+                                             !AdapterNames(view_).empty());
+    v1::View changed;
+    if (changes) CopyExcept(view_, {"parts"}, changed);
+    if (!folder.empty())
+      RETURN_IF_ERROR(merges_.Narrow(folder, source, changed, context));
+    const v1::View& view = changes ? changed : view_;
     for (v1::View& below : PublishedViews(source)) {
       if (!folder.empty()) below.clear_parts();
     }
@@ -257,8 +277,10 @@ class FolderSurvey {
     RETURN_IF_ERROR(component.view.value->CheckAllSupported());
     const bool is_graph = IsWholeGraph(*component.view.value, source, view);
     component.casts = HasCast(view);
+    component.merges = !AdapterNames(view).empty();
     for (v1::View& below : PublishedViews(source)) {
       component.casts |= HasCast(below);
+      component.merges |= !AdapterNames(below).empty();
       below.clear_steps();
     }
     v1::View without_steps;
@@ -272,7 +294,8 @@ class FolderSurvey {
       const std::string& entry = component.stored.files.begin()->first.path;
       component.entry_name = std::string(BaseName(entry));
       // Any file that is alone in a folder is taken for its model.
-      if (files.size() == 1 && entry != path && component.entry_name[0] == '.')
+      if (component.stored.files.size() == 1 && entry != path &&
+          component.entry_name[0] == '.')
         return Error(reason::kNotAModel, "the folder has only a hidden file");
     }
     if (is_graph) {
@@ -302,8 +325,10 @@ class FolderSurvey {
     for (const std::string& name : names) {
       const std::string path = JoinPath(folder, name);
       const FileKey key = KeyOf(path);
-      // Weights may have any name, since formats are told by content.
-      if (!options_.side_files.Serves(name) || weight_files_.contains(key))
+      // Weights may have any name, since formats are told by content. A view
+      // reads the config too, which stays a side file.
+      if (!options_.side_files.Serves(name) ||
+          (name != kConfigName && weight_files_.contains(key)))
         continue;
       ASSIGN_OR_RETURN(FilePtr file, source_.folder->Open(key.path, context));
       if (!options_.side_files.ServesLink(name, file->link_target())) {
@@ -320,6 +345,7 @@ class FolderSurvey {
   const Source& source_;
   const v1::View& view_;
   const FolderOptions& options_;
+  PipelineMerges merges_;
 
   // The model's folder, within its source.
   std::string top_;
@@ -344,11 +370,13 @@ absl::StatusOr<Loaded<ModelFolder>> LoadViewFolder(Lookup& lookup,
   FolderSurvey survey(lookup, source, view, for_source);
   RETURN_IF_ERROR(survey.Run(context));
   return lookup.Get<ModelFolder>(
-      source, survey.Request(), context, [&](const Context& shared) {
+      source, survey.Request(), context,
+      [&](const Context& shared) {
         return lookup.Schedule(
             survey.input_bytes(), /*holds_inputs=*/false, shared,
             [&](const Context& metered) { return survey.Make(metered); });
-      });
+      },
+      survey.source_ids());
 }
 
 }  // namespace loadstone

@@ -89,6 +89,13 @@ class ConcealedFolder final : public Folder {
   const std::string name_;
 };
 
+void ConcealModel(const std::string& name, ResolvedModel& model) {
+  model.resolved_model = name;
+  model.folder = std::make_shared<ConcealedFolder>(model.folder, name);
+  // Cached results hold files, so they must hold the concealed ones.
+  absl::StrAppend(&model.folder_id, "#", name);
+}
+
 // Resolves `model` into `followed.model`, or, if it is a published name, adds
 // it to `followed.chain`.
 absl::Status FollowOneName(const Sources& sources, const Caller& caller,
@@ -159,13 +166,28 @@ absl::StatusOr<FollowedModel> FollowName(const Sources& sources,
   RETURN_IF_ERROR(AboutPublishedName(
       followed.concealed ? Conceal(status, name)
                          : Annotate(status, "published name " + Quote(name))));
-  ResolvedModel& found = followed.model;
-  found.resolved_model = name;
-  if (followed.concealed) {
-    found.folder = std::make_shared<ConcealedFolder>(found.folder, name);
-    // Cached results hold files, so they must hold the concealed ones.
-    absl::StrAppend(&found.folder_id, "#", name);
+  followed.model.resolved_model = name;
+  if (followed.concealed) ConcealModel(name, followed.model);
+  return followed;
+}
+
+absl::StatusOr<FollowedModel> FollowAdapter(const Sources& sources,
+                                            const FollowedModel& owner,
+                                            const Publication& publication,
+                                            const std::string& adapter,
+                                            const Context& context) {
+  FollowedModel followed;
+  if (const auto kept = publication.adapter_refs.find(adapter);
+      kept != publication.adapter_refs.end()) {
+    ASSIGN_OR_RETURN(followed.model, sources.store().ResolveKept(
+                                         {.model = adapter,
+                                          .publisher = publication.publisher,
+                                          .ref = kept->second}));
+  } else {
+    ASSIGN_OR_RETURN(
+        followed, FollowName(sources, publication.publisher, adapter, context));
   }
+  if (owner.concealed) ConcealModel(owner.chain.front().name, followed.model);
   return followed;
 }
 

@@ -36,6 +36,15 @@ absl::StatusOr<FollowedModel> FollowName(const Sources& sources,
                                          absl::string_view model,
                                          const Context& context);
 
+// Resolves, as its publisher, an adapter that the view of `publication` merges.
+// That is one of `owner.chain`. The result's files are concealed if the owner's
+// are; an error is for the caller to conceal.
+absl::StatusOr<FollowedModel> FollowAdapter(const Sources& sources,
+                                            const FollowedModel& owner,
+                                            const Publication& publication,
+                                            const std::string& adapter,
+                                            const Context& context);
+
 // OK if a root has `name`, which is an ORG/NAME that `caller` may use, and
 // MODEL_NOT_FOUND if none has. A link of that name that leads out of the
 // caller's prefixes counts even if it dangles, so the answer tells nothing of

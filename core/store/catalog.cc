@@ -202,19 +202,25 @@ absl::StatusOr<std::string> Catalog::AddBundle(
   return name.model();
 }
 
-absl::Status Catalog::CopyRef(
-    const Name& name, const Context& context,
-    absl::FunctionRef<absl::Status(const std::string&, const Context&)> keep) {
+absl::Status Catalog::CopyRefs(
+    const std::vector<Name>& names, const Context& context,
+    absl::FunctionRef<absl::Status(std::vector<std::string>, const Context&)>
+        keep) {
+  const bool is_one_blob = names.size() == 1 && !names[0].is_bundle;
   ASSIGN_OR_RETURN(
       const auto intent,
       Intent::ToWrite(backend_,
-                      name.is_bundle ? Intent::kEverything : name.digest,
+                      is_one_blob ? names[0].digest : Intent::kEverything,
                       context));
-  ASSIGN_OR_RETURN(const auto text,
-                   backend_.Get(name.ref_key(), intent->context()));
-  if (!text) return NotFound(name);
-  RETURN_IF_ERROR(layout::DecodeRef(name, *text).status());
-  return keep(*text, intent->context());
+  std::vector<std::string> texts;
+  for (const Name& name : names) {
+    ASSIGN_OR_RETURN(auto text,
+                     backend_.Get(name.ref_key(), intent->context()));
+    if (!text) return NotFound(name);
+    RETURN_IF_ERROR(layout::DecodeRef(name, *text).status());
+    texts.push_back(*std::move(text));
+  }
+  return keep(std::move(texts), intent->context());
 }
 
 absl::StatusOr<std::vector<std::string>> Catalog::RemoveFilesOf(

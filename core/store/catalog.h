@@ -47,11 +47,13 @@ class Catalog {
       const std::map<std::string, std::string>& files, const std::string& entry,
       const Context& context);
 
-  // Gives `keep` the text of a ref, and a context in which to record it
-  // elsewhere. No sweep deletes the ref's blobs before `keep` returns.
-  absl::Status CopyRef(
-      const layout::Name& name, const Context& context,
-      absl::FunctionRef<absl::Status(const std::string&, const Context&)> keep);
+  // Gives `keep` the texts of one or more refs, and a context in which to
+  // record them elsewhere. No sweep deletes the refs' blobs before `keep`
+  // returns.
+  absl::Status CopyRefs(
+      const std::vector<layout::Name>& names, const Context& context,
+      absl::FunctionRef<absl::Status(std::vector<std::string>, const Context&)>
+          keep);
 
   absl::Status Remove(const layout::Name& name, const Context& context);
   // Removes the uploads that are the files of `bundle`, and returns the names

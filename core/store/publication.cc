@@ -39,6 +39,14 @@ bool DecodeField(absl::string_view line, Publication& publication,
   if (key == "model") return absl::CUnescape(value, &publication.model);
   if (key == "view") return absl::Base64Unescape(value, &publication.view);
   if (key == "ref") return absl::CUnescape(value, &publication.ref);
+  if (key == "adapter") {
+    const std::pair<absl::string_view, absl::string_view> name_and_ref =
+        absl::StrSplit(value, absl::MaxSplits(' ', 1));
+    std::string name;
+    return absl::Base64Unescape(name_and_ref.first, &name) &&
+           absl::CUnescape(name_and_ref.second,
+                           &publication.adapter_refs[name]);
+  }
   if (key == "size") return absl::SimpleAtoi(value, &publication.size_bytes);
   if (key == "time")
     return absl::ParseTime(absl::RFC3339_sec, value, &publication.time,
@@ -73,6 +81,8 @@ std::string EncodePublication(const Publication& publication) {
   add("model", publication.model);
   add("view", absl::Base64Escape(publication.view));
   add("ref", publication.ref);
+  for (const auto& [name, ref] : publication.adapter_refs)
+    add("adapter", absl::StrCat(absl::Base64Escape(name), " ", ref));
   add("size", absl::StrCat(publication.size_bytes));
   add("time", absl::FormatTime(absl::RFC3339_sec, publication.time,
                                absl::UTCTimeZone()));

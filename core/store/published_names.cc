@@ -127,11 +127,11 @@ absl::StatusOr<PublishedNames::Summary> PublishedNames::Summarize(
   const Publication& publication = found.publication;
   Summary summary = {modified, publication.size_bytes,
                      publication.publisher.owner()};
-  if (!publication.ref.empty()) {
-    ASSIGN_OR_RETURN(const auto kept,
-                     layout::Name::ParseWithPath(publication.model));
-    ASSIGN_OR_RETURN(const auto contents,
-                     layout::DecodeRef(kept, publication.ref));
+  std::map<std::string, std::string> refs = publication.adapter_refs;
+  if (!publication.ref.empty()) refs[publication.model] = publication.ref;
+  for (const auto& [model, ref] : refs) {
+    ASSIGN_OR_RETURN(const auto kept, layout::Name::ParseWithPath(model));
+    ASSIGN_OR_RETURN(const auto contents, layout::DecodeRef(kept, ref));
     for (const auto& [path, blob] : contents.files)
       summary.blobs.push_back(blob.digest);
   }

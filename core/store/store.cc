@@ -114,16 +114,28 @@ class BackedStore final : public Store {
                        const Context& context) override {
     return WithRoom(reclaim_, context, [&]() -> absl::Status {
       RETURN_IF_ERROR(format_.RequireVersion2(context));
-      if (!layout::HasStoreScheme(publication.model))
-        return published_.Write(publication, context);
-      ASSIGN_OR_RETURN(const auto name,
-                       layout::Name::ParseWithPath(publication.model));
-      publication.model = name.model_with_path();
+      // The uploads and bundles to keep, and where each one's ref goes.
+      std::vector<layout::Name> names;
+      std::vector<std::string*> refs;
+      if (layout::HasStoreScheme(publication.model)) {
+        ASSIGN_OR_RETURN(names.emplace_back(),
+                         layout::Name::ParseWithPath(publication.model));
+        publication.model = names.back().model_with_path();
+        refs.push_back(&publication.ref);
+      }
+      for (auto& [adapter, ref] : publication.adapter_refs) {
+        ASSIGN_OR_RETURN(names.emplace_back(),
+                         layout::Name::ParseWithPath(adapter));
+        refs.push_back(&ref);
+      }
+      if (names.empty()) return published_.Write(publication, context);
       Catalog& catalog = SpaceOf(publication.publisher.owner()).catalog();
-      return catalog.CopyRef(
-          name, context, [&](const std::string& ref, const Context& guarded) {
+      return catalog.CopyRefs(
+          names, context,
+          [&](std::vector<std::string> texts, const Context& guarded) {
             RETURN_IF_ERROR(format_.HoldOffOldSweeps(guarded));
-            publication.ref = ref;
+            for (size_t i = 0; i < refs.size(); ++i)
+              *refs[i] = std::move(texts[i]);
             return published_.Write(publication, guarded);
           });
     });

@@ -24,9 +24,7 @@ constexpr char kSharedMemoryOwner[] = "shared memory";
 // Callers share a file only if they share the sources that it was made from, as
 // in the cache, so that no tenant meets another's work or its errors.
 std::string SharingKey(const Provenance& view) {
-  return view.files.empty()
-             ? view.fingerprint
-             : view.fingerprint + view.files.begin()->first.source;
+  return view.fingerprint + SourceIds(view.files);
 }
 
 bool IsInUse(const std::shared_ptr<const Descriptor>& file) {

@@ -10,6 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
+#include "client/cli/options/adapter_options.h"
 #include "client/cli/options/json_file.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
@@ -157,6 +158,7 @@ Options WithViewOptions(Options options, v1::View& view) {
                       edited.set_numpy_arrays(true);
                       return absl::OkStatus();
                     })});
+  AddGroup(options, group, AdapterOptions(view));
   AddGroup(options, group, SelectOptions(view));
   AddGroup(
       options, group,

@@ -18,6 +18,10 @@ absl::Status ApplyStep(const v1::Step& step, Workspace& workspace) {
       return Apply(step.renumber(), workspace);
     case v1::Step::kCast:
       return Apply(step.cast(), workspace);
+    case v1::Step::kMergeLora:
+      return Apply(step.merge_lora(), workspace);
+    case v1::Step::kFoldWeightNorm:
+      return Apply(step.fold_weight_norm(), workspace);
     case v1::Step::kPermute:
       return Apply(step.permute(), workspace);
     case v1::Step::kDeinterleaveRotary:

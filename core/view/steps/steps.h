@@ -21,6 +21,10 @@ absl::Status Apply(const v1::Copy& step, Workspace& workspace);
 absl::Status Apply(const v1::Renumber& step, Workspace& workspace);
 // cast.cc
 absl::Status Apply(const v1::Cast& step, Workspace& workspace);
+// merge_lora.cc
+absl::Status Apply(const v1::MergeLora& step, Workspace& workspace);
+// fold_weight_norm.cc
+absl::Status Apply(const v1::FoldWeightNorm& step, Workspace& workspace);
 // layout.cc
 absl::Status Apply(const v1::Permute& step, Workspace& workspace);
 absl::Status Apply(const v1::Reshape& step, Workspace& workspace);

@@ -157,6 +157,25 @@ class View:
         """Converts floats of 16 bits or more, or integers; with `any_kind`, whatever matches."""
         return self._step("cast", pattern=pattern, dtype=api_dtype(dtype), any_kind=any_kind)
 
+    def merge_lora(
+        self, adapter: str, weight: float = 1, *, component: str = "", adapter_pattern: str = ""
+    ) -> "View":
+        """Adds a LoRA adapter, which is any model name, with its scale multiplied by `weight`.
+
+        `component`, such as "unet", and `adapter_pattern` choose a part of the adapter.
+        """
+        return self._step(
+            "merge_lora",
+            adapter=adapter,
+            weight=None if weight == 1 else weight,
+            component=component,
+            adapter_pattern=adapter_pattern,
+        )
+
+    def fold_weight_norm(self, pattern: str = "") -> "View":
+        """Replaces each weight's direction and magnitude with the weight."""
+        return self._step("fold_weight_norm", pattern=pattern)
+
     def permute(self, pattern: str, axes: Sequence[int]) -> "View":
         return self._step("permute", pattern=pattern, axes=axes)
 

@@ -272,6 +272,13 @@ absl::StatusOr<std::string> Client::Upload(const fs::path& path,
                  "an entry is a file in a folder, and ", Quote(path.native()),
                  " is no folder");
   }
+  // An upload loses its name, and nothing else tells such a file of one chunk
+  // from a saved tensor.
+  if (path.extension() == ".distcp") {
+    return Error(reason::kFormatUnsupported, Quote(path.native()),
+                 " is one rank's part of a distributed checkpoint; upload the "
+                 "whole folder that it is in");
+  }
   return FileUpload(*cluster_, path, call).Run(options.hash_first);
 }
 

@@ -25,6 +25,8 @@ constexpr char kPipelineIndexName[] = "model_index.json";
 constexpr char kFirstRankIndexName[] = "__0.metadata";
 // DeepSpeed writes the name of its newest checkpoint's subfolder into this.
 constexpr char kLatestName[] = "latest";
+// It copies this script beside that file.
+constexpr char kZeroScriptName[] = "zero_to_fp32.py";
 
 // Removes the files that the folder's only index names as its shards.
 absl::Status RemoveShards(const Folder& folder, const std::string& path,
@@ -108,6 +110,10 @@ class EntryChooser {
     return Has(kDistributedIndexName) &&
            absl::c_any_of(names_, IsDistributedShard);
   }
+
+  // Trainers leave small files of their own beside a checkpoint, such as
+  // accelerate's random_states_0.pkl, and those come first in the choice.
+  bool IsAboveZero() const { return Has(kLatestName) && Has(kZeroScriptName); }
 
   void NoteConventionalNames() {
     for (const std::string& name : names_) {
@@ -202,6 +208,14 @@ class EntryChooser {
                       variants.size() > 1 ? "one of " : "",
                       QuoteSome(variants));
     }
+    if (IsDistributed()) {
+      absl::StrAppend(&remedy, "; for its distributed checkpoint, name '",
+                      kDistributedIndexName, "'");
+    }
+    if (IsAboveZero()) {
+      absl::StrAppend(&remedy, "; for its DeepSpeed checkpoint, name the ",
+                      "subfolder that the file '", kLatestName, "' names");
+    }
     if (Has(kPipelineIndexName)) {
       ASSIGN_OR_RETURN(const std::vector<std::string> components, Components());
       absl::StrAppend(&remedy, "; it is also a diffusers pipeline, whose ",
@@ -224,6 +238,13 @@ class EntryChooser {
       entry.warnings.push_back(absl::StrCat(
           Quote(name), " was read, and not the distributed checkpoint beside ",
           "it; name the file '", kDistributedIndexName, "' to read that"));
+    }
+    if (IsAboveZero() && !ParseConventionalName(name).has_value()) {
+      entry.warnings.push_back(absl::StrCat(
+          Quote(name),
+          " was read, and not the DeepSpeed checkpoint beside it; ",
+          "for that, name the subfolder that the file '", kLatestName,
+          "' names"));
     }
     return entry;
   }

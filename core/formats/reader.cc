@@ -221,6 +221,13 @@ absl::StatusOr<Checkpoint> ReadTensors(const Input& in) {
   // In a graph, an empty tensor stands for an input that is left out.
   if (checkpoint.format != "onnx") WarnOfPlaceholders(checkpoint);
   WarnOfRankSlices(BaseName(in.entry.path), checkpoint);
+  if (checkpoint.tensors.size() == 1 &&
+      checkpoint.tensors[0].name == "tensor" &&
+      KindOfFile(BaseName(in.entry.path)) == FileKind::kOther) {
+    ASSIGN_OR_RETURN(const std::string head,
+                     ReadHead(*in.entry.file, in.context));
+    WarnOfLoneChunk(head, checkpoint);
+  }
   const std::string& variant = in.options.variant;
   if (!variant.empty() && !NamesVariant(BaseName(in.entry.path), variant)) {
     checkpoint.warnings.push_back(absl::StrCat(

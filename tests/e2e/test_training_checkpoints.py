@@ -4,8 +4,8 @@ import random
 
 import loadstone
 import pytest
-from drivers import both_clients
-from handmade_files import record, safetensors_of, tar_of
+from drivers import both_clients, fails_with
+from handmade_files import FIXTURES, record, safetensors_of, tar_of
 from harness import Server, refused
 from saved_checkpoints import CHECKPOINTS, EXPECTED, bundle, files_in, summary
 
@@ -63,6 +63,37 @@ def test_a_data_file_is_refused_with_advice_that_works(server):
         server.manifest("distributed/__0_0.distcp")
     with refused("FORMAT_UNSUPPORTED", "the whole folder"):
         server.manifest(server.upload(DISTRIBUTED["__0_0.distcp"]))
+
+
+@both_clients
+def test_a_data_file_is_not_uploaded_alone(server, connect):
+    with fails_with("FORMAT_UNSUPPORTED", "the whole folder"):
+        connect(server.address).upload(CHECKPOINTS / "distributed/__0_0.distcp")
+
+
+def test_a_data_file_of_one_chunk_that_lost_its_name_is_warned_of(server):
+    data = DISTRIBUTED["__1_0.distcp"]
+    chunk = data[: data.index(b"PK\5\6") + 22]
+    [warning] = server.manifest(server.upload(chunk)).warnings
+    assert ".distcp" in warning and "whole folder" in warning
+    saved_by_name = (FIXTURES / "models/bare_tensor.pt").read_bytes()
+    assert not server.manifest(server.upload(saved_by_name)).warnings
+
+
+def test_a_checkpoint_is_pointed_to_where_a_trainers_files_hide_it(server):
+    zero = files_in(CHECKPOINTS / "zero2") | {"zero_to_fp32.py": b"#"}
+    state = (FIXTURES / "models/bare_tensor.pt").read_bytes()
+    for files, advice in (zero, "file 'latest' names"), (DISTRIBUTED, "'.metadata'"):
+        files = files | {"random_states_0.pkl": state}
+        assert advice in server.manifest(bundle(server, files)).warnings[0]
+        with refused("MODEL_AMBIGUOUS", advice):
+            server.manifest(bundle(server, files | {"random_states_1.pkl": state}))
+
+
+def test_columns_of_a_tensor_in_chunks(server):
+    whole = server.read("distributed")["model.grid"].array
+    view = {"steps": [{"slice": {"pattern": "grid", "axis": 1, "start": 1, "stop": -1}}]}
+    assert server.read("distributed", view)["model.grid"].data == whole[:, 1:-1].tobytes()
 
 
 def test_an_incomplete_distributed_checkpoint(server):

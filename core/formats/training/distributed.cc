@@ -370,4 +370,18 @@ void WarnOfRankSlices(absl::string_view file_name, Checkpoint& checkpoint) {
       "consolidate_safetensors_files");
 }
 
+void WarnOfLoneChunk(absl::string_view head, Checkpoint& checkpoint) {
+  // torch.save gives its archive this name only when it writes to an open file,
+  // as it does for a chunk. Such a file is valid too, so it cannot be refused.
+  constexpr absl::string_view kUnnamedArchive = "archive/data.pkl";
+  if (!LooksLikeZip(head) ||
+      head.find(kUnnamedArchive) != kZipLocalHeaderBytes) {
+    return;
+  }
+  checkpoint.warnings.emplace_back(
+      "the file holds one tensor without a name; if it is a .distcp file of a "
+      "distributed checkpoint, that may be a slice of a weight, so open or "
+      "upload the whole folder that it came from");
+}
+
 }  // namespace loadstone

@@ -36,6 +36,10 @@ absl::StatusOr<Config> ReadDistributedConfig(const Folder& folder,
 // safetensors. Its slices have the names of the whole tensors.
 void WarnOfRankSlices(absl::string_view file_name, Checkpoint& checkpoint);
 
+// Warns if `checkpoint`, from a file whose name says nothing, may be a
+// `.distcp` file of one chunk. `head` is the file's first bytes.
+void WarnOfLoneChunk(absl::string_view head, Checkpoint& checkpoint);
+
 }  // namespace loadstone
 
 #endif  // LOADSTONE_CORE_FORMATS_TRAINING_DISTRIBUTED_H_

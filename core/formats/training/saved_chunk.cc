@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/base/call_once.h"
 #include "absl/synchronization/mutex.h"
@@ -12,6 +13,7 @@
 #include "core/formats/common/checks.h"
 #include "core/formats/pytorch/reader.h"
 #include "core/tensor/fill.h"
+#include "core/tensor/recipe.h"
 
 namespace loadstone::training {
 namespace {
@@ -40,6 +42,13 @@ class ChunkFile final : public ByteFile {
     // Reading nothing still notices a file that has changed.
     if (ranges.empty()) return saved_.file->Read({}, context);
     ASSIGN_OR_RETURN(const LazyTensor tensor, Tensor(context));
+    // Most chunks are packed. The many short ranges of a cut across their rows
+    // then make one read.
+    if (const auto* stored = tensor.recipe().As<Recipe::Stored>()) {
+      std::vector<ReadRange> shifted(ranges.begin(), ranges.end());
+      for (ReadRange& range : shifted) range.offset += stored->offset;
+      return stored->file->Read(shifted, context);
+    }
     for (const ReadRange& range : ranges) {
       RETURN_IF_ERROR(Fill(tensor, range.offset, range.destination, context));
     }

@@ -155,6 +155,13 @@ def upload(cluster: Cluster, path: Path, entry: str | None, hash_first: bool, jo
             raise ValueError(f"{str(path)!r} is not a regular file; save it to one first")
         if entry:
             raise ValueError(f"an entry is a file in a folder, and {str(path)!r} is no folder")
+        if path.suffix == ".distcp":
+            raise LoadstoneError(
+                f"{str(path)!r} is one rank's part of a distributed checkpoint; "
+                "upload the whole folder that it is in",
+                "INVALID_ARGUMENT",
+                "FORMAT_UNSUPPORTED",
+            )
         job.total = facts.st_size
         return upload_file(path, 0)
 

@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 
 namespace loadstone {
 namespace {
@@ -103,6 +104,15 @@ std::string SetConfigType(absl::string_view config, DataType dtype) {
                  absl::StrCat("\n  ", name, ": ", type, ","));
   }
   return out;
+}
+
+std::string AppendConfigField(absl::string_view config, absl::string_view key,
+                              absl::string_view value) {
+  absl::string_view fields = absl::StripTrailingAsciiWhitespace(config);
+  if (!absl::ConsumeSuffix(&fields, "}")) return std::string(config);
+  fields = absl::StripTrailingAsciiWhitespace(fields);
+  return absl::StrCat(fields, absl::EndsWith(fields, "{") ? "" : ",", "\n  \"",
+                      key, "\": ", value, "\n}\n");
 }
 
 }  // namespace loadstone

@@ -24,6 +24,11 @@ std::optional<DataType> MainFloatType(absl::Span<const NamedTensor> tensors);
 // Python writes configs with Infinity and NaN in them, which are not JSON.
 std::string SetConfigType(absl::string_view config, DataType dtype);
 
+// The text of a config.json with one more field at its end. `value` is JSON.
+// Text that is no object stays as it is.
+std::string AppendConfigField(absl::string_view config, absl::string_view key,
+                              absl::string_view value);
+
 }  // namespace loadstone
 
 #endif  // LOADSTONE_CORE_FOLDER_CONFIG_REWRITE_H_

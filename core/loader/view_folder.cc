@@ -15,12 +15,14 @@
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/folder/config_rewrite.h"
+#include "core/folder/fp8_config.h"
 #include "core/folder/gguf_config.h"
 #include "core/folder/pipeline.h"
 #include "core/folder/weight_files.h"
 #include "core/loader/pipeline_merges.h"
 #include "core/remote/hub/hub_client.h"
 #include "core/store/layout.h"
+#include "core/tensor/fp8_quantization.h"
 #include "core/view/lora/ties.h"
 
 namespace loadstone {
@@ -42,6 +44,8 @@ struct Component {
   Loaded<ResolvedView> stored;
   bool casts = false;
   bool merges = false;
+  // Of the last Quantize step, if there is one; see Fp8BlockSide().
+  std::optional<int64_t> fp8_block_side;
 };
 
 // The views that lie below a caller's view of `source`.
@@ -53,6 +57,28 @@ absl::Span<v1::View> PublishedViews(Source& source) {
 bool HasCast(const v1::View& view) {
   return absl::c_any_of(view.steps(),
                         [](const v1::Step& step) { return step.has_cast(); });
+}
+
+void NoteQuantizeSteps(const v1::View& view, Component& component) {
+  for (const v1::Step& step : view.steps()) {
+    if (step.has_quantize())
+      component.fp8_block_side = Fp8BlockSide(step.quantize());
+  }
+}
+
+// Tells in `config` how a Quantize step has left the component's weights.
+absl::Status AddQuantization(const Component& component, FilePtr& config,
+                             const Context& context) {
+  if (!component.fp8_block_side.has_value()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::string quantization,
+                   MakeFp8Config(component.view.value->tensors(),
+                                 *component.fp8_block_side));
+  if (quantization.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::string text, ReadConfigText(*config, context));
+  config = MakeMemoryFile(
+      kConfigName,
+      AppendConfigField(text, "quantization_config", quantization));
+  return absl::OkStatus();
 }
 
 // An ONNX model's tensors are of no use without its graph, and have names that
@@ -207,6 +233,8 @@ class FolderSurvey {
           config_file->second =
               MakeMemoryFile(kConfigName, SetConfigType(config, *dtype));
         }
+        RETURN_IF_ERROR(
+            AddQuantization(component, config_file->second, context));
       }
       ASSIGN_OR_RETURN(
           std::vector<FolderFile> weights,
@@ -281,8 +309,10 @@ class FolderSurvey {
     for (v1::View& below : PublishedViews(source)) {
       component.casts |= HasCast(below);
       component.merges |= !AdapterNames(below).empty();
+      NoteQuantizeSteps(below, component);
       below.clear_steps();
     }
+    NoteQuantizeSteps(view, component);
     v1::View without_steps;
     CopyExcept(view, {"steps"}, without_steps);
     ASSIGN_OR_RETURN(component.stored,

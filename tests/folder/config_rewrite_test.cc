@@ -41,6 +41,13 @@ TEST(SetConfigType, GivesATransformersConfigBothKeys) {
       R"("torch_dtype": "bfloat16","model_type":"a","dtype":"bfloat16"})");
 }
 
+TEST(AppendConfigField, AddsACommaOnlyAfterAnotherField) {
+  EXPECT_EQ(AppendConfigField("{\"a\": {}\r\n}\r\n", "b", "[1]"),
+            "{\"a\": {},\n  \"b\": [1]\n}\n");
+  EXPECT_EQ(AppendConfigField("{ }", "b", "1"), "{\n  \"b\": 1\n}\n");
+  EXPECT_EQ(AppendConfigField("[]", "b", "1"), "[]");
+}
+
 TEST(SetConfigType, PassesOnTextThatIsNoJson) {
   for (const absl::string_view config : {"", "}}]", "\"open\\", ":::"})
     EXPECT_EQ(AsBf16(config), config);

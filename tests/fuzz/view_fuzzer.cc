@@ -29,12 +29,16 @@ Checkpoint MakeModel() {
   } rows[] = {{"a.0.weight", DATA_TYPE_F32, {4, 6}},
               {"a.2.weight", DATA_TYPE_F32, {4, 6}},
               {"a.2.bias", DATA_TYPE_BF16, {4}},
+              {"a.2.q_proj.weight", DATA_TYPE_BF16, {16, 32}},
               {"b", DATA_TYPE_I64, {}},
               {"b.running_mean", DATA_TYPE_F16, {2, 0, 3}},
               {"é.07", DATA_TYPE_I4, {3, 1, 5}}};
   Checkpoint model;
   for (const auto& row : rows) {
-    const std::string bytes(*ByteSize(row.dtype, row.shape), '\1');
+    std::string bytes(*ByteSize(row.dtype, row.shape), '\0');
+    for (size_t i = 0; i < bytes.size(); ++i) {
+      bytes[i] = static_cast<char>(i * 7 % 67);
+    }
     model.tensors.push_back(
         {.name = row.name,
          .tensor = *LazyTensor::FromBytes(bytes, row.dtype, row.shape),
@@ -65,6 +69,12 @@ void Exercise(const ResolvedView& view, const Context& context) {
     const auto original =
         FillString(*view.tensors()[view.OriginalOf(i)].tensor, context);
     Require(bytes.value_or("") == original.value_or(""));
+    // A computed element must not depend on the range that asks for it.
+    if (!bytes.ok()) continue;
+    const size_t offset = bytes->size() / 3;
+    std::string part(bytes->size() / 2, '\0');
+    Require(Fill(*named.tensor, offset, absl::MakeSpan(part), context).ok() &&
+            part == bytes->substr(offset, part.size()));
   }
   const Tree tree(view);
   size_t leaves = 0;

@@ -10,6 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "client/cli/options/adapter_options.h"
 #include "client/cli/options/json_file.h"
 #include "core/base/status.h"
@@ -85,6 +86,25 @@ absl::Status AddCast(v1::View& view, const std::string& value) {
   cast.set_dtype(*type);
   // With a pattern, the cast applies to every match, whatever its type.
   cast.set_any_kind(!pattern.empty());
+  return absl::OkStatus();
+}
+
+absl::Status AddQuantize(v1::View& view, const std::string& value) {
+  const auto [pattern, name] = SplitAtEquals(value);
+  v1::Quantize& quantize = *view.add_steps()->mutable_quantize();
+  quantize.set_pattern(pattern);
+  quantize.set_scheme(name == "fp8-channel" ? v1::Quantize::SCHEME_FP8_CHANNEL
+                                            : v1::Quantize::SCHEME_FP8_BLOCK);
+  if (name == "fp8-channel" || name == "fp8-block") return absl::OkStatus();
+  absl::string_view digits = name;
+  uint32_t side = 0;
+  if (!absl::ConsumePrefix(&digits, "fp8-block-") ||
+      !absl::SimpleAtoi(digits, &side) || side == 0) {
+    return Error(reason::kInvalidRequest, Quote(name),
+                 " is not fp8-channel, fp8-block or, for blocks of another "
+                 "side than 128, such as fp8-block-64");
+  }
+  quantize.set_block_size(side);
   return absl::OkStatus();
 }
 
@@ -181,7 +201,11 @@ Options WithViewOptions(Options options, v1::View& view) {
                AddCast),
        Editing(view, "--precision", "NAME",
                "half (f16, i16), full (f32, i32) or double (f64, i64)",
-               AddPrecision)});
+               AddPrecision),
+       Editing(view, "--quantize", "[PATTERN=]SCHEME",
+               "Quantize linear layers, or matrices that match: fp8-channel, "
+               "fp8-block or fp8-block-SIDE",
+               AddQuantize)});
   AddGroup(
       options, "ONNX graph",
       {Editing(view, "--graph", "", "Start from the normalised graph's weights",

@@ -36,6 +36,16 @@ absl::Status ApplyStep(const v1::Step& step, Workspace& workspace) {
       return Apply(step.split(), workspace);
     case v1::Step::kConcat:
       return Apply(step.concat(), workspace);
+    case v1::Step::kPad:
+      return Apply(step.pad(), workspace);
+    case v1::Step::kConstant:
+      return Apply(step.constant(), workspace);
+    case v1::Step::kScale:
+      return Apply(step.scale(), workspace);
+    case v1::Step::kShiftIndex:
+      return Apply(step.shift_index(), workspace);
+    case v1::Step::kQuantize:
+      return Apply(step.quantize(), workspace);
     case v1::Step::kAdapt:
       return Apply(step.adapt(), workspace);
     case v1::Step::kFit:

@@ -36,6 +36,15 @@ absl::Status Apply(const v1::DeinterleaveRotary& step, Workspace& workspace);
 absl::Status Apply(const v1::Split& step, Workspace& workspace);
 // concat.cc
 absl::Status Apply(const v1::Concat& step, Workspace& workspace);
+// constants.cc
+absl::Status Apply(const v1::Pad& step, Workspace& workspace);
+absl::Status Apply(const v1::Constant& step, Workspace& workspace);
+// scale.cc
+absl::Status Apply(const v1::Scale& step, Workspace& workspace);
+// shift_index.cc
+absl::Status Apply(const v1::ShiftIndex& step, Workspace& workspace);
+// quantize.cc
+absl::Status Apply(const v1::Quantize& step, Workspace& workspace);
 // adapt.cc
 absl::Status Apply(const v1::Adapt& step, Workspace& workspace);
 // fit.cc

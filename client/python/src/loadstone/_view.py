@@ -14,6 +14,7 @@ from loadstone.v1 import view_pb2
 
 Convention = Literal["pytorch", "burn"]
 ModuleKind = Literal["linear", "norm", "prelu"]
+QuantizeScheme = Literal["fp8-channel", "fp8-block"]
 
 
 def _many(texts: str | Iterable[str]) -> list[str]:
@@ -153,6 +154,10 @@ class View:
         """Closes gaps in numbered layers: fc.0, fc.2 become fc.0, fc.1."""
         return self._step("renumber", pattern=pattern)
 
+    def shift_index(self, pattern: str, offset: int) -> "View":
+        r"""Adds `offset` to the index that the first group matches, as in r"layers\.(\d+)"."""
+        return self._step("shift_index", pattern=pattern, offset=offset)
+
     def cast(self, dtype: object, pattern: str = "", *, any_kind: bool = False) -> "View":
         """Converts floats of 16 bits or more, or integers; with `any_kind`, whatever matches."""
         return self._step("cast", pattern=pattern, dtype=api_dtype(dtype), any_kind=any_kind)
@@ -238,6 +243,57 @@ class View:
             axis=axis,
             stack=stack,
             expected_count=expected_count,
+        )
+
+    def pad(
+        self, pattern: str, *, axis: int, size: int = 0, multiple: int = 0, value: float = 0
+    ) -> "View":
+        """Lengthens an axis at its end, either to `size` or to the next `multiple`."""
+        return self._step(
+            "pad", pattern=pattern, axis=axis, size=size, multiple=multiple, value=value
+        )
+
+    def constant(
+        self,
+        name: str,
+        dtype: object,
+        shape: Sequence[int],
+        values: float | Sequence[float] = 0,
+        *,
+        if_absent: bool = False,
+    ) -> "View":
+        """Adds a tensor, with one value for all its elements or one for each in row-major order."""
+        return self._step(
+            "constant",
+            name=name,
+            dtype=api_dtype(dtype),
+            shape=shape,
+            values=list(values) if isinstance(values, Iterable) else [values],
+            if_absent=if_absent,
+        )
+
+    def scale(self, pattern: str, *, factor: float = 1, offset: float = 0) -> "View":
+        """Makes each element x into x * factor + offset, computed in float32 or wider."""
+        return self._step("scale", pattern=pattern, factor=factor, offset=offset)
+
+    def quantize(
+        self,
+        scheme: QuantizeScheme,
+        pattern: str = "",
+        *,
+        exclude: str | Iterable[str] = (),
+        block_size: int = 0,
+    ) -> "View":
+        """Replaces matrices with FP8 codes and scales; by default, those of linear layers.
+
+        The blocks of "fp8-block" have a side of 128, unless `block_size` is given.
+        """
+        return self._step(
+            "quantize",
+            pattern=pattern,
+            scheme=_enum("SCHEME", scheme.replace("-", "_")),
+            exclude=_many(exclude),
+            block_size=block_size,
         )
 
     def adapt(

@@ -1,9 +1,8 @@
 #include "server/http/http_server.h"
 
-#include <poll.h>
 #include <sys/socket.h>
 
-#include <cerrno>
+#include <cstdint>
 #include <exception>
 #include <utility>
 
@@ -21,77 +20,68 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Listen(const Options& options,
   ASSIGN_OR_RETURN(ListeningSockets listening,
                    ListenOn(options.address, "--http-listen"));
   return std::unique_ptr<Server>(
-      new Server(options, gate, backend, std::move(listening.sockets[0])));
+      new Server(options, gate, backend, std::move(listening)));
 }
 
 Server::Server(const Options& options, RequestGate& gate,
-               const Backend& backend, Descriptor listener)
+               const Backend& backend, ListeningSockets listening)
     : options_(options),
       gate_(gate),
       backend_(backend),
-      listener_(std::move(listener)) {
-  sockaddr_storage bound = {};
-  socklen_t size = sizeof(bound);
-  getsockname(listener_.get(), reinterpret_cast<sockaddr*>(&bound), &size);
-  address_ = AddressText(bound);
-  acceptor_ = std::thread([this] { Run(); });
-}
+      address_(listening.address),
+      acceptor_(std::make_unique<Acceptor>(
+          std::move(listening),
+          [this](int, int socket) { Accept(Descriptor(socket)); },
+          [this] { FreeDescriptors(); })),
+      keeper_([this] { KeepConnections(); }) {}
 
 Server::~Server() {
-  draining_ = true;
-  if (acceptor_.joinable()) acceptor_.join();
+  if (!draining_.HasBeenNotified()) draining_.Notify();
+  if (keeper_.joinable()) keeper_.join();
 }
 
 void Server::BeginDrain(absl::Time deadline) {
   drain_deadline_ = deadline;
-  draining_ = true;
+  draining_.Notify();
 }
 
-void Server::Run() {
-  while (!draining_) {
-    pollfd incoming = {.fd = listener_.get(), .events = POLLIN};
-    const bool called = poll(&incoming, 1, /*timeout=*/100) > 0;
+void Server::KeepConnections() {
+  while (!draining_.WaitForNotificationWithTimeout(absl::Milliseconds(100)))
     RemoveFinished();
-    if (called) Accept();
-  }
-  listener_ = Descriptor();
+  acceptor_.reset();
   for (const auto& connection : connections_) connection->CloseWhenIdle();
-  while (!connections_.empty() && absl::Now() < drain_deadline_) {
+  while (RemoveFinished() > 0 && absl::Now() < drain_deadline_)
     absl::SleepFor(kPollInterval);
-    RemoveFinished();
-  }
   for (const auto& connection : connections_) connection->Abort();
   connections_.clear();
 }
 
-void Server::Accept() {
-  // The caller waits in the listener's queue until there is room. Closed
-  // connections count until their threads have ended, which is soon.
-  if (connections_.size() >= options_.max_connections) {
-    absl::SleepFor(CloseLongestUnused() ? absl::Milliseconds(1)
-                                        : kPollInterval);
-    return;
+void Server::Accept(Descriptor socket) {
+  // This caller waits here until there is room, and later ones in the
+  // listeners' queues. Closed connections count until their threads have ended,
+  // which is soon.
+  while (RemoveFinished() >= options_.max_connections) {
+    const absl::Duration pause =
+        CloseLongestUnused() ? absl::Milliseconds(1) : kPollInterval;
+    if (draining_.WaitForNotificationWithTimeout(pause)) return;
   }
   sockaddr_storage peer = {};
   socklen_t size = sizeof(peer);
-  Descriptor socket(accept4(listener_.get(), reinterpret_cast<sockaddr*>(&peer),
-                            &size, SOCK_CLOEXEC | SOCK_NONBLOCK));
-  if (!socket.valid()) {
-    if (errno == EAGAIN || errno == ECONNABORTED) return;
-    // The process is out of descriptors or memory.
-    if (!backend_.FreeDescriptorsAfter(SystemError(errno, "accept")))
-      CloseLongestUnused();
-    absl::SleepFor(kPollInterval);
-    return;
-  }
+  getpeername(socket.get(), reinterpret_cast<sockaddr*>(&peer), &size);
   try {
     const std::shared_ptr<SSL_CTX> tls =
         options_.tls == nullptr ? nullptr : options_.tls->context();
-    connections_.push_back(std::make_unique<Connection>(
-        gate_, backend_, std::move(socket), tls.get(), AddressText(peer)));
+    auto connection = std::make_unique<Connection>(
+        gate_, backend_, std::move(socket), tls.get(), AddressText(peer));
+    const absl::MutexLock lock(&mutex_);
+    connections_.push_back(std::move(connection));
   } catch (const std::exception& error) {
     LogLine(LogLevel::kWarning, "connection_failed").Add("error", error.what());
   }
+}
+
+void Server::FreeDescriptors() {
+  if (!backend_.loader.cache().EvictIdle(UINT64_MAX)) CloseLongestUnused();
 }
 
 bool Server::CloseLongestUnused() {
@@ -99,6 +89,7 @@ bool Server::CloseLongestUnused() {
   // send a request.
   absl::Time earliest = absl::Now() - absl::Milliseconds(100);
   Connection* longest = nullptr;
+  const absl::MutexLock lock(&mutex_);
   for (const auto& connection : connections_) {
     if (const absl::Time since = connection->unused_since(); since < earliest) {
       earliest = since;
@@ -109,9 +100,11 @@ bool Server::CloseLongestUnused() {
   return longest != nullptr;
 }
 
-void Server::RemoveFinished() {
+size_t Server::RemoveFinished() {
+  const absl::MutexLock lock(&mutex_);
   connections_.remove_if(
       [](const auto& connection) { return connection->finished(); });
+  return connections_.size();
 }
 
 }  // namespace loadstone::http

@@ -1,7 +1,6 @@
 #ifndef LOADSTONE_SERVER_HTTP_HTTP_SERVER_H_
 #define LOADSTONE_SERVER_HTTP_HTTP_SERVER_H_
 
-#include <atomic>
 #include <cstdint>
 #include <list>
 #include <memory>
@@ -9,9 +8,12 @@
 #include <thread>
 
 #include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/synchronization/notification.h"
 #include "absl/time/time.h"
 #include "core/io/descriptor.h"
 #include "server/access/tls.h"
+#include "server/net/acceptor.h"
 #include "server/request/backend.h"
 #include "server/request/request_gate.h"
 
@@ -47,30 +49,35 @@ class Server {
   // block. Call it once at most.
   void BeginDrain(absl::Time deadline);
   // Returns once every connection has closed.
-  void AwaitDrained() { acceptor_.join(); }
+  void AwaitDrained() { keeper_.join(); }
 
  private:
   Server(const Options& options, RequestGate& gate, const Backend& backend,
-         Descriptor listener);
+         ListeningSockets listening);
 
-  void Run();
-  void Accept();
+  // These two run on the acceptor's thread.
+  void Accept(Descriptor socket);
+  void FreeDescriptors();
+  // Removes finished connections until the drain begins, and then drains.
+  void KeepConnections();
   // Returns false if every connection is serving a request.
   bool CloseLongestUnused();
-  void RemoveFinished();
+  // Returns how many connections are left.
+  size_t RemoveFinished();
 
   const Options options_;
   RequestGate& gate_;
   const Backend& backend_;
-  std::string address_;
-  // Written before `draining_` is set.
+  const std::string address_;
+  // Written before `draining_` is notified.
   absl::Time drain_deadline_ = absl::InfinitePast();
-  std::atomic<bool> draining_ = false;
+  absl::Notification draining_;
 
-  // These belong to `acceptor_`.
-  Descriptor listener_;
+  // Guards `connections_` for as long as `acceptor_` lives.
+  absl::Mutex mutex_;
   std::list<std::unique_ptr<Connection>> connections_;
-  std::thread acceptor_;
+  std::unique_ptr<Acceptor> acceptor_;
+  std::thread keeper_;
 };
 
 }  // namespace loadstone::http

@@ -2,9 +2,10 @@
 
 import http.client
 import signal
+import socket
 import ssl
 import subprocess
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 
 import pytest
 from certificates import issue
@@ -80,6 +81,21 @@ def test_an_open_or_malformed_address_is_refused(tmp_path, address, words):
     command += ["--http-listen", address]
     done = subprocess.run(command, env=clean_environment(), capture_output=True, text=True)
     assert done.returncode != 0 and words in done.stderr
+
+
+def test_every_address_of_a_host_name_is_served(start_server, root):
+    server = start_server("--http-listen", "localhost:0", root=root)
+    host, port = http_address(server).split(":")
+    for family, *_, address in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM):
+        # A hosts file may name an address that this machine does not have.
+        try:
+            socket.create_server((address[0], 0), family=family).close()
+        except OSError:
+            continue
+        with closing(http.client.HTTPConnection(*address[:2], timeout=120)) as connection:
+            connection.request("HEAD", "/loadstone/v1/tensors")
+            assert connection.getresponse().status == 200
+    assert host == "localhost"
 
 
 def test_requests_are_logged_and_counted(start):

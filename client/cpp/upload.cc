@@ -7,12 +7,11 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
-#include <stop_token>
 #include <string>
 #include <system_error>
-#include <thread>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/match.h"
 #include "client/cpp/cluster.h"
 #include "client/cpp/errors.h"
@@ -74,12 +73,8 @@ class FileUpload {
     first_.set_upload_id(version.substr(0, kUploadIdLength));
     first_.set_size_bytes(size_);
 
-    absl::StatusOr<std::string> digest;
-    std::jthread hasher(
-        [&](const std::stop_token& stop) { digest = Hash(stop); });
     if (hash_first) {
-      hasher.join();
-      ASSIGN_OR_RETURN(*first_.mutable_sha256(), digest);
+      ASSIGN_OR_RETURN(*first_.mutable_sha256(), Hash());
     }
     v1::UploadFileResponse response;
     RETURN_IF_ERROR(cluster_.Retry({.sticky = true, .lookup = Lookup::kNone},
@@ -87,17 +82,11 @@ class FileUpload {
                                      return MarkRetryable(
                                          Send(attempt, response));
                                    }));
-    if (hasher.joinable()) hasher.join();
-    RETURN_IF_ERROR(digest.status());
-
+    const absl::Status checked = CheckStored(response);
     if (fstat(file_.get(), &facts) != 0 || Version(facts) != version) {
       return Changed();
     }
-    if (response.model() != "sha256:" + *digest) {
-      return Error(reason::kDigestMismatch, Quote(path_.native()),
-                   " has SHA-256 ", *digest, " but the server stored ",
-                   Quote(response.model()), "; upload it again");
-    }
+    RETURN_IF_ERROR(checked);
     ReportProgress(call_, size_, size_);
     return response.model();
   }
@@ -124,17 +113,52 @@ class FileUpload {
     return count == block.size() ? absl::OkStatus() : Changed();
   }
 
-  absl::StatusOr<std::string> Hash(const std::stop_token& stop) const {
-    Sha256 hash;
-    std::string block;
-    for (uint64_t offset = 0; offset < size_; offset += block.size()) {
+  // Gives `take` the file's bytes from `offset` on, a block at a time.
+  absl::Status Scan(uint64_t offset,
+                    absl::FunctionRef<void(absl::string_view)> take) const {
+    for (std::string block; offset < size_; offset += block.size()) {
       RETURN_IF_ERROR(CheckAlive(call_));
-      if (stop.stop_requested()) return absl::CancelledError();
       block.resize(std::min<uint64_t>(kHashBlockBytes, size_ - offset));
       RETURN_IF_ERROR(ReadExactly(offset, absl::MakeSpan(block)));
-      hash.Update(block);
+      take(block);
     }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::string> Hash() const {
+    Sha256 hash;
+    RETURN_IF_ERROR(
+        Scan(0, [&](absl::string_view block) { hash.Update(block); }));
     return hash.Hex();
+  }
+
+  void ExtendCrc(absl::string_view block) {
+    crc_ = Crc32c(block, crc_);
+    crc_bytes_ += block.size();
+  }
+
+  // Whether the server has this very file. A CRC shows damage on the way at a
+  // fraction of the cost of SHA-256, but an older server gives none.
+  absl::Status CheckStored(const v1::UploadFileResponse& response) {
+    std::string digest = first_.sha256();
+    if (digest.empty() && response.has_crc32c()) {
+      // Nothing is left unless the upload was resumed.
+      RETURN_IF_ERROR(Scan(
+          crc_bytes_, [this](absl::string_view block) { ExtendCrc(block); }));
+      if (response.crc32c() == crc_ && response.size_bytes() == size_)
+        return absl::OkStatus();
+      return Error(
+          reason::kDigestMismatch, Quote(path_.native()),
+          " differs in its size or CRC from what the server stored as ",
+          Quote(response.model()), "; upload it again");
+    }
+    if (digest.empty()) {
+      ASSIGN_OR_RETURN(digest, Hash());
+    }
+    if (response.model() == "sha256:" + digest) return absl::OkStatus();
+    return Error(reason::kDigestMismatch, Quote(path_.native()),
+                 " has SHA-256 ", digest, " but the server stored ",
+                 Quote(response.model()), "; upload it again");
   }
 
   absl::Status Send(Attempt& attempt, v1::UploadFileResponse& response) {
@@ -159,6 +183,7 @@ class FileUpload {
       // The slice is new, so nothing else reads it yet.
       auto* bytes = reinterpret_cast<char*>(const_cast<uint8_t*>(data.begin()));
       RETURN_IF_ERROR(ReadExactly(offset, {bytes, data.size()}));
+      if (offset == crc_bytes_) ExtendCrc({bytes, data.size()});
       offset += data.size();
       if (!call.Write(UploadMessage(fields, data), offset == size_)) break;
       fields.Clear();
@@ -185,6 +210,9 @@ class FileUpload {
   const CallOptions& call_;
   Descriptor file_;
   uint64_t size_ = 0;
+  // The CRC-32C of the file's first `crc_bytes_`.
+  uint32_t crc_ = 0;
+  uint64_t crc_bytes_ = 0;
   uint64_t furthest_ = 0;
   int unconfirmed_attempts_ = 0;
   v1::UploadFileRequest first_;

@@ -51,6 +51,7 @@ absl::Status PartialUpload::Append(std::string& data) {
     return written;
   }
   file_.size += data.size();
+  crc32c_ = Crc32c(data, crc32c_);
   if (file_.size - flushed_ >= kFlushBytes) StartFlush();
   AwaitHash();
   if (data.size() < kMinBackgroundHashBytes) {

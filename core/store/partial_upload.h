@@ -37,6 +37,7 @@ class PartialUpload {
   absl::StatusOr<bool> Holds(uint64_t offset, absl::string_view bytes) const;
 
   std::string Digest();
+  uint32_t crc32c() const { return crc32c_; }
 
   // Waits for the flush that Append() may have started. Call it before storing
   // the file: the kernel reports a failed write only once, so a later fsync()
@@ -59,6 +60,7 @@ class PartialUpload {
   std::future<absl::Status> flushing_;
   absl::Status flush_failure_;
   bool stored_ = false;
+  uint32_t crc32c_ = 0;
   Sha256 hash_;
   std::future<void> hashing_;
 };

@@ -36,6 +36,10 @@ class Upload {
   // Makes the file durable and visible. Call it only if the client ended its
   // stream in good order. Also DIGEST_MISMATCH.
   virtual absl::StatusOr<ListedModel> Finish(const Context& context) = 0;
+
+  // The whole file's CRC-32C once Finish() has succeeded, unless it was
+  // already_stored().
+  virtual std::optional<uint32_t> crc32c() const = 0;
 };
 
 }  // namespace loadstone

@@ -38,6 +38,7 @@ class AlreadyStored final : public Upload {
     return absl::OkStatus();
   }
   absl::StatusOr<ListedModel> Finish(const Context&) override { return model_; }
+  std::optional<uint32_t> crc32c() const override { return std::nullopt; }
 
  private:
   const ListedModel model_;
@@ -137,6 +138,8 @@ class Uploads::Stream final : public Upload {
     return stored;
   }
 
+  std::optional<uint32_t> crc32c() const override { return crc32c_; }
+
  private:
   // Waits for an older stream's last call, which may be a long commit.
   absl::StatusOr<std::unique_lock<std::mutex>> Lock(const Context& context) {
@@ -194,6 +197,7 @@ class Uploads::Stream final : public Upload {
     const StagedFile& file = session_->bytes->file();
     RETURN_IF_ERROR(uploads_.catalog_.AddUpload(digest, file, context));
     session_->bytes->MarkStored();
+    crc32c_ = session_->bytes->crc32c();
     return Stored(digest, file.size);
   }
 
@@ -207,6 +211,7 @@ class Uploads::Stream final : public Upload {
   const SessionPtr session_;
   const uint64_t lease_;
   uint64_t position_;
+  std::optional<uint32_t> crc32c_;
 };
 
 absl::StatusOr<std::unique_ptr<Upload>> Uploads::Begin(UploadSpec spec,

@@ -5,6 +5,7 @@ import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
+import google_crc32c
 import grpc
 import loadstone
 import pytest
@@ -170,9 +171,10 @@ def test_a_file_of_another_version_than_was_listed(connect, stand_in):
 
 
 @both_clients
-def test_upload_stored_under_another_digest(connect, stand_in, tmp_path):
+@pytest.mark.parametrize("crc", [{}, {"crc32c": google_crc32c.value(b"abce"), "size_bytes": 4}])
+def test_upload_stored_under_another_digest(connect, stand_in, tmp_path, crc):
     (tmp_path / "file").write_bytes(b"abcd")
-    address = stand_in(QueryUpload=[{}], UploadFile=[{"model": "sha256:" + "0" * 64}])
+    address = stand_in(QueryUpload=[{}], UploadFile=[{"model": "sha256:" + "0" * 64, **crc}])
     with fails_with("DIGEST_MISMATCH"):
         connect(address).upload(tmp_path / "file")
 

@@ -5,6 +5,7 @@ import queue
 import subprocess
 import sys
 
+import google_crc32c
 import grpc
 import loadstone
 import pytest
@@ -65,6 +66,12 @@ def test_a_cut_upload_resumes(server):
     assert listed(server) == []
     assert resume(server, committed(server)) == MODEL
     assert_same(server.read(MODEL), WEIGHTS)
+
+
+def test_the_answer_has_the_crc_of_all_streams_bytes(server):
+    begin(server).call.cancel()
+    rest = OpenUpload(server, upload_id="u", offset=500, size_bytes=len(DATA), data=DATA[500:])
+    assert rest.finish().crc32c == google_crc32c.value(DATA)
 
 
 def test_a_cancelled_upload_is_never_taken_for_a_finished_one(server):

@@ -51,6 +51,7 @@ absl::Status UploadFile(const Backend& backend, v1::UploadFileRequest& request,
   v1::UploadFileResponse response;
   response.set_model(stored.model);
   response.set_size_bytes(stored.size_bytes);
+  if (const auto crc = upload->crc32c()) response.set_crc32c(*crc);
   return call.Write(response);
 }
 

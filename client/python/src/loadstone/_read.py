@@ -1,6 +1,5 @@
 """Streams tensors into memory, on several connections at once."""
 
-import hashlib
 from collections import deque
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -11,6 +10,7 @@ from loadstone._cluster import Cluster, Lookup
 from loadstone._errors import bad_answer
 from loadstone._http_route import NoHttpError
 from loadstone._job import Job
+from loadstone._layout import Layout
 from loadstone._manifest import Manifest
 from loadstone._plan import Range, plan_pieces
 from loadstone._receive import Receiver
@@ -18,8 +18,11 @@ from loadstone._tensors import Transport
 from loadstone.v1.model_service_pb2 import ReadTensorsRequest
 from loadstone.v1.tensor_bytes_pb2 import TensorBytesRequest
 
-# For a read of fewer bytes and fewer ranges, opening a connection takes longer than HTTP saves.
-_FEWEST_HTTP_BYTES, _FEWEST_HTTP_RANGES = 1 << 20, 256
+# For a read of fewer bytes and fewer tensors, opening a connection takes longer than HTTP saves.
+_FEWEST_HTTP_BYTES, _FEWEST_HTTP_TENSORS = 1 << 20, 256
+# Keeps a ReadTensors request within gRPC's default message limit.
+_MAX_REQUEST_BYTES = 1 << 20
+_RANGE_REQUEST_BYTES = 32
 
 
 class Reader:
@@ -36,6 +39,10 @@ class Reader:
         self._checksum = cluster.settings.checksum
         self._transports: set[Transport] = set()
         self.http_problem: str | None = None
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self._manifest.message.tensors)
 
     @property
     def transport(self) -> Transport:
@@ -59,7 +66,7 @@ class Reader:
         self._cluster.retry(self._job, get_servers_error, lookup=Lookup.PINNED)
 
     def read(self, ranges: Sequence[Range]) -> None:
-        by_http = len(ranges) >= _FEWEST_HTTP_RANGES
+        by_http = sum(each.tensors for each in ranges) >= _FEWEST_HTTP_TENSORS
         by_http = by_http or sum(each.size for each in ranges) >= _FEWEST_HTTP_BYTES
         pieces = plan_pieces(ranges, self._cluster.lanes)
         firsts = [pieces.popleft() for _ in range(min(self._cluster.lanes, len(pieces)))]
@@ -105,8 +112,27 @@ class Reader:
                 self.http_problem = str(error)
             if attempt.progressed:
                 self._transports.add("http")
-        if not pending:
-            return
+        while pending:
+            batch = self._take_batch(pending)
+            try:
+                self._stream(batch, attempt)
+            finally:
+                pending.extendleft(reversed(batch))
+
+    def _take_batch(self, pending: deque[Range]) -> deque[Range]:
+        """Takes as many ranges as one ReadTensors request can name, each within one tensor."""
+        batch: deque[Range] = deque()
+        request_bytes = 0
+        while pending and request_bytes < _MAX_REQUEST_BYTES:
+            first = pending.popleft()
+            if first.tensors > 1:
+                pending.extendleft(reversed(list(self.layout.split(first))))
+            else:
+                batch.append(first)
+                request_bytes += len(first.name.encode()) + _RANGE_REQUEST_BYTES
+        return batch
+
+    def _stream(self, pending: deque[Range], attempt: Attempt) -> None:
         receiver = Receiver(pending, self._manifest.fingerprint, self._checksum, attempt)
         with attempt.stream("ReadTensors", self._request(pending)) as messages:
             self._transports.add("grpc")
@@ -115,22 +141,9 @@ class Reader:
             first = pending[0]
             raise bad_answer(f"it ends before byte {first.offset} of tensor {first.name!r}")
 
-    @cached_property
-    def _starts(self) -> dict[str, int]:
-        """Where each tensor starts, if all lie end to end in the manifest's order."""
-        starts, position = {}, 0
-        for info in self._manifest.message.tensors:
-            starts[info.name] = position
-            position += info.size_bytes
-        return starts
-
-    @cached_property
-    def _names_sha256(self) -> str:
-        return hashlib.sha256("\0".join([*self._starts, ""]).encode()).hexdigest()
-
     def _bytes_request(self, ranges: Iterable[Range]) -> TensorBytesRequest:
         joined: list[list[int]] = []
-        starts, end = self._starts, -1
+        starts, end = self.layout.start_of, -1
         for each in ranges:
             start = starts[each.name] + each.offset
             if start == end:
@@ -143,6 +156,6 @@ class Reader:
             view=self._manifest.view,
             fingerprint=self._manifest.fingerprint,
             checksums=self._checksum is not None,
-            names_sha256=self._names_sha256,
+            names_sha256=self.layout.names_sha256,
             ranges=[TensorBytesRequest.Range(offset=at, length=size) for at, size in joined],
         )

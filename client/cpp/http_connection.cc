@@ -3,12 +3,13 @@
 #include <netdb.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <random>
+#include <iterator>
+#include <map>
 #include <utility>
-#include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -22,6 +23,7 @@ namespace {
 constexpr absl::Duration kConnectTime = absl::Seconds(1);
 constexpr size_t kReadAheadBytes = 32 << 10;
 constexpr size_t kMaxHeadBytes = 16 << 10;
+constexpr int kWakeBytes = 256 << 10;
 
 absl::Status CheckWait(absl::Time give_up_at, const CallOptions& call) {
   RETURN_IF_ERROR(CheckAlive(call));
@@ -30,15 +32,18 @@ absl::Status CheckWait(absl::Time give_up_at, const CallOptions& call) {
 }
 
 // A name may stand for many replicas, and for each of them in two families.
-const addrinfo& ChooseAddress(const addrinfo* found) {
-  std::vector<const addrinfo*> all;
-  std::vector<const addrinfo*> ipv4;
+// They are sorted, since DNS may give them in another order each time.
+const addrinfo& ChooseAddress(const addrinfo* found, uint32_t turn) {
+  std::map<absl::string_view, const addrinfo*> all;
+  std::map<absl::string_view, const addrinfo*> ipv4;
   for (; found != nullptr; found = found->ai_next) {
-    all.push_back(found);
-    if (found->ai_family == AF_INET) ipv4.push_back(found);
+    const absl::string_view bytes(reinterpret_cast<const char*>(found->ai_addr),
+                                  found->ai_addrlen);
+    all[bytes] = found;
+    if (found->ai_family == AF_INET) ipv4[bytes] = found;
   }
   const auto& choices = ipv4.empty() ? all : ipv4;
-  return *choices[std::random_device()() % choices.size()];
+  return *std::next(choices.begin(), turn % choices.size())->second;
 }
 
 absl::StatusOr<Descriptor> ConnectSocket(const HttpConnection::Target& target,
@@ -52,7 +57,7 @@ absl::StatusOr<Descriptor> ConnectSocket(const HttpConnection::Target& target,
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found,
                                                              freeaddrinfo);
-  const addrinfo& address = ChooseAddress(found);
+  const addrinfo& address = ChooseAddress(found, target.turn);
   Descriptor peer(
       socket(address.ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (connect(peer.get(), address.ai_addr, address.ai_addrlen) != 0 &&
@@ -73,37 +78,40 @@ absl::StatusOr<Descriptor> ConnectSocket(const HttpConnection::Target& target,
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<HttpConnection>> HttpConnection::Open(
-    const Target& target, absl::Duration patience, const CallOptions& call) {
+    const Target& target, const CallOptions& call) {
   ASSIGN_OR_RETURN(Descriptor peer, ConnectSocket(target, call));
   return std::unique_ptr<HttpConnection>(
-      new HttpConnection(std::move(peer), target, patience, call));
+      new HttpConnection(std::move(peer), target));
 }
 
-HttpConnection::HttpConnection(Descriptor socket, const Target& target,
-                               absl::Duration patience, const CallOptions& call)
+HttpConnection::HttpConnection(Descriptor socket, const Target& target)
     : stream_(std::move(socket), target.tls, target.server_name),
       authority_(absl::StrContains(target.host, ':')
                      ? absl::StrCat("[", target.host, "]:", target.port)
                      : absl::StrCat(target.host, ":", target.port)),
-      patience_(patience),
-      call_(call),
+      opened_by_(getpid()),
+      opened_at_(absl::Now()),
       buffer_(kReadAheadBytes, '\0') {}
+
+bool HttpConnection::IsOursAndYoungerThan(absl::Duration age) const {
+  return opened_by_ == getpid() && absl::Now() < opened_at_ + age;
+}
 
 absl::StatusOr<std::string> HttpConnection::Ask(absl::string_view method,
                                                 const std::string& token,
-                                                absl::string_view body) {
+                                                absl::string_view body,
+                                                absl::Duration patience,
+                                                const CallOptions& call) {
+  patience_ = patience;
+  call_ = &call;
   const std::string request = absl::StrCat(
       method, " /loadstone/v1/tensors HTTP/1.1\r\nHost: ", authority_,
       token.empty() ? "" : "\r\nAuthorization: Bearer ", token,
-      "\r\nConnection: close\r\nContent-Length: ", body.size(), "\r\n\r\n",
-      body);
-  const auto may_wait = [this, give_up_at = absl::Now() + patience_] {
-    return CheckWait(give_up_at, call_);
-  };
-  for (absl::string_view rest = request; !rest.empty();) {
-    ASSIGN_OR_RETURN(const size_t count, stream_.WriteSome(rest, may_wait));
-    rest.remove_prefix(count);
-  }
+      "\r\nContent-Length: ", body.size(), "\r\n\r\n", body);
+  RETURN_IF_ERROR(
+      stream_.WriteAll(request, [&call, give_up_at = absl::Now() + patience] {
+        return CheckWait(give_up_at, call);
+      }));
   std::string head;
   while (!head.ends_with("\r\n\r\n")) {
     if (head.size() == kMaxHeadBytes)
@@ -111,9 +119,11 @@ absl::StatusOr<std::string> HttpConnection::Ask(absl::string_view method,
     head += '\0';
     RETURN_IF_ERROR(Read({&head.back(), 1}));
   }
-  // Waking for every packet costs as much CPU time as the copy does.
-  stream_.WakeForAtLeast(256 << 10);
   return head;
+}
+
+void HttpConnection::ExpectBody(uint64_t size) {
+  expected_bytes_ = size - std::min<uint64_t>(size, unread_.size());
 }
 
 absl::Status HttpConnection::Read(absl::Span<char> destination) {
@@ -135,10 +145,18 @@ absl::Status HttpConnection::Read(absl::Span<char> destination) {
 }
 
 absl::StatusOr<size_t> HttpConnection::ReadSome(absl::Span<char> destination) {
-  return stream_.ReadSome(destination,
-                          [this, give_up_at = absl::Now() + patience_] {
-                            return CheckWait(give_up_at, call_);
-                          });
+  // Waking for every packet costs as much CPU time as the copy does. But near
+  // the answer's end, a wait for many bytes would never be over. The margin is
+  // for bytes that TLS has already taken from the socket.
+  const int wake_bytes = expected_bytes_ >= 2 * kWakeBytes ? kWakeBytes : 1;
+  if (std::exchange(wake_bytes_, wake_bytes) != wake_bytes)
+    stream_.WakeForAtLeast(wake_bytes);
+  const auto may_wait = [this, give_up_at = absl::Now() + patience_] {
+    return CheckWait(give_up_at, *call_);
+  };
+  ASSIGN_OR_RETURN(const size_t count, stream_.ReadSome(destination, may_wait));
+  expected_bytes_ -= std::min<uint64_t>(expected_bytes_, count);
+  return count;
 }
 
 }  // namespace loadstone::client

@@ -3,6 +3,7 @@
 #include <openssl/ssl.h>
 
 #include <algorithm>
+#include <random>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -27,6 +28,9 @@ constexpr absl::Duration kGreetingPatience = absl::Seconds(1);
 constexpr absl::Duration kSilencePatience = absl::Seconds(20);
 // How long the port's number, or its failure, is remembered.
 constexpr absl::Duration kPortMemory = absl::Minutes(1);
+// A new connection is slow until TCP has widened its windows, so connections
+// are used again. But only new ones find other replicas behind a name.
+constexpr absl::Duration kConnectionLifetime = absl::Seconds(10);
 
 // Of HOST:PORT, [IP]:PORT or dns:///HOST:PORT.
 std::string HostOf(absl::string_view address) {
@@ -59,6 +63,13 @@ std::shared_ptr<SSL_CTX> MakeTlsContext(const ClientOptions& options) {
   return trusts && identifies ? tls : nullptr;
 }
 
+uint64_t BodySize(const v1::TensorBytesRequest& request) {
+  uint64_t size = 0;
+  for (const auto& range : request.ranges()) size += range.length();
+  const uint64_t blocks = (size + kCheckedBlockBytes - 1) / kCheckedBlockBytes;
+  return size + (request.checksums() ? blocks * sizeof(uint32_t) : 0);
+}
+
 // Our server writes its head in one way, so this looks for that very text. Any
 // other answer only sends the read over gRPC.
 std::string ProblemWithHead(absl::string_view head,
@@ -66,17 +77,11 @@ std::string ProblemWithHead(absl::string_view head,
   if (!absl::StartsWith(head, "HTTP/1.1 200 ")) {
     return "the HTTP port answered " + Quote(head.substr(0, head.find('\r')));
   }
-  uint64_t size = 0;
-  for (const auto& range : request.ranges()) size += range.length();
-  if (request.checksums()) {
-    size +=
-        (size + kCheckedBlockBytes - 1) / kCheckedBlockBytes * sizeof(uint32_t);
-  }
   const auto has = [head](absl::string_view name, const absl::AlphaNum& value) {
     return absl::StrContains(head,
                              absl::StrCat("\r\n", name, ": ", value, "\r\n"));
   };
-  return has("Content-Length", size) &&
+  return has("Content-Length", BodySize(request)) &&
                  has("X-Loadstone-Fingerprint", request.fingerprint())
              ? ""
              : "the HTTP port answered with other data";
@@ -108,7 +113,9 @@ absl::StatusOr<uint64_t> ReceiveBlock(HttpConnection& connection,
 }  // namespace
 
 HttpRoute::HttpRoute(std::string address, const ClientOptions& options)
-    : address_(std::move(address)), options_(options) {}
+    : address_(std::move(address)),
+      options_(options),
+      turn_(std::random_device()()) {}
 
 absl::StatusOr<std::string> HttpRoute::Fetch(
     Attempt& attempt, const v1::TensorBytesRequest& request,
@@ -119,21 +126,23 @@ absl::StatusOr<std::string> HttpRoute::Fetch(
     return "the view or the list of tensors is too long for an HTTP request";
 
   absl::StatusOr<std::string> problem = [&]() -> absl::StatusOr<std::string> {
-    ASSIGN_OR_RETURN(const auto connection,
-                     Connect(port.number, kSilencePatience, attempt.options));
-    ASSIGN_OR_RETURN(
-        const std::string head,
-        connection->Ask("POST", attempt.token, request.SerializeAsString()));
-    std::string refusal = ProblemWithHead(head, request);
-    while (refusal.empty() && !pending.empty()) {
+    ASSIGN_OR_RETURN(Answer answer,
+                     Post(port.number, attempt, request.SerializeAsString()));
+    std::string refusal = ProblemWithHead(answer.head, request);
+    if (!refusal.empty()) return refusal;
+    answer.connection->ExpectBody(BodySize(request));
+    while (!pending.empty()) {
       RETURN_IF_ERROR(CheckAlive(attempt.options));
-      ASSIGN_OR_RETURN(const uint64_t size,
-                       ReceiveBlock(*connection, pending, request.checksums()));
+      ASSIGN_OR_RETURN(
+          const uint64_t size,
+          ReceiveBlock(*answer.connection, pending, request.checksums()));
       Advance(pending, size);
       attempt.answered = attempt.progressed = true;
       arrived(size);
     }
-    return refusal;
+    const std::scoped_lock lock(idle_mutex_);
+    idle_.push_back(std::move(answer.connection));
+    return std::string();
   }();
   if (problem.ok() || absl::IsDataLoss(problem.status())) return problem;
   RETURN_IF_ERROR(CheckAlive(attempt.options));
@@ -145,6 +154,35 @@ absl::StatusOr<std::string> HttpRoute::Fetch(
     port_expiry_ = absl::Now() + kPortMemory;
   }
   return failed.problem;
+}
+
+absl::StatusOr<HttpRoute::Answer> HttpRoute::Post(int port,
+                                                  const Attempt& attempt,
+                                                  const std::string& body) {
+  while (true) {
+    std::unique_ptr<HttpConnection> connection = TakeIdle();
+    const bool is_new = connection == nullptr;
+    if (is_new) {
+      ASSIGN_OR_RETURN(connection, Connect(port, attempt.options));
+    }
+    absl::StatusOr<std::string> head = connection->Ask(
+        "POST", attempt.token, body, kSilencePatience, attempt.options);
+    if (head.ok()) return Answer{std::move(connection), *std::move(head)};
+    // The server may close an idle connection at any time.
+    if (is_new || !absl::IsCancelled(head.status())) return head.status();
+    RETURN_IF_ERROR(CheckAlive(attempt.options));
+  }
+}
+
+std::unique_ptr<HttpConnection> HttpRoute::TakeIdle() {
+  const std::scoped_lock lock(idle_mutex_);
+  std::erase_if(idle_, [](const auto& connection) {
+    return !connection->IsOursAndYoungerThan(kConnectionLifetime);
+  });
+  if (idle_.empty()) return nullptr;
+  std::unique_ptr<HttpConnection> connection = std::move(idle_.back());
+  idle_.pop_back();
+  return connection;
 }
 
 absl::StatusOr<HttpRoute::Port> HttpRoute::KnownPort(Attempt& attempt) {
@@ -191,20 +229,20 @@ absl::Status HttpRoute::Greet(int port, const CallOptions& call) {
     if (tls_ == nullptr)
       return absl::UnavailableError("OpenSSL cannot read the TLS files");
   }
-  ASSIGN_OR_RETURN(const auto connection,
-                   Connect(port, kGreetingPatience, call));
-  ASSIGN_OR_RETURN(const std::string head, connection->Ask("HEAD", "", ""));
+  ASSIGN_OR_RETURN(const auto connection, Connect(port, call));
+  ASSIGN_OR_RETURN(const std::string head,
+                   connection->Ask("HEAD", "", "", kGreetingPatience, call));
   return absl::StrContains(head, "\r\nX-Loadstone-Protocol: ")
              ? absl::OkStatus()
              : absl::UnavailableError("it is another program's");
 }
 
 absl::StatusOr<std::unique_ptr<HttpConnection>> HttpRoute::Connect(
-    int port, absl::Duration patience, const CallOptions& call) const {
+    int port, const CallOptions& call) {
   const std::string host = HostOf(address_);
   const std::string& name = options_.tls_server_name;
   return HttpConnection::Open(
-      {host, port, tls_.get(), name.empty() ? host : name}, patience, call);
+      {host, port, tls_.get(), name.empty() ? host : name, turn_++}, call);
 }
 
 }  // namespace loadstone::client

@@ -1,10 +1,12 @@
 #ifndef LOADSTONE_CLIENT_CPP_HTTP_ROUTE_H_
 #define LOADSTONE_CLIENT_CPP_HTTP_ROUTE_H_
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
 #include <string>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -42,16 +44,33 @@ class HttpRoute {
     std::string problem;
   };
 
+  // A connection, and the head of the answer that is coming on it.
+  struct Answer {
+    std::unique_ptr<HttpConnection> connection;
+    std::string head;
+  };
+
+  absl::StatusOr<Answer> Post(int port, const Attempt& attempt,
+                              const std::string& body);
+  // Null if no idle connection is fit for another request.
+  std::unique_ptr<HttpConnection> TakeIdle();
   absl::StatusOr<Port> KnownPort(Attempt& attempt);
   absl::StatusOr<Port> FindPort(Attempt& attempt);
   absl::Status Greet(int port, const CallOptions& call);
   absl::StatusOr<std::unique_ptr<HttpConnection>> Connect(
-      int port, absl::Duration patience, const CallOptions& call) const;
+      int port, const CallOptions& call);
 
   const std::string address_;
   const ClientOptions& options_;
   // Set before the first connection, and never again.
   std::shared_ptr<SSL_CTX> tls_;
+
+  // Starts at random, so that clients spread over the replicas behind a name.
+  std::atomic<uint32_t> turn_;
+
+  std::mutex idle_mutex_;
+  // Their last answers have been read whole.
+  std::vector<std::unique_ptr<HttpConnection>> idle_;
 
   std::mutex mutex_;
   Port port_;

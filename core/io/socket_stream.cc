@@ -97,6 +97,14 @@ absl::StatusOr<size_t> SocketStream::SendFileSome(const Descriptor& file,
       POLLOUT, may_wait);
 }
 
+absl::Status SocketStream::WriteAll(absl::string_view bytes, MayWait may_wait) {
+  while (!bytes.empty()) {
+    ASSIGN_OR_RETURN(const size_t count, WriteSome(bytes, may_wait));
+    bytes.remove_prefix(count);
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<size_t> SocketStream::Transfer(
     absl::FunctionRef<ssize_t()> attempt, int events, MayWait may_wait) {
   constexpr int kWaitMilliseconds = 100;

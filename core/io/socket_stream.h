@@ -41,6 +41,9 @@ class SocketStream {
   absl::StatusOr<size_t> SendFileSome(const Descriptor& file, uint64_t offset,
                                       uint64_t length, MayWait may_wait);
 
+  // Repeats WriteSome() until all of `bytes` have gone.
+  absl::Status WriteAll(absl::string_view bytes, MayWait may_wait);
+
   // Lets a read that must wait sleep until this many bytes have arrived, the
   // connection has ended, or its short wait is over.
   void WakeForAtLeast(int bytes) const;

@@ -58,11 +58,7 @@ class MetricsPort::Scrape {
     }
     const std::string bytes = SerializeHead(response, /*keep_alive=*/false) +
                               (request->method == "HEAD" ? "" : response.text);
-    for (absl::string_view rest = bytes; !rest.empty();) {
-      ASSIGN_OR_RETURN(const size_t count, stream_.WriteSome(rest, in_time));
-      rest.remove_prefix(count);
-    }
-    return absl::OkStatus();
+    return stream_.WriteAll(bytes, in_time);
   }
 
   SocketStream stream_;

@@ -1,9 +1,11 @@
 """Tensors' bare bytes over the HTTP port, and both clients' use of them."""
 
 import random
+import re
 import socket
 import time
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import google_crc32c
 import loadstone
@@ -182,6 +184,50 @@ def test_an_answer_that_is_not_the_one_asked_for_is_never_kept(start, connect):
         read(with_a_flipped_bit, checksums=True)
 
 
+@pytest.fixture
+def long(root):
+    """The bytes of the tensor "w" in the model "long", which one connection reads in two pieces."""
+    values = np.arange(33 << 17, dtype="u8")
+    write_files(root, {"long": as_file({"w": values})})
+    return values.tobytes()
+
+
+def peers_of(server, requests):
+    def peers():
+        return [line["peer"] for line in server.events("call") if line["method"] == "TensorBytes"]
+
+    wait_until(lambda: len(peers()) == requests)
+    return set(peers())
+
+
+@both_clients
+def test_pieces_share_a_connection(start, connect, long):
+    server = start()
+    assert connect(server.address, connections=1).read("long", "w") == long
+    assert len(peers_of(server, requests=2)) == 1
+
+
+@both_clients
+def test_a_connection_that_the_server_closed_is_replaced(start, connect, long):
+    server = start()
+    with Tampering(server, lambda reply: setattr(reply, "cut_at", len(reply.body))) as port:
+        client = connect(server.address, connections=1, http_port=port_of(port.url))
+        assert client.read("long", "w") == long
+    assert sent_by(server, "ReadTensors") == 0
+
+
+def test_reads_share_a_connection_but_processes_do_not(start, monkeypatch):
+    server = start()
+    monkeypatch.setattr("loadstone._http_route._CONNECTION_SECONDS", 600)
+    with loadstone.connect(server.address, connections=1) as client:
+        for _ in range(2):
+            assert client.load("team-a/m", names=["z"])["z"].tobytes() == DATA[-4 << 20 :]
+        assert len(peers_of(server, requests=2)) == 1
+        monkeypatch.setattr("loadstone._http_connection.os", SimpleNamespace(getpid=lambda: 0))
+        client.load("team-a/m", names=["z"])
+        assert len(peers_of(server, requests=3)) == 2
+
+
 def test_the_deadline_holds_while_bytes_trickle_in(start, monkeypatch):
     server, pauses, slow_bytes = start(), [], 1000
     monkeypatch.setattr("stand_ins.sleep", lambda _: pauses.append(time.sleep(0.05)))
@@ -259,6 +305,22 @@ def test_many_small_tensors_and_a_choice_of_them(start, root):
     assert_same(whole, weights)
     assert_same(chosen, {name: weights[name] for name in names})
     assert (whole.transport, chosen.transport) == ("http", "http")
+
+
+@pytest.mark.parametrize("transport", ["http", "grpc", "mixed"])
+def test_runs_of_small_tensors_arrive_by_every_way(start, root, transport):
+    """Most follow each other without padding. Their names fill more than one ReadTensors."""
+    counts = random.Random(0).choices([0, 5, 16, 1024], [1, 1, 20, 20], k=3000)
+    weights = {f"{'t' * 500}{i}": np.arange(i, i + n, dtype="i4") for i, n in enumerate(counts)}
+    safetensors.numpy.save_file(weights, root / "many")
+    server, view = start(), loadstone.View().copy("t(\\d*77)$", "tied_$1")
+    with Proxy(http_address(server), cut_after=5 << 20) as proxy:
+        port = {"http": None, "grpc": 0, "mixed": port_of(proxy.address)}[transport]
+        with loadstone.connect(server.address, http_port=port, checksums=True) as client:
+            loaded = client.load("many", view)
+    assert loaded.transport == transport
+    ties = {re.sub(r"t(\d*77)$", r"tied_\1", name): value for name, value in weights.items()}
+    assert_same(loaded, weights | ties)
 
 
 def test_a_pytorch_archives_entries_are_sent_from_their_place(start, root):

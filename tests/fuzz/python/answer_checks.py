@@ -73,7 +73,8 @@ def check_http_answer(data):
     read = Read()
     with contextlib.suppress(_http_route.NoHttpError):
         answer = io.BufferedReader(io.BytesIO(data))
-        _http_route.receive(answer, FINGERPRINT, read.pending, None, read.attempt)
+        _http_route.check_head(answer, FINGERPRINT, read.pending, checksums=False)
+        _http_route.receive_body(answer, read.pending, None, read.attempt)
     assert all(m.startswith(GUARD) and m.endswith(GUARD) for m in read.memory.values())
     if read.attempt.progressed:
         stored = b"".join(m[len(GUARD) : -len(GUARD)] for m in read.memory.values())

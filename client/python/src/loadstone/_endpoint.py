@@ -93,6 +93,7 @@ class Endpoint:
     def close(self) -> None:
         with self._lock:
             self._closed = True
+            self.http.close_idle()
             for channel in list(self._opened):
                 channel.close()
             self._sticky = None

@@ -8,21 +8,21 @@ policy.
 import contextlib
 import http.client
 import io
+import itertools
 import math
 import random
 import socket
 import ssl
-import struct
-import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import grpc
 
 from loadstone._errors import bad_answer
+from loadstone._http_connection import Connection
 from loadstone._job import Job
 from loadstone._plan import Range
 from loadstone.v1.model_service_pb2 import GetPortsRequest, GetPortsResponse
@@ -32,7 +32,6 @@ if TYPE_CHECKING:
     from loadstone._call import Attempt
     from loadstone._endpoint import Settings
 
-_PATH = "/loadstone/v1/tensors"
 _MAX_REQUEST_BYTES = 64 << 10
 _CHECKED_BLOCK_BYTES = 256 << 10
 # Progress is noted after each block.
@@ -40,41 +39,15 @@ _UNCHECKED_BLOCK_BYTES = 4 << 20
 _CONNECT_SECONDS, _SILENCE_SECONDS = 1.0, 20.0
 # How long the port's number, or its failure, is remembered.
 _MEMORY_SECONDS = 60.0
+# A new connection is slow until TCP has widened its windows, so connections are used again. But
+# only new ones find other replicas behind a name.
+_CONNECTION_SECONDS = 10.0
+# These tell of one connection alone, and cost no wait.
+_ENDED = (ConnectionResetError, ConnectionAbortedError, BrokenPipeError, ssl.SSLEOFError)
 
 
 class NoHttpError(Exception):
     """Says why the rest must come over gRPC."""
-
-
-class _Socket(io.RawIOBase):
-    """A read fails after `patience` seconds of silence, or at the job's deadline."""
-
-    def __init__(self, peer: socket.socket, job: Job, patience: float) -> None:
-        self._peer, self._job, self._patience, self._flags = peer, job, patience, 0
-        if sys.platform == "linux" and not isinstance(peer, ssl.SSLSocket):
-            # Python's own timeout would wake this thread, and take the interpreter's lock, for
-            # every packet. The server closes after its answer, so no read waits for more.
-            peer.setblocking(True)
-            peer.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, 256 << 10)
-            self._flags = socket.MSG_WAITALL
-        self._wait_at_most(patience)
-
-    def _wait_at_most(self, seconds: float) -> None:
-        if self._flags:
-            limit = struct.pack("ll", *divmod(int(seconds * 1e6), 1_000_000))
-            self._peer.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, limit)
-        else:
-            self._peer.settimeout(seconds)
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self._job.check()
-        if (seconds := self._job.at_most(self._patience)) < self._patience:
-            # A timeout of zero would mean none.
-            self._wait_at_most(seconds + 0.001)
-        return self._peer.recv_into(buffer, 0, self._flags)
 
 
 def _read_head(answer: io.BufferedReader) -> http.client.HTTPMessage:
@@ -98,19 +71,25 @@ def _first_bytes(pending: deque[Range], most: int) -> list[memoryview]:
     return places
 
 
-def receive(
+def check_head(
+    answer: io.BufferedReader, fingerprint: str, pending: deque[Range], checksums: bool
+) -> int:
+    """Reads the answer's head, and returns the size of its body."""
+    size = sum(each.size for each in pending)
+    size += 4 * math.ceil(size / _CHECKED_BLOCK_BYTES) if checksums else 0
+    head = _read_head(answer)
+    if (head["X-Loadstone-Fingerprint"], head["Content-Length"]) != (fingerprint, str(size)):
+        raise NoHttpError("the HTTP port answered with other data")
+    return size
+
+
+def receive_body(
     answer: io.BufferedReader,
-    fingerprint: str,
     pending: deque[Range],
     checksum: Callable[[bytes], int] | None,
     attempt: "Attempt",
 ) -> None:
     """Takes from `pending` each block that has arrived whole, and passed its check if any."""
-    size = sum(each.size for each in pending)
-    size += 4 * math.ceil(size / _CHECKED_BLOCK_BYTES) if checksum else 0
-    head = _read_head(answer)
-    if (head["X-Loadstone-Fingerprint"], head["Content-Length"]) != (fingerprint, str(size)):
-        raise NoHttpError("the HTTP port answered with other data")
     attempt.answered = True
     while pending:
         places = _first_bytes(pending, _CHECKED_BLOCK_BYTES if checksum else _UNCHECKED_BLOCK_BYTES)
@@ -119,7 +98,7 @@ def receive(
         if sum(map(answer.readinto, [*places, crc])) != sum(sizes) + len(crc):
             raise NoHttpError("the HTTP port's answer was cut short")
         if checksum and checksum(b"".join(places)) != int.from_bytes(crc, "little"):
-            raise bad_answer(f"a block that starts in {pending[0].name!r} fails its checksum")
+            raise bad_answer(f"a block at or after {pending[0].name!r} fails its checksum")
         for _ in sizes[1:]:
             pending.popleft()
         pending[0].advance(sizes[-1])
@@ -141,6 +120,14 @@ class HttpRoute:
         # Either the port, or why there is none.
         self._found: int | str = ""
         self._expiry = -math.inf
+        # They start at random, so that clients spread over the replicas behind a name.
+        self._turns = itertools.count(random.SystemRandom().getrandbits(32))
+        # Their last answers have been read whole.
+        self._idle: deque[Connection] = deque()
+
+    def close_idle(self) -> None:
+        while connection := self._take_idle():
+            connection.close()
 
     def fetch(self, request: TensorBytesRequest, pending: deque[Range], attempt: "Attempt") -> None:
         """Fetches all of `pending`, which `request` asks for, or raises NoHttpError."""
@@ -148,18 +135,48 @@ class HttpRoute:
         body = request.SerializeToString()
         if len(body) > _MAX_REQUEST_BYTES:
             raise NoHttpError("the view or the list of tensors is too long for an HTTP request")
-        headers = {**dict(attempt.metadata), "Content-Length": str(len(body))}
         try:
-            with self._ask(port, "POST", headers, body, attempt.job, _SILENCE_SECONDS) as answer:
-                receive(answer, request.fingerprint, pending, self._settings.checksum, attempt)
+            connection = self._post(port, body, attempt)
+            with connection.serving(attempt.job):
+                answer, checksum = connection.answer, self._settings.checksum
+                size = check_head(answer, request.fingerprint, pending, request.checksums)
+                connection.expect_body(size)
+                receive_body(answer, pending, checksum, attempt)
+            self._idle.append(connection)
         except OSError as error:
             attempt.job.check()
             problem = f"port {port} failed: {error}"
-            # A reset tells of one connection alone, and costs no wait.
-            if not isinstance(error, ConnectionResetError | BrokenPipeError | ssl.SSLEOFError):
+            if not isinstance(error, _ENDED):
                 with self._lock:
                     self._remember(problem)
             raise NoHttpError(problem) from None
+
+    def _post(self, port: int, body: bytes, attempt: "Attempt") -> Connection:
+        """Returns the connection on which the answer has begun."""
+        while True:
+            idle = self._take_idle()
+            connection = idle or self._connect(port, attempt.job)
+            try:
+                with connection.serving(attempt.job):
+                    headers = dict(attempt.metadata)
+                    connection.ask("POST", headers, body, attempt.job, _SILENCE_SECONDS)
+                return connection
+            except _ENDED:
+                # The server may close an idle connection at any time.
+                if idle is None:
+                    raise
+                attempt.job.check()
+
+    def _take_idle(self) -> Connection | None:
+        """Closes those on the way that are unfit for another request."""
+        while True:
+            try:
+                connection = self._idle.popleft()
+            except IndexError:
+                return None
+            if connection.is_ours_and_younger_than(_CONNECTION_SECONDS):
+                return connection
+            connection.close()
 
     def _remember(self, found: int | str) -> None:
         self._found, self._expiry = found, time.monotonic() + _MEMORY_SECONDS
@@ -192,44 +209,29 @@ class HttpRoute:
             port = ports.http_port
         # Asked without the token, since another program may have this port.
         try:
-            with self._ask(port, "HEAD", {}, b"", attempt.job, _CONNECT_SECONDS) as answer:
-                is_ours = "X-Loadstone-Protocol" in _read_head(answer)
+            connection = self._connect(port, attempt.job)
+            with contextlib.closing(connection), connection.serving(attempt.job):
+                connection.ask("HEAD", {}, b"", attempt.job, _CONNECT_SECONDS)
+                is_ours = "X-Loadstone-Protocol" in _read_head(connection.answer)
         except (OSError, NoHttpError) as error:
             attempt.job.check()
             return f"port {port} failed: {error}"
         return port if is_ours else f"port {port} is another program's"
 
-    def _connect(self, port: int, seconds: float) -> socket.socket:
-        found = socket.getaddrinfo(self._host, port, type=socket.SOCK_STREAM)
-        # A name may stand for many replicas, and for each of them in two families.
-        family, _, _, _, target = random.SystemRandom().choice(
-            [each for each in found if each[0] == socket.AF_INET] or found
-        )
+    def _connect(self, port: int, job: Job) -> Connection:
+        # A name may stand for many replicas, and for each of them in two families. They are sorted,
+        # since DNS may give them in another order each time.
+        found = sorted(socket.getaddrinfo(self._host, port, type=socket.SOCK_STREAM))
+        found = [each for each in found if each[0] == socket.AF_INET] or found
+        family, _, _, _, target = found[next(self._turns) % len(found)]
         with contextlib.ExitStack() as failure:
             peer = failure.enter_context(socket.socket(family))
-            peer.settimeout(seconds)
+            # A timeout of zero would mean none.
+            peer.settimeout(job.at_most(_CONNECT_SECONDS) + 0.001)
             peer.connect(target)
             if self._settings.tls is not None:
                 name = self._settings.tls_server_name or self._host
-                return self._settings.tls.context.wrap_socket(peer, server_hostname=name)
+                peer = self._settings.tls.context.wrap_socket(peer, server_hostname=name)
             failure.pop_all()
-            return peer
-
-    @contextlib.contextmanager
-    def _ask(
-        self, port: int, method: str, headers: dict[str, str], body: bytes, job: Job, wait: float
-    ) -> Iterator[io.BufferedReader]:
         host = f"[{self._host}]" if ":" in self._host else self._host
-        headers = {"Host": f"{host}:{port}", "Connection": "close", **headers}
-        lines = [f"{method} {_PATH} HTTP/1.1", *map(": ".join, headers.items()), "", ""]
-
-        def hang_up() -> None:
-            with contextlib.suppress(OSError):
-                # Not the TLS socket's own method, after which it would read without decrypting.
-                socket.socket.shutdown(peer, socket.SHUT_RDWR)
-
-        # A timeout of zero would mean none.
-        peer = self._connect(port, job.at_most(_CONNECT_SECONDS) + 0.001)
-        with peer, job.running(hang_up):
-            peer.sendall("\r\n".join(lines).encode() + body)
-            yield io.BufferedReader(_Socket(peer, job, wait), 64 << 10)
+        return Connection(peer, f"{host}:{port}")

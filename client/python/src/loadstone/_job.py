@@ -65,8 +65,8 @@ class Job:
                 cancel()
 
     @contextmanager
-    def running(self, cancel: Callable[[], object]) -> Iterator[None]:
-        """Calls `cancel` at stop(), and in any case on leaving."""
+    def interrupting(self, cancel: Callable[[], object]) -> Iterator[None]:
+        """Within it, stop() calls `cancel`."""
         with self._lock:
             self._cancellers.add(cancel)
         try:
@@ -75,6 +75,14 @@ class Job:
         finally:
             with self._lock:
                 self._cancellers.remove(cancel)
+
+    @contextmanager
+    def running(self, cancel: Callable[[], object]) -> Iterator[None]:
+        """Calls `cancel` at stop(), and in any case on leaving."""
+        try:
+            with self.interrupting(cancel):
+                yield
+        finally:
             cancel()
 
     def advance(self, count: int) -> None:

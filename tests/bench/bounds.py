@@ -1,4 +1,4 @@
-"""Measures the server's memory and latency. Each yields (what, measured, unit)."""
+"""Measures the server's memory and latency. Each yields lines of a table with HEADING."""
 
 import itertools
 import json
@@ -7,14 +7,13 @@ import tempfile
 import time
 from pathlib import Path
 
-import torch
 from contender import model_digest
 from entrants import CONNECTIONS, VIEWS
 from measure import PeakMemory, contending, loadstone_server, native, run_once, running
-from safetensors.torch import load_file
 from workloads import Workload
 
 CROWD, STALLED, CROWD_SECONDS = 32, 8, 10
+HEADING = ("Load", "GB/s in all", "Memory, MiB", "GetManifest p99, ms")
 
 
 def prepared(folder, name):
@@ -31,10 +30,13 @@ def stream_memory(folder):
             with contending(command, workload.digests[view]) as run:
                 run()
                 run()
-        yield f"Memory, streaming 1 GiB ({view})", peak.mebibytes, "MiB"
+        yield f"One client, {view}", "", f"{peak.mebibytes:.0f}", ""
 
 
 def export_memory(folder):
+    import torch
+    from safetensors.torch import load_file
+
     workload = prepared(folder, "4GiB-matrix")
     with loadstone_server(folder) as server, tempfile.TemporaryDirectory(dir=folder) as scratch:
         view, output = Path(scratch, "view.json"), Path(scratch, "out.safetensors")
@@ -43,14 +45,14 @@ def export_memory(folder):
             server.cli("export", workload.path("safetensors").name, "--view", view, "-o", output)
         arrays = ((name, t.view(torch.uint8).numpy()) for name, t in load_file(output).items())
         assert model_digest(arrays) == workload.digests["transposed-cast"], "the export is wrong"
-    yield "Memory, exporting a 4 GiB tensor transposed and cast", peak.mebibytes, "MiB"
+    yield "Export of a 4 GiB tensor, transposed and cast", "", f"{peak.mebibytes:.0f}", ""
 
 
 def crowd(folder):
     workload = prepared(folder, "1GiB")
     workload.settle_in_page_cache("safetensors")
     model = workload.path("safetensors").name
-    for view, transport in itertools.product(("plain", "transposed"), ("http", "grpc")):
+    for view, transport in itertools.product(("plain", "transposed"), ("HTTP", "gRPC")):
         with (
             loadstone_server(folder) as server,
             PeakMemory(server.process) as peak,
@@ -66,9 +68,8 @@ def crowd(folder):
                 clients.stdin.close()
                 rate = int(clients.stdout.read()) / CROWD_SECONDS / 1e9
         slow = sorted(latencies)[math.ceil(0.99 * len(latencies)) - 1]
-        load = f"{CROWD} clients ({view}, {transport}, {rate:.1f} GB/s in all)"
-        yield f"Memory, {load}", peak.mebibytes, "MiB"
-        yield f"GetManifest p99 of {len(latencies)}, {load}", 1000 * slow, "ms"
+        load = f"{CROWD} clients over {transport}, {view}"
+        yield load, f"{rate:.1f}", f"{peak.mebibytes:.0f}", f"{1000 * slow:.0f}"
 
 
 CHECKS = {"memory": stream_memory, "export": export_memory, "crowd": crowd}

@@ -71,7 +71,7 @@ absl::Status Crowd(Arguments arguments) {
   std::vector<std::jthread> clients(std::stoi(arguments[3]));
   for (int i = 0; i < clients.size(); ++i) {
     clients[i] = std::jthread([&, stalls = i < std::stoi(arguments[4])] {
-      if (arguments[5] == "grpc") return streams.Run(stalls);
+      if (arguments[5] == "gRPC") return streams.Run(stalls);
       if (!streams.RunClient(stalls).ok()) ++streams.failures;
     });
   }

@@ -41,7 +41,7 @@ VIEWS = {
     "transposed-cast": {"steps": [TRANSPOSE, CAST]},
 }
 # The server's flags for each way of sending.
-ROUTES = {"immutable": [*HTTP, "--immutable-roots"], "http": HTTP, "grpc": []}
+ROUTES = {"immutable": [*HTTP, "--immutable-roots"], "http": HTTP, "grpc": [], "released": []}
 NGINX = """daemon off; user root; worker_processes auto; pid {folder}/pid; error_log stderr;
 events {{}}
 http {{ sendfile on; tcp_nopush on; access_log off; output_buffers 2 256k;
@@ -61,15 +61,17 @@ def entrant(method):
     @wraps(method)
     def describe(self, *arguments):
         name = " ".join([self.workload.name, method.__name__, *arguments])
-        return Entrant(name, partial(method, self, *arguments))
+        kind = "pt" if "pt" in arguments else "safetensors"
+        return Entrant(name, kind, partial(method, self, *arguments))
 
     return describe
 
 
 class Entrants:
-    """Of one workload. `kind` is a file's extension."""
+    """Of one workload. `kind` is a file's extension, and `released` the server of 045adb9."""
 
-    def __init__(self, workload):
+    def __init__(self, workload, released):
+        self._released = released
         self.workload = workload
         self._file = workload.path("safetensors")
 
@@ -85,12 +87,13 @@ class Entrants:
 
     @contextmanager
     def _call_server(
-        self, command, digest, shares=False, reset=lambda server: None, flags=HTTP, **options
+        self, command, digest, shares=False, reset=lambda server: None, route="http", **options
     ):
         """`command` is a function of the server, and `reset` is called with it before each run."""
         share_bytes = shares * (self.workload.size + 64 * MIB)
+        program = {"program": self._released} if route == "released" else {}
         with (
-            loadstone_server(self.workload.folder, share_bytes, flags) as server,
+            loadstone_server(self.workload.folder, share_bytes, ROUTES[route], **program) as server,
             self._contend(
                 command(server), digest, server=server, before_each=lambda: reset(server), **options
             ) as run,
@@ -120,7 +123,7 @@ class Entrants:
                 "stream", server.address, self._model(kind), VIEWS[view], CONNECTIONS
             ),
             view,
-            flags=ROUTES[route],
+            route=route,
         )
 
     @entrant
@@ -136,7 +139,7 @@ class Entrants:
         return self._call_server(
             lambda server: python("python_contenders", function, server.address, self._model(kind)),
             "plain",
-            flags=ROUTES[route],
+            route=route,
             allocates=function == "stream",
         )
 
@@ -259,11 +262,11 @@ class Entrants:
         return self._contend(command, digest, allocates=function.endswith("_load"))
 
     @entrant
-    def burn_store(self):
+    def burn_store(self, kind):
         target = self.workload.folder / "cargo"
         build = ["cargo", "build", "--quiet", "--release", "--target-dir", target]
         subprocess.run(build, cwd=HERE / "burn_peer", check=True)
-        command = [target / "release/burn-peer", self.workload.path("pt")]
+        command = [target / "release/burn-peer", self.workload.path(kind)]
         return self._contend(command, "transposed", allocates=True)
 
     @entrant

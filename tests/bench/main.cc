@@ -23,7 +23,7 @@ constexpr struct {
     {"stream-plain", "ADDRESS WORKLOAD CONNECTIONS", StreamPlain},
     {"serve-bare", "FILE", ServeBare},
     {"stream-bare", "PORT FILE CONNECTIONS", StreamBare},
-    {"crowd", "ADDRESS MODEL VIEW_JSON CLIENTS STALLED TRANSPORT", Crowd},
+    {"crowd", "ADDRESS MODEL VIEW_JSON CLIENTS STALLED HTTP|gRPC", Crowd},
 };
 
 int Main(Arguments words) {

@@ -44,7 +44,7 @@ def running(command):
 
 
 @contextmanager
-def loadstone_server(folder, share_bytes=0, flags=HTTP):
+def loadstone_server(folder, share_bytes=0, flags=HTTP, **options):
     """A server whose root is `folder`, and whose store is on its disk."""
     with (
         tempfile.TemporaryDirectory() as scratch,
@@ -52,7 +52,7 @@ def loadstone_server(folder, share_bytes=0, flags=HTTP):
     ):
         sharing = ["--share-socket", f"{scratch}/share", "--share-bytes", share_bytes]
         flags = [*flags, *(sharing if share_bytes else [])]
-        with Server(Path(scratch), *flags, root=folder, store=store) as server:
+        with Server(Path(scratch), *flags, root=folder, store=store, **options) as server:
             yield server
 
 
@@ -87,7 +87,7 @@ class PeakMemory:
 
 @dataclass
 class Timing:
-    """The median of some runs."""
+    """The lower median of some runs."""
 
     seconds: float
     cpu_seconds: float
@@ -132,24 +132,25 @@ def back_free_memory(size):
 
 @dataclass(frozen=True)
 class Entrant:
-    """`start` is as contending(). Entrants of one name are the same."""
+    """`start` is as contending(). Entrants of one name are the same. `kind` is of its file."""
 
     name: str
+    kind: str
     start: Callable = field(compare=False)
 
 
 def race(entrants, runs):
-    """Times entrants that take turns, after a round to warm up, so that all see the same noise."""
+    """Times entrants that take turns, so that all see the same noise.
+
+    The first round also warms up. A median leaves out the slowest round, which that usually is.
+    """
     with ExitStack() as stack:
-        started = []
-        for entrant in entrants:
-            started.append(stack.enter_context(entrant.start()))
-            started[-1]()
+        started = [stack.enter_context(entrant.start()) for entrant in entrants]
         rounds = [[run() for run in started] for _ in range(runs)]
-    timings = []
+    timings = {}
     for entrant, results in zip(entrants, zip(*rounds, strict=True), strict=True):
         times, *cpu_times = zip(*results, strict=True)
-        timings.append(timing := Timing(*map(statistics.median, (times, *cpu_times))))
+        timings[entrant] = timing = Timing(*map(statistics.median_low, (times, *cpu_times)))
         print(
             f"{entrant.name}: {timing.seconds:.4f} s ({min(times):.4f} to {max(times):.4f}), CPU"
             f" {timing.cpu_seconds:.3f} s and the server's {timing.server_cpu_seconds:.3f} s",

@@ -1,12 +1,13 @@
-"""Our Python client, and the libraries that it stands beside."""
+"""Our Python client, and the libraries that it stands beside.
+
+Importing torch takes seconds, so only the contenders that use it do, before they are timed.
+"""
 
 import gc
 
 import loadstone
 import numpy as np
 import safetensors.numpy
-import safetensors.torch
-import torch
 from contender import compete, dispatch, listing_digest, model_digest
 from safetensors import safe_open
 
@@ -58,10 +59,14 @@ def safetensors_load(path):
 
 
 def safetensors_map(path):
+    import safetensors.torch
+
     compete_at_loading(lambda: safetensors.torch.load_file(path), touch=True)
 
 
 def load_shared(address, model):
+    import torch  # noqa: F401
+
     compete_at_loading(
         lambda: loadstone.connect(address).load(model, route="shared", framework="torch"),
         touch=True,
@@ -69,6 +74,8 @@ def load_shared(address, model):
 
 
 def torch_load(path):
+    import torch
+
     compete_at_loading(lambda: torch.load(path))
 
 
@@ -89,6 +96,8 @@ def safetensors_listing(path):
 
 
 def torch_listing(path):
+    import torch
+
     compete_at_listing(
         lambda: [(name, t.dtype, t.shape) for name, t in torch.load(path, mmap=True).items()]
     )
@@ -96,6 +105,8 @@ def torch_listing(path):
 
 def torch_transpose(path):
     """What .t().contiguous() does once it has its memory."""
+    import torch
+
     torch.set_num_threads(1)
 
     def run(stopwatch):

@@ -63,13 +63,15 @@ class Workload:
         self._write_safetensors()
         self.path("json").write_text(json.dumps(self._save_and_digest()))
 
-    def settle_in_page_cache(self, extension):
-        """Drops the other files: the kernel would take several runs to prefer this one to them."""
-        for path in set(filter(Path.is_file, self.folder.iterdir())) - {self.path(extension)}:
+    def settle_in_page_cache(self, *extensions):
+        """Drops the other files: the kernel would take several runs to prefer these to them."""
+        wanted = set(map(self.path, extensions))
+        for path in set(filter(Path.is_file, self.folder.iterdir())) - wanted:
             with path.open("rb") as file:
                 os.fsync(file.fileno())
                 os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-        crc32(map_file(self.path(extension)))
+        for path in wanted:
+            crc32(map_file(path))
 
     def _write_safetensors(self):
         """A piece at a time, since the library would want the whole model in memory."""
@@ -111,12 +113,13 @@ class Workload:
                 total += crc
             return total
 
+        if len(tensors) == 1:
+            return {"transposed-cast": digest(transposed=True, dtype=torch.bfloat16)}
         content = map_file(self.path("safetensors"))
         return {
             "plain": digest(),
             "cast": digest(dtype=torch.bfloat16),
             "transposed": digest(transposed=True),
-            "transposed-cast": digest(transposed=True, dtype=torch.bfloat16),
             "listing": listing_digest(SHAPES[self.name].items()),
             "file": crc32(content),
             "sha256": int(hashlib.sha256(content).hexdigest()[:16], 16),

@@ -143,6 +143,7 @@ class Server:
         address=None,
         metrics_address=None,
         prefix=(),
+        program=BIN / "loadstone-server",
     ):
         self.address = address or free_address()
         self.metrics_address = metrics_address or free_address()
@@ -150,7 +151,7 @@ class Server:
         self.log_path = scratch / "server.log"
         self.metadata = ()  # Sent with every call.
         self._env = clean_environment(HOME=str(scratch), **(env or {}))
-        command = [*prefix, BIN / "loadstone-server", "--listen", self.address]
+        command = [*prefix, program, "--listen", self.address]
         command += ["--metrics-listen", self.metrics_address, "--store", self.store, *flags]
         self._command = [str(word) for word in command + (["--root", root] if root else [])]
 

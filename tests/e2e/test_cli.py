@@ -11,6 +11,7 @@ import subprocess
 import threading
 
 import numpy as np
+import onnx
 import pytest
 from client_models import (
     CONFIG,
@@ -311,6 +312,19 @@ def test_codegen(server, root, tmp_path):
     assert re.search(r"\n\w+ +odd +\S*Odd ", done.stdout)
     assert "[CODEGEN_UNSUPPORTED]" in done.stderr
     assert not (tmp_path / "no").exists()
+
+
+def test_custom_operators_and_optional_passes(server, root, tmp_path):
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 17, "com.microsoft": 1]>
+        g (float[2,2] x) => (float y) { a = com.microsoft.QuickGelu(x)  y = Det(a) }""")
+    onnx.save(model, root / "det.onnx")
+    assert "Sigmoid" in server.cli("graph", "det.onnx", "--enable-pass", "lower_operators").stdout
+    arguments = ["codegen", "det.onnx", "-o", tmp_path / "crate", "--custom-ops"]
+    assert "src/custom.rs" in server.cli(*arguments).stderr
+    assert "pub fn det_1" in (tmp_path / "crate/src/custom.template.rs").read_text()
+    (own := tmp_path / "crate/src/custom.rs").write_text("// Mine.")
+    server.cli(*arguments, "--overwrite")
+    assert own.read_text() == "// Mine."
 
 
 def test_upload_models_and_delete(server, tmp_path):

@@ -318,6 +318,20 @@ def test_generate_code(server, client, root, tmp_path):
     assert not (tmp_path / "no").exists()
 
 
+def test_custom_operators_and_optional_passes(client, root, tmp_path):
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 17, "com.microsoft": 1]>
+        g (float[2,2] x) => (float y) <float[2] b = {1, 2}>
+        { a = com.microsoft.SkipLayerNormalization(x, x, b)  y = Det(a) }""")
+    onnx.save(model, root / "det.onnx")
+    lowered = {"enabled_passes": ["lower_operators"]}
+    assert not client.graph("det.onnx", **lowered).unknown_operators
+    weights = client.load("det.onnx", loadstone.View().graph(**lowered))
+    assert list(weights) == ["layernormalization1_weight"]
+    with pytest.warns(match="src/custom.rs"):
+        written = client.generate_code("det.onnx", tmp_path / "crate", custom_operators=True)
+    assert tmp_path / "crate/src/custom.template.rs" in written.paths
+
+
 def test_threads_deadlines_and_a_failing_callback(server, client, root):
     model = save_net(root)
     with ThreadPoolExecutor(8) as pool:

@@ -52,7 +52,10 @@ absl::Status Exercise(std::string bytes, const v1::GraphOptions& options) {
   ASSIGN_OR_RETURN(const graph::NormalizedModel normalized,
                    graph::Normalize(std::move(source), options, context));
   RETURN_IF_ERROR(graph::EmitGraph(normalized, context, CheckMessage));
-  burn::GenerateCrate(normalized, {}, context).IgnoreError();
+  burn::GenerateCrate(normalized,
+                      {.custom_operators = !options.enabled_passes().empty()},
+                      context)
+      .IgnoreError();
   ASSIGN_OR_RETURN(const auto files,
                    onnx::WriteModel(normalized, "model.onnx", context));
   if (files[0].size_bytes() > kMiB) return absl::OkStatus();
@@ -76,6 +79,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string bytes(reinterpret_cast<const char*>(data), size);
   loadstone::v1::GraphOptions options;
   loadstone::Exercise(bytes, options).IgnoreError();
+  loadstone::Exercise(bytes, loadstone::graph::ForCodeGeneration(options))
+      .IgnoreError();
   options.add_disabled_passes(kPasses[size % std::size(kPasses)]);
   loadstone::Exercise(bytes, options).IgnoreError();
   return 0;

@@ -43,6 +43,8 @@ class CodegenCommand : public Command {
                 "Write into a folder that is not empty"),
          Text("--crate-name", "NAME", options_.crate_name,
               "The crate's name (default model)"),
+         Switch("--custom-ops", options_.custom_operators,
+                "Call a function of yours for each node that would be refused"),
          {"--precision", "NAME",
           "Store weights as half, full, double or bf16 (default: as they are)",
           [this](const std::string& name) { return SetPrecision(name); }}},

@@ -230,6 +230,12 @@ Options WithGraphOptions(Options options, v1::View& view) {
                     [](v1::View& edited, const std::string& name) {
                       edited.mutable_graph()->add_disabled_passes(name);
                       return absl::OkStatus();
+                    }),
+            Editing(view, "--enable-pass", "NAME",
+                    "Run a pass that is off by default",
+                    [](v1::View& edited, const std::string& name) {
+                      edited.mutable_graph()->add_enabled_passes(name);
+                      return absl::OkStatus();
                     })});
   return options;
 }

@@ -19,7 +19,7 @@ absl::StatusOr<Precision> ParsePrecision(const std::string& name);
 // `options` and the flags that build `view`, which must outlive the result.
 Options WithViewOptions(Options options, v1::View& view);
 
-// `options`, --dim and --disable-pass, which set `view.graph()`.
+// `options`, --dim and the like, which set `view.graph()`.
 Options WithGraphOptions(Options options, v1::View& view);
 
 }  // namespace loadstone::cli

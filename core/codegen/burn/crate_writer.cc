@@ -12,6 +12,7 @@
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "core/codegen/burn/block_writer.h"
+#include "core/codegen/burn/custom_calls.h"
 #include "core/codegen/burn/helper_library.h"
 #include "core/codegen/burn/rust_layout.h"
 #include "core/codegen/burn/rust_text.h"
@@ -175,6 +176,13 @@ std::vector<OutputFile> WriteSources(
         TextFile(Code("src/$0.rs", part.name),
                  LayOut(Code("$0\n/// A run of the model's nodes.\n$1",
                              Imports(code, FileRole::kPart), code))));
+  }
+  if (!program.custom_functions.empty()) {
+    submodules =
+        Code("// You write this module, starting from $0.\nmod custom;\n$1",
+             kCustomTemplatePath, submodules);
+    files.push_back(TextFile(kCustomTemplatePath,
+                             WriteCustomTemplate(program.custom_functions)));
   }
   if (!helpers.empty()) {
     const std::string code = helpers.Source();

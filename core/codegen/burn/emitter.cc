@@ -59,7 +59,9 @@ bool Emitter::EmitEmptyOutputs() {
   std::vector<Term> types;
   for (const graph::ValueId output : node_.outputs) {
     const std::optional<Term> type = translator_.InferredType(output);
-    if (!type || !type->is_static() || type->is_filled()) return false;
+    if (!type || type->is_sequence || !type->is_static() || type->is_filled()) {
+      return false;
+    }
     types.push_back(*type);
   }
   if (!types.empty() && !node_.Subgraphs().empty()) return false;
@@ -161,17 +163,13 @@ std::vector<int> Emitter::Axes(absl::Span<const int64_t> axes, int rank) {
 
 Term Emitter::Value(graph::ValueId value, absl::string_view description) {
   if (const std::optional<Term> term = translator_.TermOf(value)) return *term;
-  const graph::Type& type = translator_.model().TypeOf(value);
-  const bool unknown =
-      type.kind == graph::Type::Kind::kUnknown ||
-      (type.is_tensor() &&
-       (IsBurnType(type.dtype) || type.dtype == DATA_TYPE_UNSPECIFIED));
   if (value == graph::kAbsent) {
     Refuse(absl::StrCat(description, " is missing"));
-  } else if (unknown && !translator_.refusals().empty()) {
+  } else if (translator_.WasRefused(value)) {
     Refuse("");
   } else {
-    Refuse(absl::StrCat(description, " ", WhyUntyped(type)));
+    Refuse(absl::StrCat(description, " ",
+                        WhyUntyped(translator_.model().TypeOf(value))));
   }
   return StandIn();
 }
@@ -179,6 +177,10 @@ Term Emitter::Value(graph::ValueId value, absl::string_view description) {
 Term Emitter::Input(int input, Kinds kinds) {
   Accept(input);
   Term term = Value(node_.input(input), InputName(input));
+  if (term.is_sequence) {
+    Refuse(Code("input $0 must be a tensor, not a sequence", input));
+    return StandIn();
+  }
   if (input == 0) usual_type_ = RustType(term);
   if ((KindsOf(term) & kinds) == 0) {
     Refuse(Code("input $0 of type $1 is not supported", input,
@@ -207,6 +209,18 @@ std::optional<Term> Emitter::OptionalLike(int input, const Term& like,
                                           int rank) {
   if (!Has(input)) return std::nullopt;
   return TensorLike(input, like, rank);
+}
+
+Term Emitter::TensorOrSequence(int input) {
+  Accept(input);
+  const Term term = Value(node_.input(input), InputName(input));
+  return term.is_sequence ? term : Tensor(input);
+}
+
+Term Emitter::Sequence(int input) {
+  Term term = TensorOrSequence(input);
+  if (!term.is_sequence) Refuse(Code("input $0 must be a sequence", input));
+  return term;
 }
 
 Term Emitter::Number(int input, DataType dtype) {
@@ -334,6 +348,8 @@ void Emitter::Define(int output, const Term& term) {
 
 void Emitter::Output(const Term& term, int output) {
   if (!Wants(output) || failed()) return;
+  // No variable can hold it until its type is known.
+  if (term.is_unranked) return Define(output, term);
   // Only scalars and lists have a host type that a variable can take.
   const Term value = term.rank() > 1 ? OnDevice(term) : term;
   Define(output, Bind(Code("$0_out$1", name_, output + 1), value));

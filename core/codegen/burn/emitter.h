@@ -92,6 +92,10 @@ class Emitter {
   // -1.
   Term TensorLike(int input, const Term& like, int rank = -1);
   std::optional<Term> OptionalLike(int input, const Term& like, int rank = -1);
+  // An input that must be a sequence, and one that may be. The other getters
+  // refuse a sequence.
+  Term Sequence(int input);
+  Term TensorOrSequence(int input);
   // A one-element input as a native number of `dtype`.
   Term Number(int input, DataType dtype);
   // A list of known length, or a scalar, as an array of I64 or F32.
@@ -102,7 +106,7 @@ class Emitter {
   // A list that decides types, and so must be a constant.
   std::vector<int64_t> ConstantInts(int input, absl::string_view role);
 
-  // Any value in scope, such as an output of a body.
+  // Any value in scope, such as an output of a body. It may be a sequence.
   Term Value(graph::ValueId value, absl::string_view description);
 
   // Binds `term` to a variable named for the node and its `role`, so that it is

@@ -78,7 +78,7 @@ absl::StatusOr<Crate> GenerateCrate(const graph::NormalizedModel& normalized,
   RETURN_IF_ERROR(CheckCrateName(name));
   RETURN_IF_ERROR(CheckPrecision(options.precision));
 
-  Translator translator(normalized.model, context);
+  Translator translator(normalized.model, options.custom_operators, context);
   TranslateModel(normalized, translator);
   RETURN_IF_ERROR(translator.status());
   if (!translator.refusals().empty()) return Crate{{}, translator.refusals()};
@@ -93,6 +93,7 @@ absl::StatusOr<Crate> GenerateCrate(const graph::NormalizedModel& normalized,
   RETURN_IF_ERROR(context.Check());
   Crate crate{WriteSources(name, program, modules, weights.float_types)};
   crate.files.push_back(std::move(burnpack));
+  crate.warnings = translator.warnings();
   return crate;
 }
 

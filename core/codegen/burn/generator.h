@@ -18,6 +18,8 @@ struct CrateOptions {
   // F16, BF16, F32 or F64: how float weights are stored. Unspecified keeps the
   // type of each. The crate computes in the model's own types either way.
   DataType precision = DATA_TYPE_UNSPECIFIED;
+  // Whether a node that cannot be translated calls a function of the user's.
+  bool custom_operators = false;
 };
 
 // Something in the graph that cannot be honoured. All text is printable UTF-8
@@ -32,15 +34,18 @@ struct Refusal {
   std::string reason;
 };
 
-// Exactly one of the lists is empty.
+// Either `files` or `refusals` is empty.
 struct Crate {
   // Cargo.toml, src/*.rs and model.bpk.
   std::vector<OutputFile> files;
   // In graph order.
   std::vector<Refusal> refusals;
+  // What the crate's user must know or do.
+  std::vector<std::string> warnings;
 };
 
 // Writes a Rust crate for Burn 0.21: the same bytes for the same arguments.
+// `normalized` is best made with graph::ForCodeGeneration().
 //
 // INVALID_REQUEST: `options` has a name or a precision that cannot be used.
 // EXPORT_UNSUPPORTED: the weights pass a limit of Burnpack.

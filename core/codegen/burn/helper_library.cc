@@ -75,7 +75,8 @@ const absl::flat_hash_map<absl::string_view, absl::string_view>& Origins() {
          "AvgPool1d AvgPool1dConfig AvgPool2d AvgPool2dConfig MaxPool1d "
          "MaxPool1dConfig MaxPool2d MaxPool2dConfig"},
         {"burn::tensor",
-         "BasicOps Bool Bytes DType Element ElementConversion FloatDType "
+         "BasicOps Bool Bytes DType Distribution Element ElementConversion "
+         "FloatDType "
          "IndexingUpdateOp Int IntDType Numeric Shape Tensor "
          "TensorCreationOptions TensorData activation module"},
         {"burn::tensor::backend", "Backend"},
@@ -142,7 +143,8 @@ std::string Imports(absl::string_view code, FileRole role) {
         (absl::ascii_islower(token.name[0]) && !StartsPath(code, token))) {
       continue;
     }
-    if (token.name == "ops" && role == FileRole::kPart) {
+    if ((token.name == "ops" || token.name == "custom") &&
+        role == FileRole::kPart) {
       modules["super"].insert(token.name);
     } else if (const auto found = Origins().find(token.name);
                found != Origins().end()) {

@@ -24,22 +24,19 @@ std::string Description(absl::string_view original_name,
               CommentText(graph::TypeText(type)));
 }
 
-// Folding has relied on the extents that the model fixes, so others would give
-// wrong numbers. The cast lets callers pass their backend's default type.
-void PrepareInput(const Term& input, Translator& translator) {
-  std::vector<std::string> fixed;
-  fixed.reserve(input.dims.size());
-  for (const int64_t extent : input.dims) {
-    fixed.push_back(extent >= 0 ? Code("Some($0)", extent) : "None");
+// Why `forward` cannot take a value of `type`; empty if it can.
+std::string WhyNotInSignature(const graph::Type& type) {
+  const graph::Type& tensor = type.element ? *type.element : type;
+  const std::string why = WhyUntyped(type);
+  if (why.empty()) {
+    return !type.is_tensor() && tensor.rank() == 0
+               ? "is a sequence of scalars; give them an axis"
+               : "";
   }
-  if (absl::c_count(fixed, "None") < input.rank()) {
-    translator.Append({.code = Code("ops::expect_dims(\"$0\", $0.dims(), $1)",
-                                    input, fixed)});
-  }
-  if (input.is_bool()) return;
-  translator.Append(
-      {.names = {input.code},
-       .code = Code("$0.cast($1)", input, BurnDType(input.dtype))});
+  const bool lacks_only_rank = IsBurnType(tensor.dtype) && !tensor.dims &&
+                               type.kind != graph::Type::Kind::kOptional &&
+                               type.kind != graph::Type::Kind::kMap;
+  return lacks_only_rank ? why + "; declare its shape in the model" : why;
 }
 
 void DeclareInputs(const graph::NormalizedModel& normalized,
@@ -51,14 +48,16 @@ void DeclareInputs(const graph::NormalizedModel& normalized,
   std::vector<Term> tensors;
   for (const graph::ValueId id : normalized.declared_inputs) {
     const graph::Value& value = normalized.model.values[id];
-    std::optional<Term> type = translator.InferredType(id);
-    if (!type) {
-      // No parameter can stand for it, and none is needed.
-      if (unused.contains(id)) continue;
-      translator.Refuse({value.name, value.original_name, "",
-                         "this input " + WhyUntyped(value.type)});
+    const std::string why = WhyNotInSignature(value.type);
+    // Of the inputs that nothing reads, only tensors become parameters.
+    if (unused.contains(id) && (!why.empty() || !value.type.is_tensor()))
+      continue;
+    if (!why.empty()) {
+      translator.Refuse(
+          {value.name, value.original_name, "", "this input " + why});
       continue;
     }
+    std::optional<Term> type = translator.InferredType(id);
     type->on_host = type->rank() == 0;
     const Term input =
         translator.Declare(translator.ClaimName("input", value.name), *type);
@@ -69,28 +68,37 @@ void DeclareInputs(const graph::NormalizedModel& normalized,
     if (!input.on_host) tensors.push_back(input);
   }
   // An input's device stays right when the model is moved to another.
-  if (!tensors.empty()) device = Code("&$0.device()", tensors[0]);
+  const auto first = absl::c_find_if(
+      tensors, [](const Term& input) { return !input.is_sequence; });
+  if (first != tensors.end()) device = Code("&$0.device()", *first);
   program.variables["device"] = {"&B::Device", true};
   translator.Append({.names = {"device"}, .code = device});
-  for (const Term& input : tensors) PrepareInput(input, translator);
+  for (const Term& input : tensors) translator.Admit(input, input.code);
 }
 
 std::string Results(Translator& translator) {
   const graph::Model& model = translator.model();
   Program& program = translator.program();
-  const bool refused_before = !translator.refusals().empty();
   std::vector<std::string> results;
   for (size_t i = 0; i < model.main().outputs.size(); ++i) {
     const graph::ValueId id = model.main().outputs[i];
     const std::optional<Term> term = translator.TermOf(id);
     if (!term) {
-      if (refused_before && !model.FindConstant(id)) continue;
+      if (translator.WasRefused(id)) continue;
       translator.Refuse({model.values[id].name, model.output_names[i], "",
                          "this output " + WhyUntyped(model.TypeOf(id))});
       continue;
     }
-    const Term result =
-        term->rank() == 0 ? OnHost(*term, term->dtype) : OnDevice(*term);
+    if (term->is_sequence && term->rank() == 0) {
+      translator.Refuse(
+          {model.values[id].name, model.output_names[i], "",
+           term->is_unranked
+               ? "this output is always an empty sequence, which has no rank; "
+                 "remove it"
+               : "this output is a sequence of scalars; give them an axis"});
+      continue;
+    }
+    const Term result = AtInterface(*term);
     results.push_back(result.code);
     program.forward.result_types.push_back(RustType(result));
     program.documentation.push_back(

@@ -84,6 +84,16 @@ struct Function {
   Block body;
 };
 
+// A function that the user writes, for the nodes of one operator that have the
+// same types and the same names of attributes.
+struct CustomFunction {
+  std::string name;
+  // The lines of its comment.
+  std::vector<std::string> documentation;
+  // From the opening bracket of its parameters to the end of its result type.
+  std::string signature;
+};
+
 struct Program {
   const Field* FindField(absl::string_view name) const {
     const auto found = field_index.find(name);
@@ -99,6 +109,7 @@ struct Program {
   absl::flat_hash_map<std::string, Variable> variables;
   std::vector<Field> fields;
   absl::flat_hash_map<std::string, size_t> field_index;
+  std::vector<CustomFunction> custom_functions;
 };
 
 }  // namespace loadstone::burn

@@ -32,6 +32,12 @@ Term Term::Of(DataType dtype, int rank) {
   return {"", dtype, std::vector<int64_t>(std::max(rank, 0), kUnknownExtent)};
 }
 
+Term Term::SequenceOf(DataType dtype, int rank) {
+  Term term = Of(dtype, rank);
+  term.is_sequence = true;
+  return term;
+}
+
 bool Term::is_static() const {
   return !absl::c_linear_search(dims, kUnknownExtent);
 }
@@ -66,6 +72,7 @@ bool IsLiteral(absl::string_view item) {
 }
 
 std::string RustType(const Term& term) {
+  if (term.is_sequence) return Code("Vec<Tensor<$0>>", TensorParameters(term));
   if (!term.on_host) return Code("Tensor<$0>", TensorParameters(term));
   if (term.rank() == 0) return NativeType(term.dtype);
   return Code("[$0; $1]", NativeType(term.dtype), term.dims[0]);
@@ -81,12 +88,27 @@ std::string CreationOptions(DataType dtype) {
 }
 
 Term HostScalar(DataType dtype, std::string item) {
-  return {item, dtype, {}, true, {item}};
+  return {.code = item, .dtype = dtype, .on_host = true, .items = {item}};
 }
 
 Term HostList(DataType dtype, std::vector<std::string> items) {
   const auto length = static_cast<int64_t>(items.size());
-  return {Spell(items), dtype, {length}, true, std::move(items)};
+  return {.code = Spell(items),
+          .dtype = dtype,
+          .dims = {length},
+          .on_host = true,
+          .items = std::move(items)};
+}
+
+Term RankedLike(const Term& term, const Term& like) {
+  if (!term.is_unranked || !like.is_sequence || like.is_unranked) return term;
+  const Term type = Term::SequenceOf(term.dtype, like.rank());
+  return type.Is("Vec::<Tensor<$0>>::new()", TensorParameters(type));
+}
+
+Term AtInterface(const Term& term) {
+  return term.rank() == 0 && !term.is_sequence ? OnHost(term, term.dtype)
+                                               : OnDevice(term);
 }
 
 Term OnDevice(const Term& term) {

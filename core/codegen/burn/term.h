@@ -21,10 +21,12 @@ inline constexpr int kMaxRank = 64;
 //
 // It is a Burn tensor unless `on_host`, which means a native Rust value: a
 // number for a scalar, and an array for a list. Burn has no rank 0, so a scalar
-// tensor has the shape [1].
+// tensor has the shape [1]. A sequence is a Vec of tensors, which `dtype` and
+// `dims` describe.
 struct Term {
   // A tensor type with no code yet and no extent known.
   static Term Of(DataType dtype, int rank);
+  static Term SequenceOf(DataType dtype, int rank);
 
   int rank() const { return static_cast<int>(dims.size()); }
   // The rank of the Burn tensor.
@@ -44,7 +46,7 @@ struct Term {
   // This type with other code.
   template <typename... Arguments>
   Term Is(absl::string_view pattern, const Arguments&... arguments) const {
-    return {Code(pattern, arguments...), dtype, dims, on_host};
+    return {Code(pattern, arguments...), dtype, dims, on_host, is_sequence};
   }
   // The same code, which gives another type or rank than was thought.
   Term Typed(DataType other) const { return {code, other, dims, on_host}; }
@@ -57,6 +59,9 @@ struct Term {
   DataType dtype = DATA_TYPE_F32;
   std::vector<int64_t> dims;
   bool on_host = false;
+  bool is_sequence = false;
+  // Whether it is an empty sequence that has yet to learn its tensors' rank.
+  bool is_unranked = false;
   // On the host, an expression for each element.
   std::vector<std::string> items;
 };
@@ -71,7 +76,7 @@ bool IsBurnType(DataType dtype);
 // Whether an element of a host integer is a literal.
 bool IsLiteral(absl::string_view item);
 
-// "Tensor<B, 2, Int>", "i64" or "[i64; 4]".
+// "Tensor<B, 2, Int>", "Vec<Tensor<B, 2>>", "i64" or "[i64; 4]".
 std::string RustType(const Term& term);
 // "DType::F32"; not for bool.
 std::string BurnDType(DataType dtype);
@@ -81,6 +86,12 @@ std::string CreationOptions(DataType dtype);
 // A host scalar, or a list, of these elements.
 Term HostScalar(DataType dtype, std::string item);
 Term HostList(DataType dtype, std::vector<std::string> items);
+
+// `term`, but with the rank of the sequence `like` if it has none yet.
+Term RankedLike(const Term& term, const Term& like);
+
+// `term` as a function takes or gives it: a native number if it is a scalar.
+Term AtInterface(const Term& term);
 
 // `term` as a tensor, if it is not one.
 Term OnDevice(const Term& term);

@@ -54,18 +54,26 @@ bool IsWeightName(absl::string_view name) {
          absl::ascii_isdigit(name.back()) && absl::c_all_of(name, allowed);
 }
 
-std::string OperatorName(const graph::Node& node) {
-  return absl::StrCat(node.domain, node.domain.empty() ? "" : ".",
-                      node.op_type);
-}
-
 std::string WhyNoEmitter(const graph::Node& node) {
   if (!node.current && node.schema != nullptr && node.domain.empty()) {
-    return absl::StrCat("its meaning in opset ", node.opset,
-                        " was not upgraded; export the model with a newer "
-                        "opset, and leave the upgrade pass on");
+    return Code("its meaning in opset $0 was not upgraded$1", node.opset,
+                node.why_kept.empty()
+                    ? "; leave the passes inline_functions, lower_operators "
+                      "and upgrade_opset on"
+                    : Code(", as $0; export the model with a newer opset",
+                           node.why_kept));
   }
-  return "this operator is not supported; export the model without it";
+  if (!node.why_kept.empty()) {
+    return node.why_kept + "; export the model with standard operators only";
+  }
+  if (graph::HasLowering(node)) {
+    return "it was not lowered; leave the passes inline_functions and "
+           "lower_operators on";
+  }
+  return node.domain == "com.microsoft"
+             ? "this operator is not supported; export the model with standard "
+               "operators only"
+             : "this operator is not supported; export the model without it";
 }
 
 }  // namespace
@@ -75,7 +83,11 @@ std::string WhyUntyped(const graph::Type& type) {
       (type.is_tensor() && type.dtype == DATA_TYPE_UNSPECIFIED)) {
     return "has an unknown type";
   }
-  if (!type.is_tensor()) return "is not a tensor";
+  if (type.kind == graph::Type::Kind::kSequence && type.element->is_tensor()) {
+    const std::string why = WhyUntyped(*type.element);
+    return why.empty() ? "" : "holds a tensor that " + why;
+  }
+  if (!type.is_tensor()) return "is not a tensor or a sequence of tensors";
   if (!IsBurnType(type.dtype)) {
     return absl::StrCat("has type ", DataTypeName(type.dtype),
                         ", which Burn lacks");
@@ -84,8 +96,12 @@ std::string WhyUntyped(const graph::Type& type) {
   return type.dims ? "" : "has an unknown rank, and Burn's types need one";
 }
 
-Translator::Translator(const graph::Model& model, const Context& context)
-    : model_(model), context_(context) {}
+Translator::Translator(const graph::Model& model, bool custom_operators,
+                       const Context& context)
+    : model_(model),
+      context_(context),
+      custom_operators_(custom_operators),
+      custom_calls_(*this, model) {}
 
 void Translator::Translate(graph::GraphId graph) {
   translated_.insert(graph);
@@ -103,18 +119,55 @@ void Translator::Translate(const graph::Node& node) {
     emitter.Run(emit);
     if (!emitter.failed()) return;
     reason = emitter.reason();
-  } else {
+  } else if (node.why_kept.empty() || !FollowsRefusal(node)) {
+    // Otherwise the pass may only have lacked the type of that input.
     reason = WhyNoEmitter(node);
   }
-  if (!reason.empty()) {
-    Refuse({node.name, node.original_name, OperatorName(node), reason});
-  }
+  if (!reason.empty() && SupplyOrRefuse(node, reason)) return;
   for (const graph::GraphId body : node.Subgraphs()) {
     if (translated_.contains(body)) continue;
     Assume(model_.graph(body).inputs);
     Translate(body);
   }
   Assume(node.outputs);
+}
+
+bool Translator::SupplyOrRefuse(const graph::Node& node,
+                                const std::string& reason) {
+  const std::optional<std::string> obstacle = custom_calls_.Obstacle(node);
+  if (custom_operators_ && !obstacle) {
+    if (FollowsRefusal(node)) return false;
+    custom_calls_.Call(node, reason);
+    return true;
+  }
+  const std::string advice = obstacle.value_or(
+      "--custom-ops (custom_operators) lets you write the node yourself");
+  Refusal refusal{node.name, node.original_name, graph::OperatorName(node),
+                  absl::StrCat(reason, advice.empty() ? "" : "; ", advice)};
+  // The user knows only the node in the file, which is blamed once.
+  if (node.lowered_from) {
+    if (!refused_sources_.insert(node.lowered_from.get()).second) return false;
+    refusal.reason = Code("in the $0 that it is written with, $1",
+                          refusal.op_type, refusal.reason);
+    refusal.op_type = *node.lowered_from;
+  }
+  Refuse(std::move(refusal));
+  return false;
+}
+
+bool Translator::WasRefused(graph::ValueId value) const {
+  return value != graph::kAbsent && !refusals_.empty() &&
+         !terms_.contains(value) && !model_.FindConstant(value);
+}
+
+bool Translator::FollowsRefusal(const graph::Node& node) const {
+  return absl::c_any_of(
+      node.inputs, [&](graph::ValueId input) { return WasRefused(input); });
+}
+
+void Translator::Warn(absl::string_view warning) {
+  if (!absl::c_linear_search(warnings_, warning))
+    warnings_.emplace_back(warning);
 }
 
 void Translator::Assume(absl::Span<const graph::ValueId> values) {
@@ -148,6 +201,29 @@ Block Translator::CloseBlock(std::string ending) {
 
 void Translator::Append(Statement statement) {
   open_blocks_.back().statements.push_back(std::move(statement));
+}
+
+Term Translator::Admit(const Term& variable, const std::string& name) {
+  std::vector<std::string> fixed;
+  fixed.reserve(variable.dims.size());
+  for (const int64_t extent : variable.dims) {
+    fixed.push_back(extent >= 0 ? Code("Some($0)", extent) : "None");
+  }
+  if (absl::c_count(fixed, "None") < variable.rank()) {
+    Append({.code = Code(variable.is_sequence
+                             ? "ops::expect_sequence_dims(\"$0\", &$0, $1)"
+                             : "ops::expect_dims(\"$0\", $0.dims(), $1)",
+                         variable, fixed)});
+  }
+  if (variable.is_bool()) return variable;
+  Append(
+      {.names = {name},
+       .code = Code(
+           variable.is_sequence
+               ? "$0.into_iter().map(|item| item.cast($1)).collect::<Vec<_>>()"
+               : "$0.cast($1)",
+           variable, BurnDType(variable.dtype))});
+  return Declare(name, variable);
 }
 
 std::string Translator::ClaimName(absl::string_view stem,
@@ -217,9 +293,11 @@ std::optional<Term> Translator::TermOf(graph::ValueId value) {
 }
 
 std::optional<Term> Translator::InferredType(graph::ValueId value) const {
-  const graph::Type& type = model_.TypeOf(value);
-  if (!WhyUntyped(type).empty()) return std::nullopt;
+  const graph::Type& whole = model_.TypeOf(value);
+  if (!WhyUntyped(whole).empty()) return std::nullopt;
+  const graph::Type& type = whole.is_tensor() ? whole : *whole.element;
   Term term = Term::Of(type.dtype, type.rank());
+  term.is_sequence = !whole.is_tensor();
   for (int i = 0; i < type.rank(); ++i) {
     const int64_t extent = (*type.dims)[i].number();
     if (extent <= kMaxKnownExtent) term.dims[i] = extent;

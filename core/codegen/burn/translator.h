@@ -15,6 +15,7 @@
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "core/base/context.h"
+#include "core/codegen/burn/custom_calls.h"
 #include "core/codegen/burn/generator.h"
 #include "core/codegen/burn/program.h"
 #include "core/codegen/burn/term.h"
@@ -32,23 +33,34 @@ struct Elements {
 // After a refusal it goes on, to find the others; the program is then void.
 class Translator {
  public:
-  // Both must outlive this.
-  Translator(const graph::Model& model, const Context& context);
+  // `model` and `context` must outlive this. With `custom_operators`, a node
+  // that would be refused calls a function of the user's if it can.
+  Translator(const graph::Model& model, bool custom_operators,
+             const Context& context);
 
   const graph::Model& model() const { return model_; }
   Program& program() { return program_; }
   const std::vector<Refusal>& refusals() const { return refusals_; }
+  const std::vector<std::string>& warnings() const { return warnings_; }
   // Not OK once a constant could not be read or the caller has left.
   const absl::Status& status() const { return status_; }
 
   // Appends the statements for the nodes of `graph`, whose inputs are defined.
   void Translate(graph::GraphId graph);
   void Refuse(Refusal refusal);
+  // Whether `value` lacks a term because of a fault that has been reported.
+  bool WasRefused(graph::ValueId value) const;
+  // A warning that is given twice is kept once.
+  void Warn(absl::string_view warning);
 
   // Statements go to the block that was opened last.
   void OpenBlock(bool repeats);
   Block CloseBlock(std::string ending);
   void Append(Statement statement);
+  // For a variable whose tensors come from the user. Checks the extents that
+  // its term fixes, since folding has relied on them, and casts it to its type,
+  // so that a backend's default type will do. The result is bound to `name`.
+  Term Admit(const Term& variable, const std::string& name);
 
   // `preferred` if that is `stem` and a number, and free; else a free such
   // name.
@@ -74,6 +86,10 @@ class Translator {
 
  private:
   void Translate(const graph::Node& node);
+  // For a node that no emitter could write. Returns whether a function of the
+  // user's stands for it.
+  bool SupplyOrRefuse(const graph::Node& node, const std::string& reason);
+  bool FollowsRefusal(const graph::Node& node) const;
   // Lets the nodes that read `values` be checked though nothing writes them.
   void Assume(absl::Span<const graph::ValueId> values);
   std::optional<Term> ConstantTerm(graph::ValueId value);
@@ -81,7 +97,12 @@ class Translator {
   const graph::Model& model_;
   const Context& context_;
   Program program_;
+  const bool custom_operators_;
+  CustomCalls custom_calls_;
   std::vector<Refusal> refusals_;
+  // The Node::lowered_from of each refused node that has one.
+  absl::flat_hash_set<const std::string*> refused_sources_;
+  std::vector<std::string> warnings_;
   absl::Status status_;
   std::vector<Block> open_blocks_;
   int loop_depth_ = 0;

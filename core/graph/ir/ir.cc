@@ -111,6 +111,11 @@ std::string Kind(const Node& node) {
              : absl::StrCat(node.op_type, node.spatial_rank, "d");
 }
 
+std::string OperatorName(const Node& node) {
+  return absl::StrCat(node.domain, node.domain.empty() ? "" : ".",
+                      node.op_type);
+}
+
 std::string Describe(const Model& model, const Node& node) {
   const std::string op = Abbreviate(Printable(node.op_type), 64);
   if (!node.original_name.empty()) {

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -147,6 +148,11 @@ struct Node {
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
   std::vector<Attribute> attributes;
+  // Why the pass that upgrades or lowers such nodes left this one as it was.
+  std::string why_kept;
+  // The operator of the file's node, if this is one of the nodes that it was
+  // lowered to. Those share one pointer.
+  std::shared_ptr<const std::string> lowered_from;
 };
 
 // The main graph or the body of an If, Loop or the like. A body belongs to one
@@ -215,6 +221,9 @@ struct Model {
 
 // The operator with its specialisation: "Conv2d", "MaxPool1d", "Relu".
 std::string Kind(const Node& node);
+
+// The operator with its domain: "Conv", "com.microsoft.Gelu".
+std::string OperatorName(const Node& node);
 
 // For messages: "Conv node 'stem'", or, if it has no name, "the Conv node that
 // writes 'y'".

@@ -151,6 +151,18 @@ const Schema* FindSchema(absl::string_view domain, absl::string_view op_type,
   return newest;
 }
 
+void MakeCurrent(Node& node) {
+  node.current = true;
+  // Other domains keep the file's version, whose changes were only additions.
+  const Schema* schema =
+      FindSchema(node.domain, node.op_type, node.effective_opset());
+  node.schema = nullptr;
+  for (const Attribute& attribute : schema->defaults) {
+    if (!node.Has(attribute.name)) node.attributes.push_back(attribute);
+  }
+  node.schema = schema;
+}
+
 int NewestOpset(absl::string_view domain) {
   if (domain.empty()) return kNewestOpset;
   if (domain == "ai.onnx.ml") return kNewestMlOpset;

@@ -47,6 +47,9 @@ struct Schema {
 const Schema* FindSchema(absl::string_view domain, absl::string_view op_type,
                          int opset);
 
+// Binds `node` to the schema of its effective opset and adds the defaults.
+void MakeCurrent(Node& node);
+
 // The newest version of `domain` that we know; 0 for an unknown domain.
 int NewestOpset(absl::string_view domain);
 

@@ -31,10 +31,12 @@ constexpr Step kSteps[] = {
     {"", StopIfInvalid},
     {"", FixDimensions},
     {"lift_constants", LiftConstants},
+    {kLowerOperators, LowerRetiredOperators},
     {"upgrade_opset", UpgradeOpset},
     {"remove_identities", RemoveIdentities},
     {"remove_dead_nodes", RemoveDeadNodes},
     {"remove_unused_inputs", RemoveUnusedInputs},
+    {kLowerOperators, LowerRuntimeOperators},
     {kFoldConstants, FoldConstants},
     {"infer_types", InferTypes, KeepDeclaredTypes},
     {"", StopIfInvalid},
@@ -46,6 +48,9 @@ constexpr Step kSteps[] = {
     {"", CheckWrittenSize},
 };
 
+// These run, and are reported, only if the options enable them.
+constexpr absl::string_view kOptionalPasses[] = {kLowerOperators};
+
 PassReport* FindReport(std::vector<PassReport>& reports,
                        absl::string_view name) {
   const auto found = absl::c_find_if(
@@ -55,20 +60,28 @@ PassReport* FindReport(std::vector<PassReport>& reports,
 
 absl::StatusOr<std::vector<PassReport>> PlanPasses(
     const v1::GraphOptions& options) {
-  std::vector<PassReport> reports;
-  std::vector<std::string> names;
+  std::vector<absl::string_view> names;
   for (const Step& step : kSteps) {
-    if (step.pass.empty() || FindReport(reports, step.pass)) continue;
-    names.emplace_back(step.pass);
-    reports.push_back({names.back()});
+    if (step.pass.empty() || absl::c_linear_search(names, step.pass)) continue;
+    names.push_back(step.pass);
   }
-  for (const std::string& name : options.disabled_passes()) {
-    PassReport* report = FindReport(reports, name);
-    if (report == nullptr) {
+  for (const auto* given :
+       {&options.disabled_passes(), &options.enabled_passes()}) {
+    for (const std::string& name : *given) {
+      if (absl::c_linear_search(names, name)) continue;
       return Error(reason::kInvalidRequest, "there is no pass ", Quote(name),
                    "; choose from ", absl::StrJoin(names, ", "));
     }
-    report->enabled = false;
+  }
+  std::vector<PassReport> reports;
+  for (const absl::string_view name : names) {
+    if (absl::c_linear_search(kOptionalPasses, name) &&
+        !absl::c_linear_search(options.enabled_passes(), name)) {
+      continue;
+    }
+    reports.push_back(
+        {std::string(name),
+         !absl::c_linear_search(options.disabled_passes(), name)});
   }
   return reports;
 }
@@ -90,7 +103,7 @@ absl::StatusOr<NormalizedModel> Normalize(SourceModel source,
         result.model.values.size() * kTableBytesPerValue, context));
     PassReport* report = FindReport(result.passes, step.pass);
     Notes unreported;
-    if (report == nullptr || report->enabled) {
+    if (report ? report->enabled : step.pass.empty()) {
       RETURN_IF_ERROR(step.run(job, report ? report->changes : unreported));
     } else if (step.otherwise != nullptr) {
       RETURN_IF_ERROR(step.otherwise(job, unreported));
@@ -98,6 +111,13 @@ absl::StatusOr<NormalizedModel> Normalize(SourceModel source,
   }
   result.warnings = source.findings.warnings.Lines();
   return result;
+}
+
+v1::GraphOptions ForCodeGeneration(v1::GraphOptions options) {
+  if (!absl::c_linear_search(options.enabled_passes(), kLowerOperators)) {
+    options.add_enabled_passes(std::string(kLowerOperators));
+  }
+  return options;
 }
 
 Checkpoint GraphWeights(const NormalizedModel& normalized) {
@@ -116,6 +136,7 @@ uint64_t ApproximateBytes(const NormalizedModel& normalized) {
     bytes += sizeof(Graph) + graph.nodes.capacity() * sizeof(Node);
     for (const Node& node : graph.nodes) {
       bytes += node.name.size() + node.original_name.size() +
+               node.why_kept.size() +
                node.attributes.capacity() * sizeof(Attribute);
     }
   }

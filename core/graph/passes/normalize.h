@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
 #include "core/base/context.h"
 #include "core/graph/ir/findings.h"
 #include "core/graph/ir/ir.h"
@@ -30,7 +31,7 @@ struct PassReport {
   Notes changes;
 };
 
-// With every pass on:
+// With the default passes on:
 // - Nodes are in an order in which they can run, and all are needed.
 // - There are no functions, no Constant nodes and no Identity nodes.
 // - Known operators are `current`, and their defaults are written out. What
@@ -62,6 +63,15 @@ struct NormalizedModel {
 absl::StatusOr<NormalizedModel> Normalize(SourceModel source,
                                           const v1::GraphOptions& options,
                                           const Context& context);
+
+// `options` with the passes enabled that are off by default, and that code
+// generation needs for any target. A pass that they disable stays off.
+v1::GraphOptions ForCodeGeneration(v1::GraphOptions options);
+
+// The pass that writes operators from outside the standard as standard ones,
+// and whether it knows the operator of `node`.
+inline constexpr absl::string_view kLowerOperators = "lower_operators";
+bool HasLowering(const Node& node);
 
 // The constants that the graph reads, by the names that it gives them.
 Checkpoint GraphWeights(const NormalizedModel& normalized);

@@ -25,6 +25,9 @@ struct Job {
   const Context& context;
   // What inference found while it served folding.
   Findings inference;
+  // Whether the model is upgraded even if it has a node that runtimes accept
+  // only in an old opset. Such a model serves code generation but not export.
+  bool upgrades_past_retired = false;
 };
 
 // Puts producers before consumers, moving as little as it can. Reports cycles.
@@ -45,6 +48,9 @@ absl::Status FixDimensions(Job& job, Notes& changes);
 // Turns Constant nodes into constant values, as initializers are.
 absl::Status LiftConstants(Job& job, Notes& changes);
 
+// Writes as standard operators the experiments that ONNX has retired.
+absl::Status LowerRetiredOperators(Job& job, Notes& changes);
+
 // Respells old operators as the target opset would, and writes out defaults.
 absl::Status UpgradeOpset(Job& job, Notes& changes);
 
@@ -53,6 +59,9 @@ absl::Status RemoveIdentities(Job& job, Notes& changes);
 // Removes the nodes, and the main graph's inputs, on which no output depends.
 absl::Status RemoveDeadNodes(Job& job, Notes& changes);
 absl::Status RemoveUnusedInputs(Job& job, Notes& changes);
+
+// Writes ONNX Runtime's own operators as standard ones.
+absl::Status LowerRuntimeOperators(Job& job, Notes& changes);
 
 // Folding and inference need each other, so they share one sweep.
 absl::Status FoldConstants(Job& job, Notes& changes);

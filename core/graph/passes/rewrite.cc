@@ -60,16 +60,4 @@ Node Rewrite::MakeNode(absl::string_view op_type, std::vector<ValueId> inputs,
   return made;
 }
 
-void MakeCurrent(Node& node) {
-  node.current = true;
-  // Other domains keep the file's version, whose changes were only additions.
-  const Schema* schema =
-      FindSchema(node.domain, node.op_type, node.effective_opset());
-  node.schema = nullptr;
-  for (const Attribute& attribute : schema->defaults) {
-    if (!node.Has(attribute.name)) node.attributes.push_back(attribute);
-  }
-  node.schema = schema;
-}
-
 }  // namespace loadstone::graph

@@ -61,9 +61,6 @@ class Rewrite {
   const std::vector<int>& uses_;
 };
 
-// Binds `node` to the schema of its effective opset and adds the defaults.
-void MakeCurrent(Node& node);
-
 }  // namespace loadstone::graph
 
 #endif  // LOADSTONE_CORE_GRAPH_PASSES_REWRITE_H_

@@ -3,7 +3,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "core/base/status.h"
@@ -18,33 +17,16 @@
 namespace loadstone::graph {
 namespace {
 
-// Runtimes still run these experiments, but only in a model of an old opset.
-constexpr absl::string_view kRetiredOperators[] = {"Affine",
-                                                   "ConstantFill",
-                                                   "Crop",
-                                                   "DynamicSlice",
-                                                   "GRUUnit",
-                                                   "GivenTensorFill",
-                                                   "ImageScaler",
-                                                   "MeanVarianceNormalization",
-                                                   "ParametricSoftplus",
-                                                   "Scale",
-                                                   "ScaledTanh",
-                                                   "ThresholdedRelu"};
-constexpr int kRetirementOpset = 10;
-
 bool IsRetired(const Node& node) {
-  if (UsesDroppedResizeMode(node)) {
-    return !node.current && !RoundingForHalfPixel(node);
-  }
-  return node.schema == nullptr && node.domain.empty() &&
-         node.opset < kRetirementOpset &&
-         absl::c_linear_search(kRetiredOperators, node.op_type);
+  return RetirementOpset(node) &&
+         !(UsesDroppedResizeMode(node) && RoundingForHalfPixel(node));
 }
 
 // Why the model must keep its opset; empty if it need not.
-std::string Obstacle(const Model& model) {
+std::string Obstacle(const Job& job) {
+  const Model& model = job.model;
   if (!model.functions.empty()) return "functions were not inlined";
+  if (job.upgrades_past_retired) return "";
   std::string obstacle;
   ForEachNode(model, [&](const Node& node) {
     if (obstacle.empty() && IsRetired(node)) {
@@ -127,6 +109,7 @@ class Upgrader {
       }
       rule.apply(rewrite);
       if (rewrite.refusal.empty()) continue;
+      node.why_kept = rewrite.refusal;
       return job_.findings.warnings.Add(absl::StrCat(
           subject, " stays at opset ", node.opset, ": ", rewrite.refusal));
     }
@@ -178,7 +161,7 @@ class Upgrader {
 }  // namespace
 
 absl::Status UpgradeOpset(Job& job, Notes& changes) {
-  if (const std::string why = Obstacle(job.model); !why.empty()) {
+  if (const std::string why = Obstacle(job); !why.empty()) {
     job.findings.warnings.Add("the opset was not upgraded, because " + why);
     return absl::OkStatus();
   }

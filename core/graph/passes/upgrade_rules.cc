@@ -165,6 +165,21 @@ void UpsampleScalesToInput(Rewrite& rewrite) {
   }
 }
 
+// Runtimes still run these experiments, but only in a model of an old opset.
+constexpr absl::string_view kRetiredOperators[] = {"Affine",
+                                                   "ConstantFill",
+                                                   "Crop",
+                                                   "DynamicSlice",
+                                                   "GRUUnit",
+                                                   "GivenTensorFill",
+                                                   "ImageScaler",
+                                                   "MeanVarianceNormalization",
+                                                   "ParametricSoftplus",
+                                                   "Scale",
+                                                   "ScaledTanh",
+                                                   "ThresholdedRelu"};
+constexpr int kRetirementOpset = 10;
+
 // Deprecated operators are outdated at every opset.
 constexpr int kAlways = kNewestOpset + 1;
 
@@ -235,6 +250,17 @@ bool IsOutdated(const Node& node) {
   }
   const absl::Span<const UpgradeRule> rules = UpgradeRules(node.op_type);
   return !rules.empty() && node.opset < rules.back().opset;
+}
+
+std::optional<int> RetirementOpset(const Node& node) {
+  constexpr int kNewerResizeOpset = 13;
+  const bool resizes = UsesDroppedResizeMode(node);
+  const int opset = resizes ? kNewerResizeOpset : kRetirementOpset;
+  const bool is_retired =
+      resizes || (node.schema == nullptr && node.domain.empty() &&
+                  absl::c_linear_search(kRetiredOperators, node.op_type));
+  if (is_retired && node.opset < opset) return opset;
+  return std::nullopt;
 }
 
 bool KeepsMeaningAt(const Node& node, int opset) {

@@ -1,6 +1,8 @@
 #ifndef LOADSTONE_CORE_GRAPH_PASSES_UPGRADE_RULES_H_
 #define LOADSTONE_CORE_GRAPH_PASSES_UPGRADE_RULES_H_
 
+#include <optional>
+
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "core/graph/ir/ir.h"
@@ -23,6 +25,10 @@ absl::Span<const UpgradeRule> UpgradeRules(absl::string_view op_type);
 
 // Whether a known operator must be rewritten for the target opset.
 bool IsOutdated(const Node& node);
+
+// The first opset after the node's own that has dropped its operator or its
+// mode, if any has.
+std::optional<int> RetirementOpset(const Node& node);
 
 // Whether an outdated node, left as it is, would mean the same at `opset` as at
 // its own.

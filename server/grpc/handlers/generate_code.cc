@@ -1,6 +1,7 @@
 // The call that turns a graph into source code.
 
 #include <string>
+#include <vector>
 
 #include "core/base/status.h"
 #include "core/base/text.h"
@@ -45,9 +46,11 @@ absl::Status GenerateCode(const Backend& backend,
                  "set target to CODE_TARGET_BURN_0_21, the only one that this "
                  "server has");
   }
-  ASSIGN_OR_RETURN(const auto loaded,
-                   backend.loader.LoadGraph(call.caller(), request.model(),
-                                            request.graph(), call.context()));
+  ASSIGN_OR_RETURN(
+      const auto loaded,
+      backend.loader.LoadGraph(call.caller(), request.model(),
+                               graph::ForCodeGeneration(request.graph()),
+                               call.context()));
   const Provenance shaped = ShapedBy(request, loaded);
   ASSIGN_OR_RETURN(const auto crate,
                    backend.loader.Derive<burn::Crate>(
@@ -55,13 +58,17 @@ absl::Status GenerateCode(const Backend& backend,
                        call.context(), [&](const Context& context) {
                          return burn::GenerateCrate(
                              *loaded.value,
-                             {request.crate_name(), request.precision()},
+                             {request.crate_name(), request.precision(),
+                              request.custom_operators()},
                              context);
                        }));
   if (!crate->refusals.empty()) return Refuse(crate->refusals, call);
-  return StreamFiles<v1::GenerateCodeResponse>(
-      request, shaped, crate->files, loaded.value->warnings, backend.buffers,
-      backend.bands, call);
+  std::vector<std::string> warnings = crate->warnings;
+  warnings.insert(warnings.end(), loaded.value->warnings.begin(),
+                  loaded.value->warnings.end());
+  return StreamFiles<v1::GenerateCodeResponse>(request, shaped, crate->files,
+                                               warnings, backend.buffers,
+                                               backend.bands, call);
 }
 
 }  // namespace loadstone::handlers

@@ -30,6 +30,8 @@ class Case:
     atol: float = 1e-7
     # Allowed besides, as a share of an output's largest magnitude.
     scaled_tolerance: float = 0
+    # Whether only the outputs' types and shapes can be compared.
+    is_random: bool = False
     # A type of driver.rs. On "Autodiff" the expected outputs are the gradients of the weights.
     backend: str = "Flex"
     # Further fields of the request.
@@ -122,22 +124,39 @@ def build(folder, cases):
 
 
 def write_array(path, array):
+    """A list of arrays is a sequence."""
+    if isinstance(array, list):
+        path.mkdir()
+        for i, item in enumerate(array):
+            write_array(path / str(i), item)
+        return
+    array = np.asarray(array)
     header = " ".join([TYPE_NAMES[array.dtype], *map(str, array.shape)])
     path.write_bytes(header.encode() + b"\n" + array.tobytes())
 
 
 def read_array(path):
+    if path.is_dir():
+        return [read_array(path / str(i)) for i in range(len(list(path.iterdir())))]
     header, content = path.read_bytes().split(b"\n", 1)
     name, *extents = header.decode().split()
     return np.frombuffer(content, NUMPY_TYPES[name]).reshape([int(extent) for extent in extents])
 
 
 def compare(case, actual, expected):
+    if isinstance(expected, list):
+        assert len(actual) == len(expected), f"{len(actual)} tensors are not {len(expected)}"
+        for pair in zip(actual, expected, strict=True):
+            compare(case, *pair)
+        return
+    expected = np.asarray(expected)
     type_name = TYPE_NAMES[expected.dtype]
     if expected.ndim == 0 and type_name in ("F16", "BF16"):
         actual = actual.astype(expected.dtype)  # Such a scalar is an f32 in Rust.
     assert actual.dtype == expected.dtype, f"{actual.dtype} is not {expected.dtype}"
     assert actual.shape == expected.shape, f"{actual.shape} is not {expected.shape}"
+    if case.is_random:
+        return
     if "F" not in type_name:
         np.testing.assert_array_equal(actual, expected)
         return
@@ -156,7 +175,7 @@ def run(program, index, folder, case):
         data = folder / f"run{number}"
         data.mkdir()
         for i, array in enumerate(inputs):
-            write_array(data / f"input{i}", np.asarray(array))
+            write_array(data / f"input{i}", array)
         command = [program, str(index), folder, data]
         done = subprocess.run(command, capture_output=True, text=True, timeout=1800)
         if done.returncode != 0:
@@ -165,7 +184,7 @@ def run(program, index, folder, case):
             return f"gives {count} outputs, not {len(outputs)}"
         for i, expected in enumerate(outputs):
             try:
-                compare(case, read_array(data / f"output{i}"), np.asarray(expected))
+                compare(case, read_array(data / f"output{i}"), expected)
             except AssertionError as error:
                 return f"output {i} of run {number} is wrong: {error}"
     return None

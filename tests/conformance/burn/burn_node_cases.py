@@ -15,12 +15,18 @@ from onnx_case_files import suite_folder
 SETTINGS = {"axes", "axis", "scales", "ratio", "training_mode"}
 
 
+def read_value(path, value):
+    if value.type.HasField("tensor_type"):
+        return numpy_helper.to_array(onnx.load_tensor(path))
+    return numpy_helper.to_list(onnx.SequenceProto.FromString(path.read_bytes()))
+
+
 def read_tensors(folder, stem, values):
-    """None if some value is not a tensor: such a case is always refused."""
-    if not all(value.type.HasField("tensor_type") for value in values):
+    """None if some value is no tensor or sequence of them: such a case is always refused."""
+    types = ((value.type, value.type.sequence_type.elem_type) for value in values)
+    if not all(any(each.HasField("tensor_type") for each in pair) for pair in types):
         return None
-    paths = (folder / f"{stem}_{i}.pb" for i in range(len(values)))
-    return [numpy_helper.to_array(onnx.load_tensor(path)) for path in paths]
+    return [read_value(folder / f"{stem}_{i}.pb", value) for i, value in enumerate(values)]
 
 
 def inputs_of(model):
@@ -31,6 +37,8 @@ def inputs_of(model):
 def corrected(case):
     """Mends the few cases whose recorded outputs a right crate does not give."""
     [(inputs, _)] = case.runs
+    if any(re.match("Random|Bernoulli|Multinomial", op) for op in operators_of(case.model.graph)):
+        return replace(case, is_random=True)
     if case.name.endswith("dilations_large_count_include_pad_is_1_ceil_mode_is_True"):
         # The record counts places past the padding. ONNX Runtime and onnx 1.22 do not.
         return replace(case, runs=runs_of(case.model, [inputs]))
@@ -77,7 +85,7 @@ def frozen(case, names, suffix=""):
         return None
     case, data = copy_of(case, suffix), []
     for value, array in zip(values, inputs, strict=True):
-        if value.name in names:
+        if value.name in names and not isinstance(array, list):
             case.model.graph.initializer.append(numpy_helper.from_array(array, value.name))
             case.model.graph.input.remove(value)
         else:
@@ -99,7 +107,8 @@ def with_dynamic_extents(case):
         for dim in dims if i == 0 or len(dims) > 1 else ():
             dim.Clear()
     for value in (*case.model.graph.output, *case.model.graph.value_info):
-        value.type.tensor_type.ClearField("shape")
+        if value.type.HasField("tensor_type"):
+            value.type.tensor_type.ClearField("shape")
     return case
 
 

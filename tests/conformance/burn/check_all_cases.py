@@ -10,6 +10,7 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).resolve().parents[2] / "e2e/support"))
 
 import burn_made_cases
+import burn_operator_cases
 import burn_random_cases
 import burn_reported_cases
 import onnx
@@ -35,7 +36,8 @@ atol 1e-7; rtol 2^-6 for BF16).
 Eight cases are not held to their recorded outputs in that way. One AveragePool's record counts
 places past the padding, and is replaced by ONNX Runtime's result. Six written-out F16 LogSoftmaxes
 record more precision than their nodes have, and are replaced by the reference evaluator's. One
-written-out F16 Attention has rtol 2e-3.
+written-out F16 Attention has rtol 2e-3. The {random} random cases are compared in type and
+shape only.
 
 {others:,} other crates match too: the same cases with dynamic extents or with their later inputs as
 weights, the package's model suite, and cases of our own against ONNX Runtime.
@@ -54,8 +56,10 @@ within other cases.
 
 {unsupported}
 
-Nor is any operator of another domain. Constant nodes, local functions and nodes that fold to
-constants are gone before code is generated, and Scatter and Upsample have become their successors.
+Of other domains, only the operators that are [lowered](graphs.md#lowering) are supported. You can
+[write any other node yourself](codegen.md#custom-operators). Constant nodes, local functions and
+nodes that fold to constants are gone before code is generated, and Scatter and Upsample have become
+their successors.
 """
 REWRITTEN = {"Constant", "Scatter", "Upsample"}
 
@@ -65,7 +69,9 @@ def summary_of(reason):
         return "an unsupported operator in its body"
     if "Burn lacks" in reason or "Burn has no type" in reason or "quantising to" in reason:
         return "an element type that Burn lacks"
-    return reason.split(";")[0].replace("this input is not a tensor", "a sequence or optional")
+    if "is not a tensor or" in reason:
+        return "an optional or a map"
+    return reason.split(";")[0]
 
 
 def row(operator, cases):
@@ -90,6 +96,7 @@ def operator_page(cases, frozen_names, others):
         given=len(matched) - len(frozen_names),
         frozen=len(frozen_names),
         refused=len(cases) - len(matched),
+        random=sum(case.is_random for case in matched),
         others=len(others),
         composite=len(by_operator[None]),
         composite_matched=sum(bool(case.files) for case in by_operator[None]),
@@ -102,7 +109,7 @@ def generate_others(server, root, cases):
     others = generate_variants(server, root, [case for case in cases if case.files])
     generated = (case for case in generate_suite(server, root, "simple")[0] if case.files)
     others += (replace(case, name=f"simple_{case.name}") for case in generated)
-    own = burn_made_cases.cases() + burn_reported_cases.cases()
+    own = burn_made_cases.cases() + burn_operator_cases.cases() + burn_reported_cases.cases()
     for case in own + burn_random_cases.cases(range(4)):
         assert generate(server, root, case), case.refusals
         others.append(case)

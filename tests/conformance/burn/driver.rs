@@ -1,10 +1,10 @@
 //! Runs one generated model: `PROGRAM CASE CRATE_FOLDER DATA_FOLDER`. An input or output is a file
-//! of one line, such as "F32 2 3", and then its bytes.
+//! of one line, such as "F32 2 3", and then its bytes. A sequence is a folder of such files.
 
 use burn::module::{Module, ModuleVisitor, Param};
 use burn::tensor::backend::{AutodiffBackend, Backend};
 use burn::tensor::{BasicOps, BoolStore, DType, Tensor, TensorData};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub type Flex = burn::backend::Flex;
 pub type NdArray = burn::backend::NdArray;
@@ -58,6 +58,38 @@ macro_rules! native_values {
 }
 native_values!(bool u8 u16 u32 u64 i8 i16 i32 i64 f32 f64);
 
+/// What `forward` takes and gives.
+pub trait Stored {
+    fn load(path: &Path) -> Self;
+    fn save(self, path: &Path);
+}
+
+impl<V: Value> Stored for V {
+    fn load(path: &Path) -> Self {
+        V::from_data(read(path))
+    }
+
+    fn save(self, path: &Path) {
+        write(path, self.into_data());
+    }
+}
+
+impl<V: Value> Stored for Vec<V> {
+    fn load(path: &Path) -> Self {
+        let count = path.read_dir().unwrap().count();
+        (0..count)
+            .map(|i| V::load(&path.join(i.to_string())))
+            .collect()
+    }
+
+    fn save(self, path: &Path) {
+        std::fs::create_dir(path).unwrap();
+        for (i, item) in self.into_iter().enumerate() {
+            item.save(&path.join(i.to_string()));
+        }
+    }
+}
+
 pub struct Files {
     pub weights: PathBuf,
     data: PathBuf,
@@ -71,12 +103,12 @@ impl Files {
         (arguments[1].parse().unwrap(), Self { weights, data })
     }
 
-    pub fn input<V: Value>(&self, index: usize) -> V {
-        V::from_data(self.read(index))
+    pub fn input<V: Stored>(&self, index: usize) -> V {
+        V::load(&self.data.join(format!("input{index}")))
     }
 
-    pub fn output(&self, index: usize, value: impl Value) {
-        self.write(index, value.into_data());
+    pub fn output(&self, index: usize, value: impl Stored) {
+        value.save(&self.data.join(format!("output{index}")));
     }
 
     /// Outputs the gradient of the sum of `result` for each weight that has one, in field order.
@@ -97,34 +129,34 @@ impl Files {
         let mut collector = Collector::<B>(result.sum().backward(), Vec::new());
         model.visit(&mut collector);
         for (index, data) in collector.1.into_iter().enumerate() {
-            self.write(index, data);
+            write(&self.data.join(format!("output{index}")), data);
         }
     }
+}
 
-    fn read(&self, index: usize) -> TensorData {
-        let bytes = std::fs::read(self.data.join(format!("input{index}"))).unwrap();
-        let end = bytes.iter().position(|&byte| byte == b'\n').unwrap();
-        let mut words = std::str::from_utf8(&bytes[..end]).unwrap().split(' ');
-        let name = words.next().unwrap();
-        let dtype = TYPES.iter().find(|entry| entry.0 == name).unwrap().1;
-        let shape: Vec<usize> = words.map(|word| word.parse().unwrap()).collect();
-        if shape.contains(&0) {
-            // Flex needs even an empty buffer to be aligned.
-            let mut data = TensorData::new(Vec::<u64>::new(), shape);
-            data.dtype = dtype;
-            return data;
-        }
-        TensorData::from_bytes_vec(bytes[end + 1..].to_vec(), shape, dtype)
+fn read(path: &Path) -> TensorData {
+    let bytes = std::fs::read(path).unwrap();
+    let end = bytes.iter().position(|&byte| byte == b'\n').unwrap();
+    let mut words = std::str::from_utf8(&bytes[..end]).unwrap().split(' ');
+    let name = words.next().unwrap();
+    let dtype = TYPES.iter().find(|entry| entry.0 == name).unwrap().1;
+    let shape: Vec<usize> = words.map(|word| word.parse().unwrap()).collect();
+    if shape.contains(&0) {
+        // Flex needs even an empty buffer to be aligned.
+        let mut data = TensorData::new(Vec::<u64>::new(), shape);
+        data.dtype = dtype;
+        return data;
     }
+    TensorData::from_bytes_vec(bytes[end + 1..].to_vec(), shape, dtype)
+}
 
-    fn write(&self, index: usize, data: TensorData) {
-        let name = TYPES.iter().find(|entry| entry.1 == data.dtype).unwrap().0;
-        let extents: String = data
-            .shape
-            .iter()
-            .map(|extent| format!(" {extent}"))
-            .collect();
-        let bytes = [format!("{name}{extents}\n").as_bytes(), data.as_bytes()].concat();
-        std::fs::write(self.data.join(format!("output{index}")), bytes).unwrap();
-    }
+fn write(path: &Path, data: TensorData) {
+    let name = TYPES.iter().find(|entry| entry.1 == data.dtype).unwrap().0;
+    let extents: String = data
+        .shape
+        .iter()
+        .map(|extent| format!(" {extent}"))
+        .collect();
+    let bytes = [format!("{name}{extents}\n").as_bytes(), data.as_bytes()].concat();
+    std::fs::write(path, bytes).unwrap();
 }

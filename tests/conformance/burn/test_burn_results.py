@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import burn_made_cases
+import burn_operator_cases
 import burn_random_cases
 import burn_reported_cases
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from burn_crates import PROFILE, cargo, check, generate, write_crate
 from burn_models import case_of, parse
 from burn_node_cases import emitter_names, generate_suite, generate_variants, operators_of
+from onnx import parser
 
 # The first test also builds Burn.
 pytestmark = [pytest.mark.cargo, pytest.mark.timeout(1800)]
@@ -28,7 +30,11 @@ def test_a_sample_with_every_emitter_matches(server, root, tmp_path):
         {case.name: case for case in [*first_of_operator.values(), *generated[::8]]}.values()
     )
     sample += generate_variants(server, root, generated[3::16])
-    for case in (*burn_made_cases.cases(), *burn_random_cases.cases()):
+    for case in (
+        *burn_made_cases.cases(),
+        *burn_random_cases.cases(),
+        *burn_operator_cases.cases(),
+    ):
         assert generate(server, root, case), case.refusals
         sample.append(case)
 
@@ -45,6 +51,55 @@ def test_what_once_gave_wrong_numbers_matches(server, root, tmp_path):
     for case in cases:
         assert generate(server, root, case), case.refusals
     assert check(tmp_path, cases) == {}
+
+
+def test_a_user_supplies_what_is_unknown(server, root, tmp_path):
+    """The template compiles as it is, and gives the right results once it is filled in."""
+    body = """
+        a = my.Scale<by=2.5, mode="a, b\\"{@#", axes=[1, -2]>(x)
+        b = my.Scale<axes=[0], mode="", by=-1.0>(a)
+        v0, spare, y1 = my.Count(b, , {{3}})
+    """
+    twin = "v0 = Mul(x, {{-2.5}})  y1 = Size(x)"
+    # Enough nodes for parts, of which the last has a call too.
+    chain = "".join(f" v{i + 1} = Neg(v{i})" for i in range(210))
+    last = ' y2 = my.Scale<by=1.0, mode="", axes=[0]>(v210)'
+    case = case_of(
+        "supplied", parse("float[n,2] x", twin + chain + " y2 = Identity(v210)"), [{"n": 3}]
+    )
+    case.model = parse("float[n,2] x", body + chain + last)
+    case.model.opset_import.add(domain="my", version=1)
+    declared = parser.parse_graph(
+        "g (float[n,2] a, float[n,2] b, float[n,2] v0, int64 y1, float[n,2] y2) => () {}"
+    ).input
+    case.model.graph.value_info.extend(declared[:3])
+    for output, value in zip(case.model.graph.output, declared[3:], strict=True):
+        output.CopyFrom(value)
+    case.options = {"custom_operators": True}
+    assert generate(server, root, case), case.refusals
+    assert "src/part2.rs" in case.files
+
+    def filled(name, *bodies):
+        source = case.files["src/custom.template.rs"].decode()
+        assert source.count("todo!()") == 2
+        for text in bodies:
+            source = source.replace("todo!()", text, 1)
+        source = "#![allow(unused_variables)]\n" + source
+        return replace(case, name=name, files=case.files | {"src/custom.rs": source.encode()})
+
+    scales = """
+        assert!(attr_by != 2.5 || (attr_mode == r##"a, b"{@#"## && attr_axes == [1, -2]));
+        input0 * attr_by
+    """
+    cases = [
+        filled("supplied", scales, "(input0, input2 * 2)"),
+        filled("unwritten"),
+        filled("misshapen", scales, "(input0.transpose(), 6)"),
+    ]
+    faults = check(tmp_path, cases)
+    assert "supplied" not in faults, faults["supplied"]
+    assert "not yet implemented" in faults["unwritten"]
+    assert "the model fixes axis 1" in faults["misshapen"]
 
 
 def test_faults_are_noticed(server, root, tmp_path):

@@ -113,7 +113,7 @@ def test_weights_take_the_precision_unless_they_would_overflow(crate, server, ro
 def test_every_refused_node_is_named(crate):
     body = """
         a = Det(x)  fine = Relu(a)  y1 = ReduceSum(x, axes)  y2 = Cast<to=8>(fine)
-        y3 = If(c) <then_branch = t () => (float[3,3] p) { p = RandomNormalLike(x) },
+        y3 = If(c) <then_branch = t () => (float[3,3] p) { p = Unique<axis=0>(x) },
                     else_branch = e () => (float[3,3] q) { q = Pad<mode="odd">(x, {0, 0, 0, 0}) }>
     """
     model = parse("float[3,3] x, int64[1] axes, bool c", body)
@@ -126,7 +126,7 @@ def test_every_refused_node_is_named(crate):
         "Det": "not supported",
         "ReduceSum": "make it an initializer",
         "Cast": "no type STRING",
-        "RandomNormalLike": "not supported",
+        "Unique": "not supported",
         "Pad": "mode 'odd'",
         "my.ops.Thing": "not supported",
     }
@@ -135,9 +135,117 @@ def test_every_refused_node_is_named(crate):
     assert (refusals["Det"].node, refusals["Det"].original_name) == ("det1", "first\\none")
 
 
+def with_domains(model):
+    for domain in ("com.microsoft", "my"):
+        model.opset_import.add(domain=domain, version=1)
+    return model
+
+
+@pytest.mark.parametrize(
+    ("inputs", "body", "opset", "blamed", "words"),
+    [
+        # Its readers are of an old opset, lack a rank, or read a type that Burn lacks.
+        (
+            "float[1,3] x",
+            "a = GRUUnit(x)  b = Squeeze<axes=[0]>(x)  y = Add(a, b)",
+            8,
+            "GRUUnit",
+            "value_info",
+        ),
+        (
+            "float[2,3] x",
+            "a = my.Op(x)  y = com.microsoft.FusedMatMul<transA=1>(a, x)",
+            17,
+            "my.Op",
+            "value_info",
+        ),
+        (
+            "float[2] x",
+            "a = Cast<to=8>(x)  b = Concat<axis=0>(a, a)  y = Cast<to=1>(b)",
+            17,
+            "Cast",
+            "STRING",
+        ),
+        ("string[2] x", "y = Concat<axis=0>(x, x)", 17, "", "STRING"),
+        ("float[] x", "y = com.microsoft.FusedMatMul<transA=1>(x, x)", 17, "", "declare its shape"),
+        (
+            "float[2] x, int64 n",
+            "none = SequenceEmpty()  all = Loop(n, , none) <body = b (i, go, s) => (go, t)"
+            " { a = my.Op(x)  t = SequenceInsert(s, a) }>  y = ConcatFromSequence<axis=0>(all)",
+            17,
+            "my.Op",
+            "value_info",
+        ),
+        ("float[2,2] x", "a = Det(x)  y = Neg(a)", 17, "Det", "--custom-ops"),
+        (
+            "float[2] x",
+            "y = com.microsoft.Gelu<odd=1>(x)",
+            17,
+            "com.microsoft.Gelu",
+            "'odd' is not supported; export",
+        ),
+        (
+            "int32[2] x",
+            "y = com.microsoft.QuickGelu(x)",
+            17,
+            "com.microsoft.QuickGelu",
+            "in the Sigmoid",
+        ),
+        ("float[2] x", "y = Tile(x, {{2}}, {{0}})", 5, "Tile", "the first Tile"),
+    ],
+)
+def test_only_the_node_at_fault_is_blamed(crate, inputs, body, opset, blamed, words):
+    [refusal] = crate(with_domains(parse(inputs, body, opset=opset))).refusals
+    assert refusal.op_type == blamed
+    assert words in refusal.reason
+
+
+def test_the_remedies_work(crate):
+    model = with_domains(parse("float[2] x", "a = my.Op(x)  y = com.microsoft.Gelu(a)"))
+    [refusal] = crate(model, custom_operators=True).refusals
+    assert "declare the type and shape of its output 0" in refusal.reason
+    model.graph.value_info.append(helper.make_tensor_value_info("a", 1, [2]))
+    [refusal] = crate(model).refusals
+    assert "lets you write the node yourself" in refusal.reason
+    assert "src/custom.template.rs" in crate(model, custom_operators=True).files
+    _, refusal = crate(model, graph={"disabled_passes": ["lower_operators"]}).refusals
+    assert "lower_operators on" in refusal.reason
+
+
+def test_a_custom_operator_s_names_stay_text(crate):
+    model = with_domains(parse("float[2] x", "y = my.Op(x)"))
+    hostile = '9"); compile_error!("\n'
+    model.graph.node[0].op_type = hostile
+    for name in (hostile, hostile + "!", "fn"):
+        model.graph.node[0].attribute.append(helper.make_attribute(name, hostile))
+    model.graph.output[0].CopyFrom(helper.make_tensor_value_info("y", 1, [2]))
+    files = crate(model, custom_operators=True).files
+    source = (files["src/lib.rs"] + files["src/custom.template.rs"]).decode()
+    code = "".join(line for line in source.splitlines() if not line.lstrip().startswith("//"))
+    assert "compile_error!" not in code and "pub fn compile_error_1<" in code
+    assert re.findall(r"attr_\w+", code) == [
+        "attr_compile_error",
+        "attr_compile_error_2",
+        "attr_fn",
+    ]
+
+
+def test_a_sequence_that_nothing_reads_is_no_parameter(crate):
+    source = crate(parse("seq(float[2]) s, float[2] x", "y = Neg(x)")).files["src/lib.rs"]
+    assert re.search(rb"forward\(&self, input1: Tensor<B, 1>\)", source)
+
+
+def test_a_seed_brings_a_warning(server, root):
+    model = parse("float[2] x", "y1 = Bernoulli<seed=1.0>(x)  y2 = RandomNormalLike<seed=2.0>(x)")
+    (root / "m.onnx").write_bytes(model.SerializeToString())
+    first, *_ = server.call("GenerateCode", model="m.onnx", target="CODE_TARGET_BURN_0_21")
+    [warning] = first.warnings
+    assert "B::seed" in warning
+
+
 @pytest.mark.large
 def test_all_of_very_many_refusals_arrive(crate):
-    body = "v0 = Neg(x)" + "".join(f" v{i + 1} = Bernoulli(v{i})" for i in range(5000))
+    body = "v0 = Neg(x)" + "".join(f" v{i + 1} = StringNormalizer(v{i})" for i in range(5000))
     assert len(crate(parse("float[n] x", body + " y = Neg(v5000)")).refusals) == 5000
 
 
@@ -150,6 +258,9 @@ def test_all_of_very_many_refusals_arrive(crate):
         ("float[2] x, bool t", "y = Dropout(x, {{0.5}}, t)", "training mode"),
         ("float[n] x", "y = Slice(x, {-1}, {2147483647}, {0}, {-1})", "INT64_MIN"),
         ("float[n] x", "y = Slice(x, {-1}, {9223372036854775807}, {0}, {-1})", "INT64_MIN"),
+        ("float[2] x", "a = Unsqueeze(x, {0})  y = SequenceConstruct(x, a)", "differ in rank"),
+        ("float[4] x", "y = SplitToSequence<keepdims=0>(x, {{1}})", "runtimes disagree"),
+        ("float[4] x", "y = SplitToSequence<keepdims=0>(x)", "sequence of scalars"),
         ("int32[2] x", "y = Sin(x)", "type I32"),
         (
             "float[1,1,n] x",

@@ -364,23 +364,27 @@ class Client:
         *,
         crate_name: str = "",
         precision: object = None,
+        custom_operators: bool = False,
         dimensions: Mapping[str, int] | None = None,
         disabled_passes: Iterable[str] = (),
         free_zero_dimensions: bool = False,
+        enabled_passes: Iterable[str] = (),
         overwrite: bool = False,
         progress: Progress = False,
         timeout: float | None = None,
     ) -> WrittenFiles:
         """Writes a Rust crate for Burn 0.21 into `folder`, or raises CodegenError and writes none.
 
-        `precision` is the type that floating-point weights are stored as, such as "f16".
+        `precision` is the type that floating-point weights are stored as, such as "f16". With
+        `custom_operators`, a node that would be refused calls a function that you write.
         """
         request = codegen_pb2.GenerateCodeRequest(
             model=os.fspath(model),
-            graph=graph_options(dimensions, disabled_passes, free_zero_dimensions),
+            graph=graph_options(dimensions, disabled_passes, free_zero_dimensions, enabled_passes),
             target=codegen_pb2.CODE_TARGET_BURN_0_21,
             crate_name=crate_name,
             precision=None if precision is None else api_dtype(precision),
+            custom_operators=custom_operators,
         )
         with Job(timeout, progress, "Generating") as job:
             written = _download.generate_code(self._cluster, request, Path(folder), overwrite, job)
@@ -394,12 +398,15 @@ class Client:
         dimensions: Mapping[str, int] | None = None,
         disabled_passes: Iterable[str] = (),
         free_zero_dimensions: bool = False,
+        enabled_passes: Iterable[str] = (),
         timeout: float | None = None,
     ) -> graph_pb2.Graph:
         """Gives an ONNX model's normalised graph. View().graph(...) gives the weights it names."""
         request = graph_pb2.GetGraphRequest(
             model=os.fspath(model),
-            options=graph_options(dimensions, disabled_passes, free_zero_dimensions),
+            options=graph_options(
+                dimensions, disabled_passes, free_zero_dimensions, enabled_passes
+            ),
         )
         return _answers.graph(self._cluster, request, Job(timeout))
 

@@ -29,11 +29,13 @@ def graph_options(
     dimensions: Mapping[str, int] | None,
     disabled_passes: str | Iterable[str],
     free_zero_dimensions: bool,
+    enabled_passes: str | Iterable[str],
 ) -> view_pb2.GraphOptions:
     return view_pb2.GraphOptions(
         dimensions=dict(dimensions or {}),
         disabled_passes=_many(disabled_passes),
         free_zero_dimensions=free_zero_dimensions,
+        enabled_passes=_many(enabled_passes),
     )
 
 
@@ -123,11 +125,12 @@ class View:
         disabled_passes: Iterable[str] = (),
         *,
         free_zero_dimensions: bool = False,
+        enabled_passes: Iterable[str] = (),
     ) -> "View":
         """Starts from the weights of an ONNX model's normalised graph, not the stored ones."""
         view = View.from_message(self._message)
         view._message.graph.CopyFrom(
-            graph_options(dimensions, disabled_passes, free_zero_dimensions)
+            graph_options(dimensions, disabled_passes, free_zero_dimensions, enabled_passes)
         )
         view._message.graph.SetInParent()
         return view

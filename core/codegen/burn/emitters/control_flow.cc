@@ -41,13 +41,21 @@ class Body {
           Code("input $0 of its body has another type or rank than it is given",
                input));
     }
-    const Term term = e_.translator().Declare(InputName(input), type);
+    Term term = e_.translator().Declare(InputName(input), type);
+    term.is_unranked = type.is_unranked;
     e_.translator().Define(graph_.inputs[input], term);
     return term.code;
   }
 
-  // The same for a loop's count or condition: a native number, though some
-  // exporters give it an axis.
+  // `initial`, with the rank that the body gives it if it is an empty sequence.
+  Term Ranked(int input, const Term& initial) {
+    const std::optional<Term> inferred =
+        e_.translator().InferredType(graph_.inputs[input]);
+    return inferred ? RankedLike(initial, *inferred) : initial;
+  }
+
+  // As DeclareInput(), for a loop's count or condition: a native number, though
+  // some exporters give it an axis.
   std::string DeclareCounter(int input, DataType dtype) {
     Term term =
         e_.translator().Declare(InputName(input), HostScalar(dtype, ""));
@@ -71,7 +79,8 @@ class Body {
   }
 
   static bool SameType(const Term& a, const Term& b) {
-    return a.dtype == b.dtype && a.rank() == b.rank();
+    return a.dtype == b.dtype && a.rank() == b.rank() &&
+           a.is_sequence == b.is_sequence && a.is_unranked == b.is_unranked;
   }
 
  private:
@@ -84,7 +93,12 @@ class Body {
   const graph::Graph& graph_;
 };
 
-Term TypeOf(const Term& term) { return Term::Of(term.dtype, term.rank()); }
+Term TypeOf(const Term& term) {
+  Term type = Term::Of(term.dtype, term.rank());
+  type.is_sequence = term.is_sequence;
+  type.is_unranked = term.is_unranked;
+  return type;
+}
 
 std::vector<std::string> TensorCodes(absl::Span<const Term> terms) {
   std::vector<std::string> codes;
@@ -104,16 +118,22 @@ void If(Emitter& e) {
         "a branch does not have the outputs of the node");
     branch.Open(/*repeats=*/false);
     results.push_back(branch.Translate());
-    statement.blocks.push_back(
-        branch.Close(Tuple(TensorCodes(results.back()))));
+    statement.blocks.push_back(branch.Close(""));
   }
   std::vector<Term> types;
   for (int i = 0; i < e.output_count(); ++i) {
+    results[0][i] = RankedLike(results[0][i], results[1][i]);
+    results[1][i] = RankedLike(results[1][i], results[0][i]);
+    REQUIRE(e, !results[0][i].is_unranked, "its output ", i,
+            " is always an empty sequence, which has no rank; remove it");
     REQUIRE(e, Body::SameType(results[0][i], results[1][i]),
             "its branches give output ", i,
             " different ranks or types, and Rust needs one; fixing the "
             "dimensions may settle the condition");
     types.push_back(TypeOf(results[0][i]));
+  }
+  for (const int branch : {0, 1}) {
+    statement.blocks[branch].ending = Tuple(TensorCodes(results[branch]));
   }
   e.Outputs(types, std::move(statement));
 }
@@ -124,8 +144,10 @@ class ForLoop {
  public:
   ForLoop(Emitter& e, Body& body) : e_(e), body_(body) {}
 
-  // Input `input` of the body starts as `initial`: a tensor, or a native bool.
-  void Carry(int input, const Term& initial) {
+  // Input `input` of the body starts as `given`: a tensor, a sequence or a
+  // native bool.
+  void Carry(int input, const Term& given) {
+    const Term initial = body_.Ranked(input, given);
     initial_.push_back(initial);
     carried_.push_back(initial.on_host
                            ? body_.DeclareCounter(input, initial.dtype)
@@ -145,8 +167,11 @@ class ForLoop {
     std::vector<std::string> next;
     std::string ending;
     for (size_t i = 0; i < outputs.size(); ++i) {
-      const Term& output = outputs[i];
+      const Term output = i < initial_.size()
+                              ? RankedLike(outputs[i], initial_[i])
+                              : outputs[i];
       if (i >= carried_.size()) {
+        if (output.is_sequence) e_.Refuse("sequences cannot be stacked");
         const std::string list = Code("iterations$0", i - carried_.size() + 1);
         lists_ += Code("let mut $0 = Vec::new();\n", list);
         ending += Code("$0.push($1);\n", list, OnDevice(output));
@@ -157,7 +182,12 @@ class ForLoop {
         next.push_back(OnHost(output, DATA_TYPE_BOOL).code);
         results.push_back(initial_[i]);
       } else {
-        if (!Body::SameType(output, initial_[i])) {
+        if (initial_[i].is_unranked) {
+          e_.Refuse(
+              Code("the tensors in output $0 of its body have no one known "
+                   "rank, and Rust needs one",
+                   i));
+        } else if (!Body::SameType(output, initial_[i])) {
           e_.Refuse(Code(
               "output $0 of its body changes rank or type between iterations, "
               "and Rust needs one",
@@ -206,15 +236,12 @@ class ForLoop {
   Block block_;
 };
 
-std::vector<Term> TensorInputs(Emitter& e, int first) {
-  std::vector<Term> inputs;
-  for (int i = first; i < e.input_count(); ++i) inputs.push_back(e.Tensor(i));
-  return inputs;
-}
-
 void Loop(Emitter& e) {
   Body body(e, "body");
-  const std::vector<Term> initial = TensorInputs(e, 2);
+  std::vector<Term> initial;
+  for (int i = 2; i < e.input_count(); ++i) {
+    initial.push_back(e.TensorOrSequence(i));
+  }
   const int carried = static_cast<int>(initial.size());
   const std::string count =
       e.Has(0) ? e.Number(0, DATA_TYPE_I64).code : "i64::MAX";
@@ -249,7 +276,9 @@ std::vector<int64_t> PerList(Emitter& e, absl::string_view name, size_t count) {
 
 void Scan(Emitter& e) {
   Body body(e, "body");
-  const std::vector<Term> inputs = TensorInputs(e, 0);
+  std::vector<Term> inputs;
+  inputs.reserve(e.input_count());
+  for (int i = 0; i < e.input_count(); ++i) inputs.push_back(e.Tensor(i));
   const int scanned = e.Count("num_scan_inputs");
   const int carried = e.input_count() - scanned;
   REQUIRE(e,

@@ -12,9 +12,9 @@ EmitFunction FindEmitter(absl::string_view op) {
          {AttentionOperators, BinaryOperators, ControlFlowOperators,
           ConvolutionOperators, CreationOperators, IndexingOperators,
           MatrixOperators, NormalizationOperators, PlacementOperators,
-          PoolingOperators, QuantizationOperators, RecurrentOperators,
-          ReductionOperators, SamplingOperators, ShapeOperators,
-          SignalOperators, UnaryOperators}) {
+          PoolingOperators, QuantizationOperators, RandomOperators,
+          RecurrentOperators, ReductionOperators, SamplingOperators,
+          SequenceOperators, ShapeOperators, SignalOperators, UnaryOperators}) {
       for (const Operator& entry : family()) (*table)[entry.name] = entry.emit;
     }
     return table;

@@ -73,7 +73,8 @@ void Resize(Emitter& e) {
                 {"asymmetric", "ops::asymmetric"},
                 {"half_pixel", "ops::half_pixel"},
                 {"half_pixel_symmetric", "ops::half_pixel_symmetric"},
-                {"pytorch_half_pixel", "ops::pytorch_half_pixel"}});
+                {"pytorch_half_pixel", "ops::pytorch_half_pixel"},
+                {"tf_half_pixel_for_nn", "ops::tf_half_pixel"}});
   const std::string round = e.Choose(
       "nearest_mode", {{"round_prefer_floor", "|at| (at - 0.5).ceil()"},
                        {"round_prefer_ceil", "f32::round"},

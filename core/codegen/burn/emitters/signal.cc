@@ -32,12 +32,15 @@ void Dft(Emitter& e) {
 }
 
 void Stft(Emitter& e) {
-  const Term x = e.Tensor(0, kFloat);
+  Term x = e.Tensor(0, kFloat);
+  // PyTorch exports a real signal without its last axis.
+  if (x.rank() == 2) x = InsertAxes(x, {2});
   const Term step = e.Number(1, DATA_TYPE_I64);
   const std::optional<Term> taper = e.OptionalLike(2, x, 1);
   const std::optional<Term> length = OptionalLength(e, 3);
   const bool onesided = e.Flag("onesided");
-  REQUIRE(e, x.rank() == 3, "the signal must be [batch, samples, parts]");
+  REQUIRE(e, x.rank() == 3,
+          "the signal must be [batch, samples] or [batch, samples, parts]");
   REQUIRE(e, taper || length, "it needs a window or a frame length");
   REQUIRE(e, !onesided || IsRealSignal(x),
           "a one-sided transform needs a real signal");

@@ -98,6 +98,11 @@ pub fn half_pixel_symmetric(place: f32, stretch: Stretch) -> f32 {
     stretch.input / 2.0 * (1.0 - kept) + (place + 0.5) / stretch.scale - 0.5
 }
 
+/// Maps the centre of each pixel to a distance from the input's edge.
+pub fn tf_half_pixel(place: f32, stretch: Stretch) -> f32 {
+    (place + 0.5) / stretch.scale
+}
+
 /// Maps the first places to each other, and the last.
 pub fn align_corners(place: f32, stretch: Stretch) -> f32 {
     match stretch.output {

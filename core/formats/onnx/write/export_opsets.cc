@@ -85,8 +85,10 @@ absl::StatusOr<int> ChooseStandardOpset(const Model& model, int declared) {
   int opset = PreferredOpset(declared);
   std::vector<const Node*> current;
   std::vector<const Node*> outdated;
+  std::vector<const Node*> retired;
   graph::ForEachNode(model, [&](const Node& node) {
     if (!node.domain.empty()) return;
+    if (graph::RetirementOpset(node)) retired.push_back(&node);
     opset = std::max(opset, PreferredOpset(node.opset));
     // Opset 29 changed that window's coefficients.
     const bool can_move = node.current && node.op() != "HammingWindow";
@@ -105,6 +107,12 @@ absl::StatusOr<int> ChooseStandardOpset(const Model& model, int declared) {
                  " is not known; use a newer Loadstone, or an older opset");
   }
   for (const Node* node : current) opset = FirstOpset(model, *node, opset);
+  for (const Node* node : retired) {
+    if (opset < *graph::RetirementOpset(*node)) continue;
+    return Error(reason::kExportUnsupported, "other nodes need opset ", opset,
+                 ", which cannot run ", Describe(model, *node),
+                 "; leave the pass 'lower_operators' off");
+  }
   for (const Node* node : outdated) {
     if (graph::KeepsMeaningAt(*node, opset)) continue;
     return Error(reason::kExportUnsupported, Describe(model, *node),

@@ -3,7 +3,6 @@
 #include <initializer_list>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/str_cat.h"
 
 namespace loadstone::graph::ops {
 namespace {
@@ -42,9 +41,7 @@ const Rule* FindRule(const Node& node) {
       new RuleIndex({RuntimeRules, RuntimeAttentionRules});
   if (node.current) return FindStandardRule(node.op_type);
   if (node.schema != nullptr) return nullptr;
-  return kRuntimeIndex->Find(
-      node.domain.empty() ? node.op_type
-                          : absl::StrCat(node.domain, ".", node.op_type));
+  return kRuntimeIndex->Find(OperatorName(node));
 }
 
 void KeepShape(Site& site) { site.output().dims = site.input(0).dims; }

@@ -1,0 +1,86 @@
+#include <cstdint>
+#include <utility>
+
+#include "core/graph/lower/rules.h"
+
+namespace loadstone::graph::lower {
+namespace {
+
+constexpr float kFusedNormEpsilon = 1e-12F;
+
+// The input and the scale may differ in type, and the result has the scale's.
+void PlainNorm(Lowering& node, bool centers) {
+  const DataType given = node.ElementType(0);
+  const DataType result = node.ElementType(1);
+  const DataType work = BitWidth(given) > BitWidth(result) ? given : result;
+  Values inputs = {node.Cast(node.Input(0), given, work),
+                   node.Cast(node.Input(1), result, work)};
+  if (centers && node.Has(2)) {
+    inputs.push_back(node.Cast(node.Input(2), result, work));
+  }
+  const int count = centers && (node.Wants(1) || node.Wants(2)) ? 3 : 1;
+  const Values outputs = node.Op(
+      count, centers ? "LayerNormalization" : "RMSNormalization",
+      std::move(inputs), node.Forward({"axis", "epsilon", "stash_type"}));
+  node.Output(node.Cast(outputs[0], work, result));
+  for (int i = 1; i < count; ++i) node.Output(outputs[i], i);
+}
+
+void SkipNorm(Lowering& node, bool centers) {
+  const ValueId sum = node.AddOptional(
+      node.Op("Add", {node.Input(0), node.Input(1)}), centers ? 4 : 3);
+  node.Output(
+      node.Op(centers ? "LayerNormalization" : "RMSNormalization",
+              {sum, node.Input(2), centers ? node.Optional(3) : kAbsent},
+              {{"epsilon", node.Float("epsilon", kFusedNormEpsilon)}}));
+  node.Output(sum, 3);
+}
+
+// How many of each row's tokens the mask keeps; zeros without a mask.
+ValueId KeptTokens(Lowering& node) {
+  if (!node.Has(7)) {
+    return node.Op("Expand", {node.Scalar(0, DATA_TYPE_I32),
+                              node.Extent(node.Input(0), 0)});
+  }
+  const ValueId kept =
+      node.Op("Equal", {node.Input(7), node.Scalar(1, DATA_TYPE_I32)});
+  return node.Op(
+      "ReduceSum",
+      {node.Cast(kept, DATA_TYPE_BOOL, DATA_TYPE_I32), node.List({1})},
+      {{"keepdims", int64_t{0}}});
+}
+
+void EmbeddingNorm(Lowering& node) {
+  // It bears only on ONNX Runtime's inference.
+  node.Accept("mask_index_type");
+  const ValueId words = node.Input(0);
+  const ValueId positions =
+      node.Has(8) ? node.Input(8) : node.Places(node.Extent(words, 1));
+  ValueId sum = node.Op("Add", {node.Op("Gather", {node.Input(2), words}),
+                                node.Op("Gather", {node.Input(3), positions})});
+  if (node.Has(1) || node.Has(4)) {
+    sum = node.Op("Add",
+                  {sum, node.Op("Gather", {node.Input(4), node.Input(1)})});
+  }
+  node.Output(node.Op("LayerNormalization", {sum, node.Input(5), node.Input(6)},
+                      {{"epsilon", node.Float("epsilon", kFusedNormEpsilon)}}));
+  node.Output(KeptTokens(node), 1);
+  node.Output(sum, 2);
+}
+
+}  // namespace
+
+Rules NormRules() {
+  return {
+      {"LayerNormalization", [](Lowering& node) { PlainNorm(node, true); }},
+      {"SimplifiedLayerNormalization",
+       [](Lowering& node) { PlainNorm(node, false); }},
+      {"com.microsoft.EmbedLayerNormalization", EmbeddingNorm},
+      {"com.microsoft.SkipLayerNormalization",
+       [](Lowering& node) { SkipNorm(node, true); }},
+      {"com.microsoft.SkipSimplifiedLayerNormalization",
+       [](Lowering& node) { SkipNorm(node, false); }},
+  };
+}
+
+}  // namespace loadstone::graph::lower

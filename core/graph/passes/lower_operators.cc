@@ -1,0 +1,115 @@
+#include <iterator>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "core/base/heap_meter.h"
+#include "core/base/status.h"
+#include "core/graph/infer/propagate.h"
+#include "core/graph/ir/walk.h"
+#include "core/graph/lower/rules.h"
+#include "core/graph/passes/passes.h"
+
+namespace loadstone::graph {
+namespace {
+
+// About what a new node takes, with its values.
+constexpr uint64_t kBytesPerLoweredNode = 2048;
+
+const lower::Rule* FindLowering(const Model& model, const lower::Rules& rules,
+                                const Node& node) {
+  // A function that was not inlined may have an operator's name.
+  if (node.schema != nullptr || !model.functions.empty()) return nullptr;
+  const std::string name = OperatorName(node);
+  const auto found = absl::c_find_if(
+      rules, [&](const lower::Rule& rule) { return rule.name == name; });
+  return found == rules.end() ? nullptr : &*found;
+}
+
+bool AnyToLower(const Model& model, const lower::Rules& rules) {
+  bool any = false;
+  ForEachNode(model, [&](const Node& node) {
+    any = any || FindLowering(model, rules, node) != nullptr;
+  });
+  return any;
+}
+
+absl::Status LowerAll(Job& job, const lower::Rules& rules, Notes& changes) {
+  Model& model = job.model;
+  const std::vector<int> uses = CountUses(model);
+  uint64_t count = 0;
+  for (const GraphId id : GraphsWithin(model)) {
+    std::vector<Node>& nodes = model.graph(id).nodes;
+    for (Node& node : std::exchange(nodes, {})) {
+      std::optional<std::vector<Node>> made;
+      if (const lower::Rule* rule = FindLowering(model, rules, node)) {
+        lower::Lowering lowering(model, uses, node);
+        rule->apply(lowering);
+        made = lowering.Finish();
+        node.why_kept = lowering.reason();
+        RETURN_IF_ERROR(job.context.Check());
+      }
+      count += made ? made->size() : 1;
+      RETURN_IF_ERROR(job.context.limits().graph_nodes.Check(
+          count, "the count of nodes with operators lowered"));
+      if (made) {
+        changes.Add(absl::StrCat("lowered ", Describe(model, node)));
+        RETURN_IF_ERROR(
+            ExpectMemory(made->size() * kBytesPerLoweredNode, job.context));
+        absl::c_move(*made, std::back_inserter(nodes));
+        continue;
+      }
+      if (!node.why_kept.empty() && node.schema == nullptr) {
+        job.findings.warnings.Add(absl::StrCat(
+            Describe(model, node), " is not lowered: ", node.why_kept));
+      }
+      nodes.push_back(std::move(node));
+    }
+  }
+  return absl::OkStatus();
+}
+
+const lower::Rules& RetiredLowerings() {
+  static const auto* const kRules = new lower::Rules(lower::RetiredRules());
+  return *kRules;
+}
+
+const lower::Rules& RuntimeLowerings() {
+  static const auto* const kRules = [] {
+    auto* rules = new lower::Rules;
+    for (const auto family :
+         {lower::AttentionRules, lower::FusedRules, lower::GroupQueryRules,
+          lower::NormRules, lower::PackedWeightRules, lower::QuantizedRules}) {
+      absl::c_copy(family(), std::back_inserter(*rules));
+    }
+    return rules;
+  }();
+  return *kRules;
+}
+
+}  // namespace
+
+absl::Status LowerRetiredOperators(Job& job, Notes& changes) {
+  job.upgrades_past_retired = true;
+  if (!AnyToLower(job.model, RetiredLowerings())) return absl::OkStatus();
+  return LowerAll(job, RetiredLowerings(), changes);
+}
+
+absl::Status LowerRuntimeOperators(Job& job, Notes& changes) {
+  if (!AnyToLower(job.model, RuntimeLowerings())) return absl::OkStatus();
+  // The rules need types. What is wrong with the graph is found again later.
+  Findings ignored;
+  RETURN_IF_ERROR(Propagate(job.model, nullptr, ignored, job.context));
+  return LowerAll(job, RuntimeLowerings(), changes);
+}
+
+bool HasLowering(const Node& node) {
+  const Model none;
+  return FindLowering(none, RetiredLowerings(), node) != nullptr ||
+         FindLowering(none, RuntimeLowerings(), node) != nullptr;
+}
+
+}  // namespace loadstone::graph

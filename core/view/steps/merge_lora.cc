@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
@@ -88,7 +89,10 @@ class Merger {
       absl::c_stable_partition(targets, [](const Target& target) {
         return target.module->is_embedding;
       });
+      absl::flat_hash_set<size_t> embedded;
       for (Target& target : targets) {
+        if (RepeatsEmbedding(target, embedded, network)) continue;
+        if (target.module->is_embedding) embedded.insert(target.place);
         target.scale *= weight;
         RETURN_IF_ERROR(AddDelta(target));
         if (target.module->bias != nullptr) RETURN_IF_ERROR(AddBias(target));
@@ -101,6 +105,18 @@ class Merger {
   }
 
  private:
+  // With `ensure_weight_tying`, a tied output layer's factors are the
+  // embedding's own, saved a second time.
+  bool RepeatsEmbedding(const Target& target,
+                        const absl::flat_hash_set<size_t>& embedded,
+                        const Network& network) const {
+    return network.config && network.config->ensure_weight_tying &&
+           IsOutputLayerName(target.module->name + ".weight") &&
+           absl::c_any_of(ties_.GroupOf(target.place), [&](size_t place) {
+             return embedded.contains(place);
+           });
+  }
+
   // A trained copy overrules what was loaded in place.
   absl::Status ReplaceAll(const Network& network) {
     for (const bool saved : {false, true}) {
@@ -286,8 +302,12 @@ absl::Status MergeAdapter(const v1::MergeLora& step, const MergeInputs& inputs,
   const Context& context = workspace.context();
   const AdapterFiles& files = inputs.adapters.at(step.adapter());
   RETURN_IF_ERROR(files.weights->CheckAnyListed());
-  // The step passes over the names a few times.
-  for (int pass = 0; pass < 4; ++pass)
+  // The step passes over the model's names a few times, and over the adapter's,
+  // which count as so many more passes.
+  const size_t passes = 4 + (files.weights->tensors().size() +
+                             files.weights->unsupported().size()) /
+                                (workspace.entries().size() + 512);
+  for (size_t pass = 0; pass < passes; ++pass)
     RETURN_IF_ERROR(workspace.AccountPattern());
   ASSIGN_OR_RETURN(const Adapter adapter, ParseAdapter(files, step, context));
   ASSIGN_OR_RETURN(const std::optional<bool> tie_option,

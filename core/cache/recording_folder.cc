@@ -7,10 +7,19 @@
 
 namespace loadstone {
 
+const FilePtr& AbsentFile() {
+  static const FilePtr& file = *new FilePtr(MakeMemoryFile("absent", ""));
+  return file;
+}
+
 absl::StatusOr<bool> AreCurrent(const OpenFiles& files, OpenFile open,
                                 const Context& context) {
   for (const auto& [key, recorded] : files) {
     const absl::StatusOr<FilePtr> file = open(key, context);
+    if (recorded == AbsentFile()) {
+      if (!HasReason(file.status(), reason::kFileMissing)) return false;
+      continue;
+    }
     // A missing file only makes the result stale. If the model still needs it,
     // parsing again reports that.
     if (HasReason(file.status(), reason::kFileMissing)) return false;
@@ -30,9 +39,16 @@ absl::StatusOr<FilePtr> RecordingFolder::Open(const std::string& path,
     RETURN_IF_ERROR(context.limits().files.Check(opened_.size() + 1,
                                                  "the model's count of files"));
   }
-  ASSIGN_OR_RETURN(FilePtr file, inner_.Open(path, context));
+  absl::StatusOr<FilePtr> file = inner_.Open(path, context);
   const absl::MutexLock lock(&mutex_);
-  return opened_.try_emplace(key, std::move(file)).first->second;
+  if (HasReason(file.status(), reason::kFileMissing)) missed_.insert(key);
+  RETURN_IF_ERROR(file.status());
+  return opened_.try_emplace(key, *std::move(file)).first->second;
+}
+
+std::set<FileKey> RecordingFolder::missed() const {
+  const absl::MutexLock lock(&mutex_);
+  return missed_;
 }
 
 OpenFiles RecordingFolder::opened() const {

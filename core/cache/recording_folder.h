@@ -3,6 +3,7 @@
 
 #include <compare>
 #include <map>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -24,6 +25,9 @@ struct FileKey {
 };
 
 using OpenFiles = std::map<FileKey, FilePtr>;
+
+// Stands in OpenFiles for a file whose absence a result depends on.
+const FilePtr& AbsentFile();
 
 // Opens a file's current version. FILE_MISSING if there is none.
 using OpenFile =
@@ -53,12 +57,15 @@ class RecordingFolder final : public Folder {
   }
 
   OpenFiles opened() const;
+  // The files that were asked for and not found.
+  std::set<FileKey> missed() const;
 
  private:
   const Folder& inner_;
   const std::string source_;
   mutable absl::Mutex mutex_;
   mutable OpenFiles opened_;
+  mutable std::set<FileKey> missed_;
 };
 
 }  // namespace loadstone

@@ -60,6 +60,41 @@ std::optional<DataType> MainFloatType(absl::Span<const NamedTensor> tensors) {
       ->first;
 }
 
+std::string WithoutQuantization(absl::string_view config) {
+  // The last is MLX's.
+  constexpr absl::string_view kKeys[] = {R"("quantization_config")",
+                                         R"("compression_config")",
+                                         R"("quantization")"};
+  std::string out;
+  while (!config.empty()) {
+    const absl::string_view token = FirstToken(config);
+    config.remove_prefix(token.size());
+    absl::string_view rest = absl::StripLeadingAsciiWhitespace(config);
+    if (!absl::c_linear_search(kKeys, token) ||
+        !absl::ConsumePrefix(&rest, ":") ||
+        !absl::StartsWith(absl::StripLeadingAsciiWhitespace(rest), "{")) {
+      absl::StrAppend(&out, token);
+      continue;
+    }
+    config = absl::StripLeadingAsciiWhitespace(rest);
+    for (int depth = 0; !config.empty();) {
+      const absl::string_view inner = FirstToken(config);
+      config.remove_prefix(inner.size());
+      depth += (inner == "{") - (inner == "}");
+      if (depth == 0) break;
+    }
+    // One of the commas around the field goes with it.
+    absl::StripTrailingAsciiWhitespace(&out);
+    rest = absl::StripLeadingAsciiWhitespace(config);
+    if (absl::EndsWith(out, ",")) {
+      out.pop_back();
+    } else if (absl::ConsumePrefix(&rest, ",")) {
+      config = rest;
+    }
+  }
+  return out;
+}
+
 std::string SetConfigType(absl::string_view config, DataType dtype) {
   const std::string type = absl::StrCat("\"", TorchName(dtype), "\"");
   std::string out;

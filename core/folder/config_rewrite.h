@@ -29,6 +29,9 @@ std::string SetConfigType(absl::string_view config, DataType dtype);
 std::string AppendConfigField(absl::string_view config, absl::string_view key,
                               absl::string_view value);
 
+// The same text without the settings of a quantisation, at any depth.
+std::string WithoutQuantization(absl::string_view config);
+
 }  // namespace loadstone
 
 #endif  // LOADSTONE_CORE_FOLDER_CONFIG_REWRITE_H_

@@ -1,2 +1,2 @@
 loadstone_add_subdirectories()
-loadstone_library(formats DEPS loadstone_burnpack loadstone_gguf loadstone_onnx loadstone_pytorch loadstone_safetensors loadstone_training)
+loadstone_library(formats DEPS loadstone_burnpack loadstone_gguf loadstone_onnx loadstone_pytorch loadstone_quantized loadstone_safetensors loadstone_training)

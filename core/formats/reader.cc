@@ -20,6 +20,7 @@
 #include "core/formats/numpy_files.h"
 #include "core/formats/onnx/read/reader.h"
 #include "core/formats/pytorch/reader.h"
+#include "core/formats/quantized/recognize.h"
 #include "core/formats/safetensors/reader.h"
 #include "core/formats/shard_index.h"
 #include "core/formats/sharded_checkpoint.h"
@@ -218,6 +219,12 @@ absl::StatusOr<Checkpoint> ReadTensors(const Input& in) {
   if (!format->is_nested) {
     RETURN_IF_ERROR(KeepUnderKey(in.options.top_level_key, checkpoint));
   }
+  // A config.json beside a graph is that of the model that it came from.
+  const bool has_config =
+      checkpoint.format != "onnx" && checkpoint.format != "gguf";
+  RETURN_IF_ERROR(quantized::RecognizeEncodings(
+      checkpoint, has_config ? &in.folder : nullptr, ParentPath(in.entry.path),
+      in.context));
   // In a graph, an empty tensor stands for an input that is left out.
   if (checkpoint.format != "onnx") WarnOfPlaceholders(checkpoint);
   WarnOfRankSlices(BaseName(in.entry.path), checkpoint);

@@ -6,6 +6,8 @@
 #include "core/base/heap_meter.h"
 #include "core/base/text.h"
 #include "core/formats/onnx/read/reader.h"
+#include "core/formats/quantized/config.h"
+#include "core/formats/quantized/recognize.h"
 
 namespace loadstone {
 namespace {
@@ -126,6 +128,11 @@ absl::StatusOr<Loaded<T>> Lookup::Parse(const Source& source,
                      ChooseEntry(recorder, path, shared));
     ASSIGN_OR_RETURN(Entry entry, read(recorder, chosen, shared));
     entry.files = recorder.opened();
+    // A config that is copied in after the weights changes what they mean.
+    for (const FileKey& key : recorder.missed()) {
+      if (quantized::IsQuantizationConfigName(BaseName(key.path)))
+        entry.files.try_emplace(key, AbsentFile());
+    }
     return entry;
   };
   return Get<T>(source, RequestDigest(kind, options, {path}), context,
@@ -265,9 +272,14 @@ absl::StatusOr<Loaded<Checkpoint>> Lookup::Tensors(const Source& source,
                      Graph(source, path, view.graph(), context));
     ASSIGN_OR_RETURN(
         auto weights,
-        Derive<Checkpoint>(model, "weights", context, [&](const Context&) {
-          return graph::GraphWeights(*model.value);
-        }));
+        Derive<Checkpoint>(
+            model, "weights", context,
+            [&](const Context& metered) -> absl::StatusOr<Checkpoint> {
+              Checkpoint made = graph::GraphWeights(*model.value);
+              RETURN_IF_ERROR(
+                  quantized::RecognizeEncodings(made, nullptr, "", metered));
+              return made;
+            }));
     return Loaded<Checkpoint>{model, std::move(weights), model.charged_bytes};
   }
   v1::View start;

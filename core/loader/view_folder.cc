@@ -19,6 +19,7 @@
 #include "core/folder/gguf_config.h"
 #include "core/folder/pipeline.h"
 #include "core/folder/weight_files.h"
+#include "core/formats/quantized/config.h"
 #include "core/loader/pipeline_merges.h"
 #include "core/remote/hub/hub_client.h"
 #include "core/store/layout.h"
@@ -43,6 +44,7 @@ struct Component {
   // The view without its steps.
   Loaded<ResolvedView> stored;
   bool casts = false;
+  bool dequantizes = false;
   bool merges = false;
   // Of the last Quantize step, if there is one; see Fp8BlockSide().
   std::optional<int64_t> fp8_block_side;
@@ -78,6 +80,48 @@ absl::Status AddQuantization(const Component& component, FilePtr& config,
   config = MakeMemoryFile(
       kConfigName,
       AppendConfigField(text, "quantization_config", quantization));
+  return absl::OkStatus();
+}
+
+bool HasDequantize(const v1::View& view) {
+  return absl::c_any_of(
+      view.steps(), [](const v1::Step& step) { return step.has_dequantize(); });
+}
+
+// Takes out of the side files what describes the stored quantisation, once a
+// Dequantize step has undone it.
+absl::Status DropQuantization(const Component& component,
+                              std::map<std::string, FilePtr>& side_files,
+                              std::vector<std::string>& warnings,
+                              const Context& context) {
+  if (!component.dequantizes) return absl::OkStatus();
+  const auto count_codes = [](const ResolvedView& view) {
+    return absl::c_count_if(view.tensors(), [](const NamedTensor& named) {
+      return named.encoding != nullptr;
+    });
+  };
+  const auto left = count_codes(*component.view.value);
+  // A Quantize step states its own settings afterwards.
+  if (left > 0 && !component.fp8_block_side.has_value()) {
+    if (left < count_codes(*component.stored.value)) {
+      warnings.emplace_back(
+          "only some weights were dequantized, and the config still says that "
+          "all are quantized; dequantize all, or correct the config");
+    }
+    return absl::OkStatus();
+  }
+  std::erase_if(side_files, [&](const auto& file) {
+    const absl::string_view name = BaseName(file.first);
+    return ParentPath(file.first) == component.folder && name != kConfigName &&
+           (quantized::IsQuantizationConfigName(name) ||
+            name == "quantization_config.json");
+  });
+  const auto config = side_files.find(JoinPath(component.folder, kConfigName));
+  if (config == side_files.end()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::string text,
+                   ReadConfigText(*config->second, context));
+  if (std::string plain = WithoutQuantization(text); plain != text)
+    config->second = MakeMemoryFile(kConfigName, std::move(plain));
   return absl::OkStatus();
 }
 
@@ -213,6 +257,8 @@ class FolderSurvey {
           ExpectMemory(view.tensors().size() * kOutputBytesPerTensor, context));
       ASSIGN_OR_RETURN(const bool has_made_config,
                        AddGgufConfig(component, side_files, warnings, context));
+      RETURN_IF_ERROR(
+          DropQuantization(component, side_files, warnings, context));
       const auto config_file =
           side_files.find(JoinPath(component.folder, kConfigName));
       std::string config;
@@ -228,7 +274,7 @@ class FolderSurvey {
         // if its config states another type than its tensors have.
         const std::optional<DataType> dtype = MainFloatType(view.tensors());
         if (dtype.has_value() &&
-            (component.casts || has_made_config ||
+            (component.casts || component.dequantizes || has_made_config ||
              dtype != MainFloatType(component.stored.value->tensors()))) {
           config_file->second =
               MakeMemoryFile(kConfigName, SetConfigType(config, *dtype));
@@ -305,11 +351,13 @@ class FolderSurvey {
     RETURN_IF_ERROR(component.view.value->CheckAllSupported());
     const bool is_graph = IsWholeGraph(*component.view.value, source, view);
     component.casts = HasCast(view);
+    component.dequantizes = HasDequantize(view);
     component.merges = !AdapterNames(view).empty();
     for (v1::View& below : PublishedViews(source)) {
       component.casts |= HasCast(below);
       component.merges |= !AdapterNames(below).empty();
       NoteQuantizeSteps(below, component);
+      component.dequantizes |= HasDequantize(below);
       below.clear_steps();
     }
     NoteQuantizeSteps(view, component);
@@ -319,12 +367,17 @@ class FolderSurvey {
                      lookup_.View(source, without_steps, context));
     const OpenFiles& files = component.view.files;
     weight_files_.insert(files.begin(), files.end());
-    if (!component.stored.files.empty()) {
+    std::vector<std::string> stored_paths;
+    for (const auto& [key, file] : component.stored.files) {
+      if (!quantized::IsQuantizationConfigName(BaseName(key.path)))
+        stored_paths.push_back(key.path);
+    }
+    if (!stored_paths.empty()) {
       // Shards start as their index does, so any of the files will do.
-      const std::string& entry = component.stored.files.begin()->first.path;
+      const std::string& entry = stored_paths.front();
       component.entry_name = std::string(BaseName(entry));
       // Any file that is alone in a folder is taken for its model.
-      if (component.stored.files.size() == 1 && entry != path &&
+      if (stored_paths.size() == 1 && entry != path &&
           component.entry_name[0] == '.')
         return Error(reason::kNotAModel, "the folder has only a hidden file");
     }
@@ -356,9 +409,10 @@ class FolderSurvey {
       const std::string path = JoinPath(folder, name);
       const FileKey key = KeyOf(path);
       // Weights may have any name, since formats are told by content. A view
-      // reads the config too, which stays a side file.
+      // reads configs too, which stay side files.
       if (!options_.side_files.Serves(name) ||
-          (name != kConfigName && weight_files_.contains(key)))
+          (weight_files_.contains(key) &&
+           !quantized::IsQuantizationConfigName(name)))
         continue;
       ASSIGN_OR_RETURN(FilePtr file, source_.folder->Open(key.path, context));
       if (!options_.side_files.ServesLink(name, file->link_target())) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
 #include "core/tensor/lazy_tensor.h"
 #include "core/tensor/shape.h"
 
@@ -42,12 +43,20 @@ struct Encoding {
     kShape,
     // Decoding does not take it, and it has no use once the weight is plain.
     kActivationScale,
+    // A plain bias that is stored under a name of the scheme's own.
+    kBias,
     // Anything else, such as a code book.
     kTable,
   };
 
   struct Part {
-    // Its name in the checkpoint or view that has this encoding.
+    // Parts that decoding does not take come last, and may be left out.
+    bool is_needed() const {
+      return role != Role::kActivationScale && role != Role::kBias;
+    }
+
+    // Its name in the checkpoint or view that has this encoding. Empty for a
+    // companion that is not listed there.
     std::string name;
     LazyTensor tensor;
     Role role = Role::kCodes;
@@ -56,6 +65,8 @@ struct Encoding {
   };
 
   const LazyTensor& codes() const { return parts.front().tensor; }
+  // `codes_name` itself, if a step has changed its ending.
+  std::string PlainName(absl::string_view codes_name) const;
 
   // Such as "gptq" or "gguf:Q4_K".
   std::string scheme;
@@ -80,6 +91,10 @@ struct Encoding {
   // Why it cannot be cut or joined though it can be decoded, if so.
   std::string why_indivisible;
 };
+
+// If a quantised model's tensor of this name scales a layer's input or output
+// or the attention cache, the ending that says so, such as "input_scale".
+absl::string_view ActivationScaleEnding(absl::string_view name);
 
 }  // namespace loadstone
 

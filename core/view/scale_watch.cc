@@ -23,36 +23,85 @@ void WarnOfNames(absl::string_view before, std::vector<std::string> names,
 
 // How many segments further down than its codes a stored scale lies: one for
 // "fc.weight.absmax", and none for "fc.weight_scale".
-int64_t DepthBelow(const NamedTensor& codes, const NamedTensor& scale) {
-  return absl::c_count(scale.name, '.') - absl::c_count(codes.name, '.');
+int64_t DepthBelow(const WeightPart& scale) {
+  const std::vector<Encoding::Part>& parts = scale.encoding->parts;
+  return absl::c_count(parts[scale.index].name, '.') -
+         absl::c_count(parts[0].name, '.');
+}
+
+bool HasRole(const Entry& entry, Encoding::Role role) {
+  return absl::c_any_of(entry.parts, [role](const WeightPart& part) {
+    return part.role() == role;
+  });
 }
 
 }  // namespace
 
-void ScaleWatch::Load(const Checkpoint& checkpoint) {
-  if (!loaded_.insert(&checkpoint).second) return;
-  std::vector<QuantizedWeight> found = FindQuantizedWeights(checkpoint);
-  if (found.empty()) return;
-  for (QuantizedWeight& weight : found) {
-    codes_[weight.codes] = weights_.size();
-    scales_.insert(weight.scales.begin(), weight.scales.end());
-    weights_.push_back(std::move(weight));
+bool HoldsCodes(const Entry& entry) {
+  return HasRole(entry, Encoding::Role::kCodes);
+}
+
+bool IsActivationScale(const Entry& entry) {
+  return HasRole(entry, Encoding::Role::kActivationScale);
+}
+
+void ScaleWatch::Load(const Checkpoint& checkpoint, absl::Span<Entry> entries) {
+  absl::flat_hash_map<absl::string_view, WeightPart> companions;
+  bool is_quantized = false;
+  for (size_t i = 0; i < entries.size(); ++i) {
+    const std::shared_ptr<const Encoding>& encoding = entries[i].encoding;
+    if (encoding == nullptr) continue;
+    is_quantized = true;
+    entries[i].parts = {{encoding.get(), 0}};
+    // A view may name one file many times.
+    if (listed_.insert(entries[i].parts[0]).second)
+      weights_.push_back(encoding);
+    for (size_t j = 1; j < encoding->parts.size(); ++j) {
+      const std::string& name = encoding->parts[j].name;
+      if (!name.empty()) companions[name] = {encoding.get(), j};
+    }
   }
-  for (const NamedTensor& named : checkpoint.tensors) {
-    if (IsActivationScale(named.name)) scales_.insert(&named);
+  for (size_t i = 0; is_quantized && i < entries.size(); ++i) {
+    const std::string& name = checkpoint.tensors[i].name;
+    if (entries[i].encoding != nullptr) continue;
+    if (const auto found = companions.find(name); found != companions.end()) {
+      entries[i].parts = {found->second};
+      listed_.insert(found->second);
+    } else if (!ActivationScaleEnding(name).empty()) {
+      entries[i].parts = {WeightPart()};
+    }
   }
+}
+
+void ScaleWatch::Add(std::shared_ptr<const Encoding> encoding) {
+  for (size_t i = 0; i < encoding->parts.size(); ++i) {
+    if (!encoding->parts[i].name.empty()) listed_.insert({encoding.get(), i});
+  }
+  weights_.push_back(std::move(encoding));
+}
+
+std::vector<WeightPart> ScaleWatch::ScalesOf(const Encoding& encoding) const {
+  std::vector<WeightPart> scales;
+  for (size_t i = 1; i < encoding.parts.size(); ++i) {
+    if (encoding.parts[i].is_needed() && WasListed({&encoding, i})) {
+      scales.push_back({&encoding, i});
+    }
+  }
+  return scales;
 }
 
 bool ScaleWatch::IsScale(const Entry& entry) const {
-  return absl::c_any_of(entry.lineage.origins, [&](const NamedTensor* origin) {
-    return scales_.contains(origin);
+  return absl::c_any_of(entry.parts, [](const WeightPart& part) {
+    return part.role() != Encoding::Role::kCodes &&
+           part.role() != Encoding::Role::kBias;
   });
 }
 
-const NamedTensor* ScaleWatch::ScaleOf(const Entry& entry) const {
-  for (const NamedTensor* origin : entry.lineage.origins) {
-    const auto found = codes_.find(origin);
-    if (found != codes_.end()) return weights_[found->second].scales.front();
+const Encoding::Part* ScaleWatch::ScaleOf(const Entry& entry) const {
+  for (const WeightPart& part : entry.parts) {
+    if (part.role() != Encoding::Role::kCodes) continue;
+    const std::vector<WeightPart> scales = ScalesOf(*part.encoding);
+    if (!scales.empty()) return &part.encoding->parts[scales[0].index];
   }
   return nullptr;
 }
@@ -63,7 +112,7 @@ void ScaleWatch::NoteChange(const Entry& entry, const LazyTensor& result) {
   const DataType to = result.dtype();
   if (from == to) {
     if (!(result == *entry.tensor)) NoteMove(entry, result, /*is_join=*/false);
-  } else if (ScaleOf(entry) != nullptr) {
+  } else if (HoldsCodes(entry)) {
     cast_codes_.push_back(entry.name);
   } else if (IsScale(entry) &&
              (KindOf(to) != KindOf(from) || BitWidth(to) <= BitWidth(from))) {
@@ -88,11 +137,7 @@ void ScaleWatch::NoteMove(const Entry& entry, const LazyTensor& result,
     move = ++changed == 1 ? Move{is_join, axis, before[axis], after[axis]}
                           : Move{.is_join = is_join};
   }
-  for (const NamedTensor* origin : entry.lineage.origins) {
-    if (codes_.contains(origin) || scales_.contains(origin)) {
-      moves_[origin].insert(move);
-    }
-  }
+  for (const WeightPart& part : entry.parts) moves_[part].insert(move);
 }
 
 bool ScaleWatch::Follows(const LazyTensor& scale, const Moves& scale_moves,
@@ -125,27 +170,25 @@ bool ScaleWatch::Follows(const LazyTensor& scale, const Moves& scale_moves,
 std::vector<std::string> ScaleWatch::FindMisaligned(
     const std::vector<Entry>& entries) {
   if (moves_.empty()) return {};
-  absl::flat_hash_map<const NamedTensor*, const LazyTensor*> current;
+  absl::flat_hash_map<WeightPart, const LazyTensor*> current;
   for (const Entry& entry : entries) {
     if (!entry.tensor.has_value()) continue;
-    for (const NamedTensor* origin : entry.lineage.origins) {
-      current[origin] = &*entry.tensor;
-    }
+    for (const WeightPart& part : entry.parts) current[part] = &*entry.tensor;
   }
   const Moves none;
-  const auto moves_of = [&](const NamedTensor* stored) -> const Moves& {
-    const auto found = moves_.find(stored);
+  const auto moves_of = [&](const WeightPart& part) -> const Moves& {
+    const auto found = moves_.find(part);
     return found == moves_.end() ? none : found->second;
   };
   std::vector<std::string> names;
-  for (const QuantizedWeight& weight : weights_) {
+  for (const auto& [codes, tensor] : current) {
     // FinishView() tells of those that were dropped.
-    if (!current.contains(weight.codes)) continue;
-    for (const NamedTensor* scale : weight.scales) {
+    if (codes.role() != Encoding::Role::kCodes) continue;
+    for (const WeightPart& scale : ScalesOf(*codes.encoding)) {
       if (current.contains(scale) &&
-          !Follows(*current.at(scale), moves_of(scale), moves_of(weight.codes),
-                   current.at(weight.codes)->rank())) {
-        names.push_back(scale->name);
+          !Follows(*current.at(scale), moves_of(scale), moves_of(codes),
+                   tensor->rank())) {
+        names.push_back(codes.encoding->parts[scale.index].name);
       }
     }
   }
@@ -157,7 +200,7 @@ std::vector<std::string> ScaleWatch::FinishStep(
   std::vector<std::string> warnings;
   WarnOfNames("the quantized codes ", std::exchange(cast_codes_, {}),
               " were cast without their scales being applied, so their values "
-              "are not the weights; leave their type alone",
+              "are not the weights; use a Dequantize step",
               warnings);
   WarnOfNames(
       "the scales ", std::exchange(rounded_scales_, {}),
@@ -174,23 +217,23 @@ std::vector<std::string> ScaleWatch::FinishStep(
 std::vector<std::string> ScaleWatch::FinishView(
     const std::vector<Entry>& entries) const {
   if (weights_.empty()) return {};
-  absl::flat_hash_map<const NamedTensor*, std::vector<absl::string_view>> names;
+  absl::flat_hash_map<WeightPart, std::vector<absl::string_view>> names;
   for (const Entry& entry : entries) {
-    for (const NamedTensor* origin : entry.lineage.origins) {
-      names[origin].push_back(entry.name);
-    }
+    for (const WeightPart& part : entry.parts)
+      names[part].push_back(entry.name);
   }
   std::vector<std::string> bare_codes;
   std::vector<std::string> bare_scales;
-  for (const QuantizedWeight& weight : weights_) {
-    const std::vector<absl::string_view> code_names = names[weight.codes];
+  for (const std::shared_ptr<const Encoding>& weight : weights_) {
+    const std::vector<absl::string_view> code_names =
+        names[WeightPart{weight.get(), 0}];
     absl::flat_hash_set<absl::string_view> bare;
-    for (const NamedTensor* scale : weight.scales) {
+    for (const WeightPart& scale : ScalesOf(*weight)) {
       // Loaders look for a scale in the module that has the codes.
       absl::flat_hash_set<absl::string_view> modules;
       for (absl::string_view name : names[scale]) {
         if (code_names.empty()) bare_scales.emplace_back(name);
-        for (int64_t up = DepthBelow(*weight.codes, *scale); up >= 0; --up) {
+        for (int64_t up = DepthBelow(scale); up >= 0; --up) {
           name = ModuleOf(name);
         }
         modules.insert(name);

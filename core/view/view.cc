@@ -84,8 +84,8 @@ void DescribeEncoding(const Encoding& encoding, v1::TensorEncoding& message) {
   message.mutable_shape()->Add(encoding.shape.begin(), encoding.shape.end());
   for (size_t i = 1; i < encoding.parts.size(); ++i) {
     const Encoding::Part& part = encoding.parts[i];
-    if (part.role == Encoding::Role::kActivationScale) continue;
-    if (!part.name.empty()) message.add_companions(part.name);
+    if (part.is_needed() && !part.name.empty())
+      message.add_companions(part.name);
   }
   message.set_refusal(encoding.refusal);
 }

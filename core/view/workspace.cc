@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "core/base/heap_meter.h"
 #include "core/base/status.h"
@@ -85,9 +86,37 @@ Lineage Lineage::Of(const NamedTensor& stored) {
   return lineage;
 }
 
+absl::StatusOr<Lineage> Lineage::Join(absl::Span<const Lineage* const> members,
+                                      const Limits& limits) {
+  Lineage joined{.pieces = 0};
+  absl::flat_hash_set<const NamedTensor*> seen;
+  for (const Lineage* member : members) {
+    joined.pieces += member->pieces;
+    RETURN_IF_ERROR(
+        limits.tensors.Check(joined.pieces, "the number of its pieces"));
+    for (const NamedTensor* origin : member->origins) {
+      if (!seen.insert(origin).second) continue;
+      const Lineage own = Lineage::Of(*origin);
+      joined.origins.push_back(origin);
+      joined.name_bytes += own.name_bytes;
+      joined.elements =
+          std::min(joined.elements + own.elements, uint64_t{1} << 63);
+    }
+  }
+  RETURN_IF_ERROR(limits.source_name_bytes.Check(
+      joined.name_bytes, "the size of its stored names"));
+  return joined;
+}
+
 Entry Entry::Renamed(std::string new_name) const {
-  return {std::move(new_name), tensor,  unsupported_reason,
-          parameter_id,        lineage, encoding};
+  return {std::move(new_name),
+          tensor,
+          unsupported_reason,
+          parameter_id,
+          lineage,
+          encoding,
+          parts,
+          part_lineages};
 }
 
 Entry Entry::Derived(std::string new_name) const {
@@ -98,6 +127,10 @@ Entry Entry::Derived(std::string new_name) const {
 
 std::string Entry::Describe() const {
   if (!tensor.has_value()) return Quote(name);
+  if (is_whole_weight()) {
+    return absl::StrCat(Quote(name), " (", encoding->scheme, " ",
+                        ShapeText(encoding->shape), ")");
+  }
   return absl::StrCat(Quote(name), " (", DataTypeName(tensor->dtype()), " ",
                       ShapeText(tensor->shape()), ")");
 }
@@ -123,7 +156,6 @@ absl::Status Workspace::Load(const Checkpoint& checkpoint,
       prefix_bytes_, "the size of the prefixes on all names"));
   RETURN_IF_ERROR(ExpectMemory(
       checkpoint.tensors.size() * (sizeof(Entry) + prefix.size()), context_));
-  scales_.Load(checkpoint);
   loaded_.push_back(&checkpoint);
   if (entries_.empty()) entries_.reserve(checkpoint.tensors.size());
   for (const NamedTensor& stored : checkpoint.tensors) {
@@ -134,6 +166,8 @@ absl::Status Workspace::Load(const Checkpoint& checkpoint,
     RETURN_IF_ERROR(CheckNames(entry.name, stored, limits()));
     loaded_text_bytes_ += TextBytes(entry) - prefix.size();
   }
+  scales_.Load(checkpoint,
+               absl::MakeSpan(entries_).last(checkpoint.tensors.size()));
   return absl::OkStatus();
 }
 
@@ -175,10 +209,16 @@ absl::Status Workspace::Stage(Entry entry, absl::string_view former_name) {
 
 absl::Status Workspace::StageEncoded(const Entry& source, Encoding encoding) {
   const auto shared = std::make_shared<const Encoding>(std::move(encoding));
-  for (const Encoding::Part& part : shared->parts) {
-    Entry entry = source.Derived(part.name);
-    entry.tensor = part.tensor;
-    entry.encoding = part.role == Encoding::Role::kCodes ? shared : nullptr;
+  scales_.Add(shared);
+  for (size_t i = 0; i < shared->parts.size(); ++i) {
+    const Encoding::Part& part = shared->parts[i];
+    if (i > 0 && part.name.empty()) continue;
+    Entry entry{.name = part.name,
+                .tensor = part.tensor,
+                .lineage = source.is_whole_weight() ? source.part_lineages[i]
+                                                    : source.lineage,
+                .encoding = i == 0 ? shared : nullptr,
+                .parts = {{shared.get(), i}}};
     RETURN_IF_ERROR(Account(entry, 1));
     RETURN_IF_ERROR(Stage(std::move(entry), source.name));
   }

@@ -11,6 +11,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "absl/types/span.h"
 #include "core/base/context.h"
 #include "core/tensor/encoding.h"
 #include "core/tensor/lazy_tensor.h"
@@ -27,6 +28,9 @@ namespace loadstone::view {
 // The stored tensors that a tensor is made from.
 struct Lineage {
   static Lineage Of(const NamedTensor& stored);
+  // Of a tensor that is made from all of `members`.
+  static absl::StatusOr<Lineage> Join(absl::Span<const Lineage* const> members,
+                                      const Limits& limits);
 
   // Each appears once. The view's checkpoints own them.
   absl::InlinedVector<const NamedTensor*, 1> origins;
@@ -47,6 +51,8 @@ struct Entry {
   Entry Derived(std::string new_name) const;
   // "'fc.weight' (F32 [2, 3])", for messages.
   std::string Describe() const;
+  // Whether it stands for all parts of `encoding`; see WithWholeWeights().
+  bool is_whole_weight() const { return !part_lineages.empty(); }
 
   std::string name;
   // Empty if it cannot be served. Steps then change its name alone.
@@ -57,6 +63,10 @@ struct Entry {
   // Set if it holds a quantised weight's codes. A step that computes with a
   // weight's values must refuse such an entry.
   std::shared_ptr<const Encoding> encoding;
+  // The parts of quantised weights that it is made from. Each appears once.
+  std::vector<WeightPart> parts;
+  // Of a whole weight: one for each part of `encoding`.
+  std::vector<Lineage> part_lineages;
 };
 
 // Holds `stored`, which a view knows as `name`, to the limits on names.
@@ -121,6 +131,10 @@ class Workspace {
   // What the last Adapt step converted from and to.
   std::optional<std::pair<v1::Convention, v1::Convention>> adaptation;
   std::optional<v1::FitReport> fit_report;
+  // Whether steps that cut or join a quantised weight take its scales along.
+  bool carries_scales = true;
+  // Whether such a step has chosen codes or scales by their stored names.
+  bool has_step_on_stored_parts = false;
 
  private:
   const Context& context_;

@@ -53,5 +53,21 @@ TEST(SetConfigType, PassesOnTextThatIsNoJson) {
     EXPECT_EQ(AsBf16(config), config);
 }
 
+TEST(WithoutQuantizationTest, LeavesValidJson) {
+  const std::pair<std::string, std::string> cases[] = {
+      {R"({"quantization_config": {"a": {"b": "}"}}, "x": NaN})",
+       R"({ "x": NaN})"},
+      {R"({"x": 1, "quantization": {}, "quantization_config": {}})",
+       R"({"x": 1})"},
+      {R"({"text_config": {"compression_config" : {}}, "x": 1})",
+       R"({"text_config": {}, "x": 1})"},
+      {R"({"task": "quantization", "quantization": 8})",
+       R"({"task": "quantization", "quantization": 8})"},
+  };
+  for (const auto& [config, wanted] : cases) {
+    EXPECT_EQ(WithoutQuantization(config), wanted);
+  }
+}
+
 }  // namespace
 }  // namespace loadstone

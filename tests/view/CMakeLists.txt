@@ -1,1 +1,1 @@
-loadstone_test(view DEPS loadstone_view)
+loadstone_test(view DEPS loadstone_quantized loadstone_view)

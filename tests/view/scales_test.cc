@@ -5,7 +5,9 @@
 #include "tests/support/status_matchers.h"
 #include "tests/view/support.h"
 
-// What steps do with the codes and scales of quantized weights.
+// What steps do with the codes and scales of quantized weights. With no config,
+// FP8 with a scale for the tensor or each row is the only kind here that can be
+// decoded, and so carried along.
 
 namespace loadstone {
 namespace {
@@ -79,6 +81,7 @@ TEST(ScalesTest, StepsThatKeepThemTogetherDoNotWarn) {
       {kPerRow, {Halve("a", 0), Halve("weight$", 1), "permute {}"}},
       {kPerRow, {"split { pattern: '^a' replacements: ['b', 'c'] }"}},
       {kPerRow, {"cast { pattern: 'scale' dtype: DATA_TYPE_F64 }"}},
+      {kPerRow, {Halve("weight$", 0)}},
       {kPerBlock, {Halve("a", 0), Halve("a", 1)}},
       {kTwoLayers, {"concat { patterns: ['^q', '^k'] replacement: 'qk' }"}},
   };
@@ -109,7 +112,7 @@ TEST(ScalesTest, StepsThatPartThemWarn) {
        "step 1 (cast): the quantized codes 'a.weight' were cast"},
       {kPerRow, "cast { pattern: 'scale' dtype: DATA_TYPE_BF16 }",
        "'a.weight_scale' were rounded"},
-      {kPerRow, Halve("weight$", 0), kMoved},
+      {"a.weight:4x6:I8 a.weight_scale:4x1", Halve("weight$", 0), kMoved},
       {kPerRow, Halve("scale", 0), kMoved},
       {kPerBlock, Halve("weight$", 1), kMoved},
       {kPerBlock, "slice { stop: 1 }", kMoved},
@@ -120,7 +123,7 @@ TEST(ScalesTest, StepsThatPartThemWarn) {
        "adapt { stored_as: CONVENTION_PYTORCH wanted_as: CONVENTION_BURN "
        "modules { kind: MODULE_KIND_LINEAR } }",
        kMoved},
-      {kTwoLayers,
+      {"k.weight:2x6:I8 k.weight_scale:2x1 q.weight:4x6:I8 q.weight_scale:4x1",
        "concat { patterns: ['q.weight$', 'k.weight$'] replacement: 'qk' }",
        kMoved},
   };

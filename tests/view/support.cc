@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "core/formats/quantized/recognize.h"
 #include "google/protobuf/text_format.h"
 #include "gtest/gtest.h"
 
@@ -31,6 +32,8 @@ Checkpoint MakeCheckpoint(absl::string_view line) {
     const std::string zeros(ByteSize(dtype, shape).value(), '\0');
     named.tensor = LazyTensor::FromBytes(zeros, dtype, shape).value();
   }
+  EXPECT_TRUE(
+      quantized::RecognizeEncodings(checkpoint, nullptr, "", Context()).ok());
   return checkpoint;
 }
 

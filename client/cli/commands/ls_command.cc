@@ -22,6 +22,15 @@ std::string StoredNames(const v1::TensorInfo& info) {
   return absl::StrCat(names[0], " and ", names.size() - 1, " more");
 }
 
+std::string EncodingText(const v1::TensorEncoding& encoding) {
+  if (!encoding.refusal().empty()) {
+    return absl::StrCat(encoding.scheme(),
+                        " codes, not decodable: ", encoding.refusal());
+  }
+  return absl::StrCat(encoding.scheme(), " codes of ",
+                      ShapeText(encoding.shape()));
+}
+
 absl::Status PrintManifest(const v1::GetManifestResponse& manifest) {
   std::vector<std::vector<std::string>> rows = {
       {"NAME", "STORED NAME", "DTYPE", "SHAPE", "SIZE"}};
@@ -33,10 +42,13 @@ absl::Status PrintManifest(const v1::GetManifestResponse& manifest) {
                     ShapeText(info.shape()), SizeText(info.size_bytes())});
     ASSIGN_OR_RETURN(const int64_t count, ElementCount(info.shape()));
     parameters += count;
+    std::vector<std::string> notes;
+    if (info.has_encoding()) notes.push_back(EncodingText(info.encoding()));
     if (!info.alias_of().empty()) {
-      rows.back().push_back("tied to " + info.alias_of());
+      notes.push_back("tied to " + info.alias_of());
       tied_bytes += info.size_bytes();
     }
+    if (!notes.empty()) rows.back().push_back(absl::StrJoin(notes, "; "));
   }
   for (const auto& tensor : manifest.unsupported()) {
     rows.push_back(

@@ -108,6 +108,25 @@ absl::Status AddQuantize(v1::View& view, const std::string& value) {
   return absl::OkStatus();
 }
 
+// It is taken before the other options, so that their steps see the plain
+// model.
+Option DequantizeOption(v1::View& view) {
+  Option option = Editing(
+      view, "--dequantize", "TYPE",
+      "First decode quantized weights to f16, bf16, f32 or f64",
+      [](v1::View& edited, const std::string& name) {
+        const auto type = ParseDataType(absl::AsciiStrToUpper(name));
+        if (!type.has_value() || !IsFloat(*type) || BitWidth(*type) < 16) {
+          return Error(reason::kInvalidRequest, Quote(name),
+                       " is not one of f16, bf16, f32, f64");
+        }
+        edited.add_steps()->mutable_dequantize()->set_dtype(*type);
+        return absl::OkStatus();
+      });
+  option.early = true;
+  return option;
+}
+
 absl::Status AddPrecision(v1::View& view, const std::string& value) {
   ASSIGN_OR_RETURN(const Precision precision, ParsePrecision(value));
   view.add_steps()->mutable_cast()->set_dtype(precision.floats);
@@ -159,6 +178,7 @@ absl::StatusOr<Precision> ParsePrecision(const std::string& name) {
 Options WithViewOptions(Options options, v1::View& view) {
   const std::string group = "View (steps apply in the order given)";
   AddGroup(options, group, ViewFileOptions(view));
+  AddGroup(options, group, {DequantizeOption(view)});
   AddGroup(options, group,
            {Editing(view, "--top-level-key", "KEY",
                     "Start from this entry, such as state_dict",

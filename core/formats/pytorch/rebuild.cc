@@ -1,14 +1,17 @@
 #include "core/formats/pytorch/rebuild.h"
 
+#include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/formats/common/checks.h"
 #include "core/formats/pickle/literals.h"
 #include "core/formats/pytorch/numpy.h"
+#include "core/formats/pytorch/quantized.h"
 
 namespace loadstone::pytorch {
 namespace {
@@ -20,7 +23,9 @@ using pickle::Value;
 constexpr std::pair<absl::string_view, absl::string_view> kUnservable[] = {
     {"_rebuild_sparse_tensor", "it is sparse; save its to_dense()"},
     {"_rebuild_sparse_csr_tensor", "it is sparse; save its to_dense()"},
-    {"_rebuild_qtensor", "it is quantized; save its dequantize()"},
+    {"_rebuild_qtensor",
+     "it is quantized; read it with a Dequantize step "
+     "(--dequantize)"},
     {"_rebuild_meta_tensor_no_storage",
      "it was on the meta device, so the file has no data for it"},
     {"_rebuild_nested_tensor", "it is nested; save its unbind()"},
@@ -74,6 +79,25 @@ absl::StatusOr<LazyTensor> ApplyFlags(LazyTensor tensor, Value flags) {
   return tensor;
 }
 
+// A Python number as a scalar.
+absl::StatusOr<LazyTensor> ScalarOf(Value number) {
+  if (number.kind() != Value::kFloat && number.kind() != Value::kInt) {
+    return Unservable("it is quantized with a scale that is no number");
+  }
+  const double value = number.kind() == Value::kInt
+                           ? static_cast<double>(*number.integer())
+                           : number.real();
+  return LazyTensor::FromBytes(
+      std::string(reinterpret_cast<const char*>(&value), sizeof(value)),
+      DATA_TYPE_F64, {});
+}
+
+// The integers that the storage of a quantised tensor holds.
+constexpr std::pair<absl::string_view, absl::string_view> kQuantizedStorages[] =
+    {{"qint8", "torch.CharStorage"},
+     {"quint8", "torch.ByteStorage"},
+     {"qint32", "torch.IntStorage"}};
+
 }  // namespace
 
 bool IsTensor(const Object& object, const Container& container) {
@@ -107,6 +131,45 @@ absl::StatusOr<LazyTensor> TensorRebuilder::Rebuild(const Object& tensor) {
   if (known != arrays_.end()) return known->second;
   ASSIGN_OR_RETURN(LazyTensor array, NumpyTensor(tensor, heap_));
   return arrays_.emplace(&tensor, std::move(array)).first->second;
+}
+
+absl::StatusOr<std::optional<Encoding>> TensorRebuilder::RebuildQuantized(
+    const Object& tensor) {
+  const Object* call = &tensor;
+  if (TorchName(call->class_name()) == "_rebuild_parameter") {
+    call = call->arguments[0].object();
+  }
+  if (call == nullptr || TorchName(call->class_name()) != "_rebuild_qtensor") {
+    return std::nullopt;
+  }
+  // About the memory of an encoding.
+  RETURN_IF_ERROR(heap_.SpendOnBytes(2 * kKiB));
+  ASSIGN_OR_RETURN(Storage storage, FindStorage(call->arguments[0]));
+  const auto* const integers = absl::c_find_if(
+      kQuantizedStorages,
+      [&](const auto& pair) { return pair.first == storage.type->name; });
+  if (integers == std::end(kQuantizedStorages)) {
+    return Unservable("it is quantized as torch.", storage.type->name,
+                      ", which is not supported; save its dequantize()");
+  }
+  storage.type = FindStorageType(integers->second);
+  ASSIGN_OR_RETURN(LazyTensor codes, InStorage(storage, call->arguments));
+
+  const Value parameters = call->arguments[4];
+  const absl::string_view scheme = TorchName(parameters[0].text());
+  const bool per_tensor = scheme == "per_tensor_affine";
+  if (!per_tensor && !absl::StartsWith(scheme, "per_channel_affine")) {
+    return Unservable("it is quantized by the unknown scheme ", Quote(scheme));
+  }
+  const auto factors = [&](Value value) {
+    return per_tensor ? ScalarOf(value) : FromObject(value.object(), 1);
+  };
+  ASSIGN_OR_RETURN(LazyTensor scales, factors(parameters[1]));
+  ASSIGN_OR_RETURN(LazyTensor zero_points, factors(parameters[2]));
+  std::optional<int64_t> axis;
+  if (!per_tensor) axis = parameters[3].integer().value_or(-1);
+  return AffineEncoding(std::move(codes), std::move(scales),
+                        std::move(zero_points), axis);
 }
 
 absl::StatusOr<LazyTensor> TensorRebuilder::FromObject(const Object* object,
@@ -204,11 +267,17 @@ absl::StatusOr<LazyTensor> TensorRebuilder::Stack(Value parts, Value axis,
 absl::StatusOr<LazyTensor> TensorRebuilder::FromStorage(Value arguments,
                                                         Value dtype,
                                                         Value flags) {
-  const Limits& limits = heap_.context().limits();
   ASSIGN_OR_RETURN(Storage storage, FindStorage(arguments[0]));
   if (dtype.kind() != Value::kNone) {
     ASSIGN_OR_RETURN(storage.type, KnownDtype(dtype));
   }
+  ASSIGN_OR_RETURN(LazyTensor tensor, InStorage(storage, arguments));
+  return ApplyFlags(std::move(tensor), flags);
+}
+
+absl::StatusOr<LazyTensor> TensorRebuilder::InStorage(const Storage& storage,
+                                                      Value arguments) {
+  const Limits& limits = heap_.context().limits();
   if (!arguments[1].integer().has_value()) {
     return Malformed("its storage offset is no 64-bit integer");
   }
@@ -216,10 +285,7 @@ absl::StatusOr<LazyTensor> TensorRebuilder::FromStorage(Value arguments,
   ASSIGN_OR_RETURN(region.shape, ParseExtents(arguments[2], limits));
   ASSIGN_OR_RETURN(region.strides, ParseExtents(arguments[3], limits));
   RETURN_IF_ERROR(heap_.Spend(region.shape.size()));
-
-  ASSIGN_OR_RETURN(LazyTensor tensor,
-                   MakeTensor(storage, std::move(region), limits));
-  return ApplyFlags(std::move(tensor), flags);
+  return MakeTensor(storage, std::move(region), limits);
 }
 
 absl::StatusOr<Storage> TensorRebuilder::FindStorage(Value reference) {

@@ -2,6 +2,7 @@
 #define LOADSTONE_CORE_FORMATS_PYTORCH_REBUILD_H_
 
 #include <cstdint>
+#include <optional>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
@@ -10,6 +11,7 @@
 #include "core/formats/pickle/value.h"
 #include "core/formats/pytorch/container.h"
 #include "core/formats/pytorch/storage.h"
+#include "core/tensor/encoding.h"
 #include "core/tensor/lazy_tensor.h"
 
 namespace loadstone::pytorch {
@@ -36,6 +38,9 @@ class TensorRebuilder {
   // TENSOR_UNSUPPORTED: the message says why it cannot be served. Any other
   // error is a fault of the file.
   absl::StatusOr<LazyTensor> Rebuild(const pickle::Object& tensor);
+  // For a tensor that Rebuild() cannot serve. Nothing unless it is quantised.
+  absl::StatusOr<std::optional<Encoding>> RebuildQuantized(
+      const pickle::Object& tensor);
 
  private:
   absl::StatusOr<LazyTensor> FromObject(const pickle::Object* object,
@@ -49,6 +54,8 @@ class TensorRebuilder {
   absl::StatusOr<LazyTensor> FromStorage(pickle::Value arguments,
                                          pickle::Value dtype,
                                          pickle::Value flags);
+  absl::StatusOr<LazyTensor> InStorage(const Storage& storage,
+                                       pickle::Value arguments);
   absl::StatusOr<Storage> FindStorage(pickle::Value reference);
 
   Container& container_;

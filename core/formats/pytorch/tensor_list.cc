@@ -10,6 +10,7 @@
 #include "core/formats/common/top_level_key.h"
 #include "core/formats/pickle/literals.h"
 #include "core/formats/pytorch/numpy.h"
+#include "core/formats/pytorch/quantized.h"
 #include "core/formats/pytorch/rebuild.h"
 #include "core/formats/pytorch/references.h"
 #include "core/formats/pytorch/unlisted_data.h"
@@ -152,6 +153,7 @@ class TensorLister {
 
   absl::Status MakeTensors(std::vector<NamedTensor>& tensors) {
     TensorRebuilder rebuilder(tree_.container(), heap_);
+    std::vector<std::pair<size_t, Encoding>> encodings;
     tensors.reserve(found_.size());
     for (Place& place : found_) {
       NamedTensor& named = tensors.emplace_back();
@@ -164,12 +166,19 @@ class TensorLister {
         named.tensor = *std::move(tensor);
       } else if (HasReason(tensor.status(), reason::kTensorUnsupported) ||
                  HasReason(tensor.status(), reason::kStepNotApplicable)) {
-        named.unsupported_reason = std::string(tensor.status().message());
+        // A fault here costs only this tensor, which is not served anyway.
+        auto encoding = rebuilder.RebuildQuantized(*place.object);
+        if (encoding.ok() && encoding->has_value()) {
+          encodings.emplace_back(tensors.size() - 1, **std::move(encoding));
+        }
+        named.unsupported_reason = std::string(
+            (encoding.ok() ? tensor.status() : encoding.status()).message());
         RETURN_IF_ERROR(heap_.SpendOnBytes(named.unsupported_reason.size()));
       } else {
         return InTensor(tensor.status(), stored);
       }
     }
+    AttachEncodings(std::move(encodings), tensors);
     return absl::OkStatus();
   }
 

@@ -36,8 +36,8 @@ absl::Status Apply(const v1::Cast& step, Workspace& workspace) {
     if (!chosen[i] || !entry.tensor.has_value()) continue;
     if (!casts_scales && scales.IsScale(entry)) continue;
     const DataType from = entry.tensor->dtype();
-    const bool is_plain = from == dtype || (IsPlainCast(from, dtype) &&
-                                            scales.ScaleOf(entry) == nullptr);
+    const bool is_plain =
+        from == dtype || (IsPlainCast(from, dtype) && !HoldsCodes(entry));
     if (!step.any_kind() && !is_plain) {
       if (passed_over == nullptr) passed_over = &entry;
       continue;
@@ -54,8 +54,10 @@ absl::Status Apply(const v1::Cast& step, Workspace& workspace) {
     const std::string example = passed_over->Describe();
     workspace.Warn(absl::StrCat(
         "nothing was cast to ", DataTypeName(dtype), "; ",
-        scales.ScaleOf(*passed_over) != nullptr
-            ? example + " holds quantized codes, which a cast cannot decode"
+        HoldsCodes(*passed_over)
+            ? example +
+                  " holds quantized codes, which a cast cannot decode; use a "
+                  "Dequantize step"
             : "set `any_kind` to cast " + example + " and its like"));
   }
   return absl::OkStatus();

@@ -54,6 +54,18 @@ absl::StatusOr<std::vector<bool>> MatchEntries(
   return matches;
 }
 
+absl::Status CheckRearrangeable(const Entry& entry) {
+  const Encoding* const encoding = entry.encoding.get();
+  if (encoding == nullptr || encoding->parts.size() > 1 ||
+      encoding->shape.empty()) {
+    return absl::OkStatus();
+  }
+  return StepFailure(NotApplicable("it holds blocks of ", encoding->scheme,
+                                   ", which cannot be rearranged; put a "
+                                   "Dequantize step first"),
+                     entry);
+}
+
 absl::Status TransformMatches(
     absl::string_view pattern, Workspace& workspace,
     absl::FunctionRef<absl::StatusOr<LazyTensor>(const LazyTensor&)> change) {
@@ -63,6 +75,7 @@ absl::Status TransformMatches(
     Entry& entry = workspace.entries()[i];
     if (!chosen[i] || !entry.tensor.has_value()) continue;
     RETURN_IF_ERROR(workspace.context().Check());
+    RETURN_IF_ERROR(CheckRearrangeable(entry));
     RETURN_IF_ERROR(workspace.Transform(entry, change(*entry.tensor)));
   }
   return absl::OkStatus();

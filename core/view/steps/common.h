@@ -41,6 +41,10 @@ absl::StatusOr<std::vector<bool>> MatchEntries(
     absl::string_view pattern, Workspace& workspace,
     absl::string_view (*subject)(absl::string_view) = nullptr);
 
+// Refuses codes whose scales lie among them, as GGUF's do. A caller may
+// rearrange other codes, since it can do the same to their scales.
+absl::Status CheckRearrangeable(const Entry& entry);
+
 // Replaces each tensor that `pattern` chooses with the result of `change`.
 absl::Status TransformMatches(
     absl::string_view pattern, Workspace& workspace,

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -11,8 +12,10 @@
 #include "absl/strings/str_cat.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/tensor/quantized/regroup.h"
 #include "core/view/steps/common.h"
 #include "core/view/steps/steps.h"
+#include "core/view/steps/whole_weights.h"
 
 namespace loadstone::view {
 namespace {
@@ -51,25 +54,56 @@ absl::Status CheckComplete(const Group& group, const v1::Concat& step) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Lineage> JoinLineages(const Group& group, const Limits& limits) {
-  Lineage joined{.pieces = 0};
-  absl::flat_hash_set<const NamedTensor*> seen;
+// Of the members or, if they are whole weights, of their part `part`.
+absl::StatusOr<Lineage> JoinLineages(const Group& group, size_t part,
+                                     const Limits& limits) {
+  std::vector<const Lineage*> lineages;
   for (const Member& member : group) {
-    joined.pieces += member.entry->lineage.pieces;
-    RETURN_IF_ERROR(
-        limits.tensors.Check(joined.pieces, "the number of its pieces"));
-    for (const NamedTensor* origin : member.entry->lineage.origins) {
-      if (!seen.insert(origin).second) continue;
-      const Lineage own = Lineage::Of(*origin);
-      joined.origins.push_back(origin);
-      joined.name_bytes += own.name_bytes;
-      joined.elements =
-          std::min(joined.elements + own.elements, uint64_t{1} << 63);
+    const Entry& entry = *member.entry;
+    lineages.push_back(part == 0 ? &entry.lineage : &entry.part_lineages[part]);
+  }
+  return Lineage::Join(lineages, limits);
+}
+
+// Makes `joined` a whole weight too.
+absl::Status JoinWholeWeights(const Group& group, const v1::Concat& step,
+                              const Limits& limits, Entry& joined) {
+  std::vector<const Encoding*> members;
+  for (const Member& member : group) {
+    if (!member.entry->is_whole_weight()) {
+      return NotApplicable(member.entry->Describe(),
+                           " cannot be joined with a quantized weight; put a "
+                           "Dequantize step first");
+    }
+    members.push_back(member.entry->encoding.get());
+  }
+  const Entry& first = *group.front().entry;
+  const absl::StatusOr<int> axis =
+      ResolveAxis(step.axis(), first.encoding->shape.size());
+  RETURN_IF_ERROR(Annotate(axis.status(), first.Describe()));
+  absl::StatusOr<Encoding> encoding =
+      step.stack() ? StackEncodings(members) : JoinEncodings(members, *axis);
+  if (!encoding.ok()) return StepFailure(encoding.status(), first);
+  joined.tensor = encoding->codes();
+  for (size_t i = 0; i < encoding->parts.size(); ++i) {
+    ASSIGN_OR_RETURN(joined.part_lineages.emplace_back(),
+                     JoinLineages(group, i, limits));
+  }
+  joined.encoding = std::make_shared<const Encoding>(*std::move(encoding));
+  return absl::OkStatus();
+}
+
+// Keeps track of codes and scales that are joined as stored tensors.
+void JoinParts(const Group& group, Workspace& workspace, Entry& joined) {
+  absl::flat_hash_set<WeightPart> seen;
+  for (const Member& member : group) {
+    const Entry& entry = *member.entry;
+    workspace.scales().NoteJoin(entry, *joined.tensor);
+    if (joined.encoding == nullptr) joined.encoding = entry.encoding;
+    for (const WeightPart& part : entry.parts) {
+      if (seen.insert(part).second) joined.parts.push_back(part);
     }
   }
-  RETURN_IF_ERROR(limits.source_name_bytes.Check(
-      joined.name_bytes, "the size of its stored names"));
-  return joined;
 }
 
 // Why `other` cannot be joined to `first`, or null if it can.
@@ -114,7 +148,7 @@ absl::StatusOr<Entry> Join(const std::string& name, const Group& group,
                            const v1::Concat& step, Workspace& workspace) {
   RETURN_IF_ERROR(CheckComplete(group, step));
   Entry joined{.name = name};
-  ASSIGN_OR_RETURN(joined.lineage, JoinLineages(group, workspace.limits()));
+  ASSIGN_OR_RETURN(joined.lineage, JoinLineages(group, 0, workspace.limits()));
   for (const Member& member : group) {
     if (member.entry->tensor.has_value()) continue;
     joined.unsupported_reason = Abbreviate(
@@ -123,11 +157,16 @@ absl::StatusOr<Entry> Join(const std::string& name, const Group& group,
         kMaxReasonBytes);
     return joined;
   }
-  ASSIGN_OR_RETURN(joined.tensor, JoinTensors(group, step));
-  for (const Member& member : group) {
-    workspace.scales().NoteJoin(*member.entry, *joined.tensor);
+  if (absl::c_any_of(group, [](const Member& member) {
+        return member.entry->is_whole_weight();
+      })) {
+    RETURN_IF_ERROR(JoinWholeWeights(group, step, workspace.limits(), joined));
+  } else {
+    ASSIGN_OR_RETURN(joined.tensor, JoinTensors(group, step));
+    JoinParts(group, workspace, joined);
   }
-  RETURN_IF_ERROR(workspace.Account(joined, group.size()));
+  RETURN_IF_ERROR(workspace.Account(
+      joined, group.size() * std::max<size_t>(joined.part_lineages.size(), 1)));
   return joined;
 }
 
@@ -165,13 +204,7 @@ absl::StatusOr<std::map<std::string, Group>> FormGroups(const v1::Concat& step,
   return groups;
 }
 
-}  // namespace
-
-absl::Status Apply(const v1::Concat& step, Workspace& workspace) {
-  if (step.patterns().empty()) {
-    return InvalidStep("it needs `patterns` to choose the tensors to join");
-  }
-  RETURN_IF_ERROR(CheckPatternCount(step.patterns_size(), workspace));
+absl::Status JoinGroups(const v1::Concat& step, Workspace& workspace) {
   ASSIGN_OR_RETURN(auto groups, FormGroups(step, workspace));
   for (auto& [name, group] : groups) {
     absl::c_sort(group, [](const Member& a, const Member& b) {
@@ -187,6 +220,21 @@ absl::Status Apply(const v1::Concat& step, Workspace& workspace) {
         workspace.Stage(*std::move(joined), group.front().entry->name));
   }
   return workspace.Commit();
+}
+
+}  // namespace
+
+absl::Status Apply(const v1::Concat& step, Workspace& workspace) {
+  if (step.patterns().empty()) {
+    return InvalidStep("it needs `patterns` to choose the tensors to join");
+  }
+  RETURN_IF_ERROR(CheckPatternCount(step.patterns_size(), workspace));
+  // No scheme has a stack along a later axis.
+  if (step.stack() && step.axis() != 0) return JoinGroups(step, workspace);
+  const std::vector<std::string> patterns(step.patterns().begin(),
+                                          step.patterns().end());
+  return WithWholeWeights(patterns, workspace,
+                          [&] { return JoinGroups(step, workspace); });
 }
 
 }  // namespace loadstone::view

@@ -70,6 +70,7 @@ absl::Status AdaptLayout(Entry& entry, v1::ModuleKind kind, v1::Convention from,
         "module's kind, or use a Permute step"));
     return absl::OkStatus();
   }
+  RETURN_IF_ERROR(CheckRearrangeable(entry));
   return workspace.Transform(entry, Transposed(*entry.tensor));
 }
 

@@ -104,6 +104,10 @@ std::string Objection(const Target& target, const Entry& entry,
   }
   const Shape& shape = entry.tensor->shape();
   if (!Accepts(target.shape(), shape)) {
+    if (HoldsCodes(entry)) {
+      return "the shapes differ, and it holds quantized codes; add a "
+             "Dequantize step first";
+    }
     const bool is_transposed =
         shape.size() == 2 && Accepts(target.shape(), {shape[1], shape[0]});
     return is_transposed
@@ -114,12 +118,13 @@ std::string Objection(const Target& target, const Entry& entry,
   const DataType from = entry.tensor->dtype();
   const DataType to = target.dtype();
   if (to == DATA_TYPE_UNSPECIFIED || to == from) return "";
-  if (const NamedTensor* scale = scales.ScaleOf(entry)) {
+  if (HoldsCodes(entry)) {
+    const Encoding::Part* const scale = scales.ScaleOf(entry);
     return absl::StrCat(
         "it holds quantized codes of ", DataTypeName(from), " where ",
-        DataTypeName(to), " is wanted; ask for the stored type and for ",
-        Quote(scale->name),
-        " too, or dequantize the checkpoint with the library that wrote it");
+        DataTypeName(to),
+        " is wanted; add a Dequantize step first, or ask for the stored type",
+        scale == nullptr ? "" : " and for " + Quote(scale->name) + " too");
   }
   if (!IsPlainCast(from, to)) {
     return absl::StrCat("it is ", DataTypeName(from), " where ",
@@ -253,6 +258,7 @@ class Fitter {
     absl::c_sort(missing, [](const Target* a, const Target* b) {
       return NaturalLess(a->name(), b->name());
     });
+    WarnOfQuantized(missing);
     const SimilarNames similar(unused, missing.size());
     for (const Target* target : missing) {
       RETURN_IF_ERROR(workspace_.context().Check());
@@ -266,6 +272,23 @@ class Fitter {
       item.set_suggestion(std::string(suggestion));
     }
     return absl::OkStatus();
+  }
+
+  // Some schemes store a weight's codes under another name than the weight's.
+  void WarnOfQuantized(const std::vector<const Target*>& missing) {
+    absl::flat_hash_set<std::string> quantized;
+    for (const Entry& entry : workspace_.entries()) {
+      if (entry.encoding)
+        quantized.insert(entry.encoding->PlainName(entry.name));
+    }
+    std::vector<std::string> names;
+    for (const Target* target : missing) {
+      if (quantized.contains(target->name())) names.push_back(target->name());
+    }
+    if (names.empty()) return;
+    workspace_.Warn(absl::StrCat("the missing ", QuoteSome(names, 4),
+                                 " are stored as quantized codes; add a "
+                                 "Dequantize step first"));
   }
 
   const v1::Fit& step_;

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstdint>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -9,6 +10,7 @@
 #include "core/base/status.h"
 #include "core/view/steps/common.h"
 #include "core/view/steps/steps.h"
+#include "core/view/steps/whole_weights.h"
 
 namespace loadstone::view {
 namespace {
@@ -66,21 +68,19 @@ absl::StatusOr<LazyTensor> Reshaped(const LazyTensor& tensor,
   return tensor.Reshape(std::move(extents));
 }
 
-absl::StatusOr<LazyTensor> Sliced(const LazyTensor& tensor,
-                                  const v1::Slice& step) {
-  ASSIGN_OR_RETURN(const int axis, ResolveAxis(step.axis(), tensor.rank()));
-  const int64_t extent = tensor.shape()[axis];
+absl::StatusOr<Cut> Sliced(const Shape& shape, const v1::Slice& step) {
+  ASSIGN_OR_RETURN(const int axis, ResolveAxis(step.axis(), shape.size()));
+  const int64_t extent = shape[axis];
   ASSIGN_OR_RETURN(
       const auto range,
       ResolveRange(step.start(), step.has_stop() ? step.stop() : extent, extent,
                    "elements"));
-  return tensor.Slice(axis, range.first, range.second);
+  return Cut{axis, range.first, range.second};
 }
 
-absl::StatusOr<LazyTensor> Sharded(const LazyTensor& tensor,
-                                   const v1::Shard& step) {
-  ASSIGN_OR_RETURN(const int axis, ResolveAxis(step.axis(), tensor.rank()));
-  const uint64_t extent = tensor.shape()[axis];
+absl::StatusOr<Cut> Sharded(const Shape& shape, const v1::Shard& step) {
+  ASSIGN_OR_RETURN(const int axis, ResolveAxis(step.axis(), shape.size()));
+  const uint64_t extent = shape[axis];
   const uint64_t unit = std::max<uint64_t>(step.unit(), 1);
   if (extent % unit != 0) {
     return NotApplicable("axis ", axis, " is not made of whole runs of ", unit,
@@ -88,19 +88,35 @@ absl::StatusOr<LazyTensor> Sharded(const LazyTensor& tensor,
   }
   const uint64_t runs = extent / unit;
   if (runs % step.count() == 0) {
-    const uint64_t length = extent / step.count();
-    return tensor.Slice(axis, step.index() * length,
-                        (step.index() + 1) * length);
+    const auto length = static_cast<int64_t>(extent / step.count());
+    return Cut{axis, step.index() * length, (step.index() + 1) * length};
   }
   if (step.unit() != 0 && step.count() % runs == 0) {
     const uint64_t run = step.index() / (step.count() / runs);
-    return tensor.Slice(axis, run * unit, (run + 1) * unit);
+    return Cut{axis, static_cast<int64_t>(run * unit),
+               static_cast<int64_t>((run + 1) * unit)};
   }
   return NotApplicable(
       "the ", runs,
       step.unit() == 0 ? " elements" : absl::StrCat(" runs of ", unit),
       " along axis ", axis, " do not divide into ", step.count(),
       " equal parts; change `count`, or cut uneven parts with Slice");
+}
+
+absl::Status CutMatches(
+    const std::string& pattern, Workspace& workspace,
+    absl::FunctionRef<absl::StatusOr<Cut>(const Shape&)> choose) {
+  return WithWholeWeights({pattern}, workspace, [&]() -> absl::Status {
+    ASSIGN_OR_RETURN(const std::vector<bool> chosen,
+                     MatchEntries(pattern, workspace));
+    for (size_t i = 0; i < chosen.size(); ++i) {
+      Entry& entry = workspace.entries()[i];
+      if (!chosen[i] || !entry.tensor.has_value()) continue;
+      RETURN_IF_ERROR(workspace.context().Check());
+      RETURN_IF_ERROR(CutEntry(entry, workspace, choose));
+    }
+    return absl::OkStatus();
+  });
 }
 
 }  // namespace
@@ -139,9 +155,8 @@ absl::Status Apply(const v1::Reshape& step, Workspace& workspace) {
 }
 
 absl::Status Apply(const v1::Slice& step, Workspace& workspace) {
-  return TransformMatches(
-      step.pattern(), workspace,
-      [&](const LazyTensor& tensor) { return Sliced(tensor, step); });
+  return CutMatches(step.pattern(), workspace,
+                    [&](const Shape& shape) { return Sliced(shape, step); });
 }
 
 absl::Status Apply(const v1::Shard& step, Workspace& workspace) {
@@ -150,9 +165,8 @@ absl::Status Apply(const v1::Shard& step, Workspace& workspace) {
                        step.count(),
                        "; `index` starts at 0 and must be below `count`");
   }
-  return TransformMatches(
-      step.pattern(), workspace,
-      [&](const LazyTensor& tensor) { return Sharded(tensor, step); });
+  return CutMatches(step.pattern(), workspace,
+                    [&](const Shape& shape) { return Sharded(shape, step); });
 }
 
 }  // namespace loadstone::view

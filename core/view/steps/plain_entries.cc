@@ -7,21 +7,8 @@
 
 namespace loadstone::view {
 
-QuantizedEntries::QuantizedEntries(Workspace& workspace)
-    : scales_(workspace.scales()) {
-  for (const Entry& entry : workspace.entries()) {
-    if (entry.encoding == nullptr) continue;
-    for (const Encoding::Part& part : entry.encoding->parts) {
-      parts_.insert(part.tensor);
-    }
-  }
-}
-
-absl::Status QuantizedEntries::Refuse(const Entry& entry) const {
-  if (entry.encoding == nullptr && !parts_.contains(*entry.tensor) &&
-      !scales_.IsScale(entry) && scales_.ScaleOf(entry) == nullptr) {
-    return absl::OkStatus();
-  }
+absl::Status RefuseQuantized(const Entry& entry) {
+  if (entry.parts.empty()) return absl::OkStatus();
   return StepFailure(NotApplicable("it is part of a quantized weight; add a "
                                    "Dequantize step first, or narrow the "
                                    "pattern"),
@@ -33,12 +20,11 @@ absl::Status TransformPlainMatches(
     absl::FunctionRef<absl::StatusOr<LazyTensor>(const LazyTensor&)> change) {
   ASSIGN_OR_RETURN(const std::vector<bool> chosen,
                    MatchEntries(pattern, workspace));
-  const QuantizedEntries quantized(workspace);
   for (size_t i = 0; i < chosen.size(); ++i) {
     Entry& entry = workspace.entries()[i];
     if (!chosen[i] || !entry.tensor.has_value()) continue;
     RETURN_IF_ERROR(workspace.context().Check());
-    RETURN_IF_ERROR(quantized.Refuse(entry));
+    RETURN_IF_ERROR(RefuseQuantized(entry));
     RETURN_IF_ERROR(workspace.Transform(entry, change(*entry.tensor)));
   }
   return absl::OkStatus();

@@ -1,7 +1,6 @@
 #ifndef LOADSTONE_CORE_VIEW_STEPS_PLAIN_ENTRIES_H_
 #define LOADSTONE_CORE_VIEW_STEPS_PLAIN_ENTRIES_H_
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -12,18 +11,8 @@
 // from quantised weights.
 namespace loadstone::view {
 
-// The entries that hold quantised codes or their companions.
-class QuantizedEntries {
- public:
-  explicit QuantizedEntries(Workspace& workspace);
-
-  // STEP_NOT_APPLICABLE if `entry`, which has a tensor, is one of them.
-  absl::Status Refuse(const Entry& entry) const;
-
- private:
-  const ScaleWatch& scales_;
-  absl::flat_hash_set<LazyTensor> parts_;
-};
+// STEP_NOT_APPLICABLE if `entry` holds quantised codes or their companions.
+absl::Status RefuseQuantized(const Entry& entry);
 
 // As TransformMatches(), but refuses the parts of quantised weights.
 absl::Status TransformPlainMatches(

@@ -136,14 +136,13 @@ absl::Status Apply(const v1::Quantize& step, Workspace& workspace) {
   const int64_t side = Fp8BlockSide(step);
   ASSIGN_OR_RETURN(const std::vector<bool> chosen,
                    ChooseForQuantizing(step, workspace));
-  const QuantizedEntries already(workspace);
   std::vector<std::string> uneven;
   std::vector<std::string> stacked;
   bool any_quantized = false;
   for (size_t i = 0; i < chosen.size(); ++i) {
     const Entry& entry = workspace.entries()[i];
     bool wanted = chosen[i] && entry.tensor.has_value();
-    if (wanted) RETURN_IF_ERROR(already.Refuse(entry));
+    if (wanted) RETURN_IF_ERROR(RefuseQuantized(entry));
     if (entry.tensor.has_value() && entry.tensor->rank() == 3 &&
         (chosen[i] || step.pattern().empty()) &&
         absl::StrContains(entry.name, "experts.")) {

@@ -10,6 +10,7 @@
 #include "core/view/regex/replacement.h"
 #include "core/view/steps/common.h"
 #include "core/view/steps/steps.h"
+#include "core/view/steps/whole_weights.h"
 
 namespace loadstone::view {
 namespace {
@@ -33,18 +34,17 @@ absl::StatusOr<std::vector<int64_t>> Bounds(const v1::Split& step) {
   return bounds;
 }
 
-absl::StatusOr<LazyTensor> Part(const LazyTensor& tensor, int index,
-                                const v1::Split& step,
-                                const std::vector<int64_t>& bounds) {
-  ASSIGN_OR_RETURN(const int axis, ResolveAxis(step.axis(), tensor.rank()));
-  const int64_t extent = tensor.shape()[axis];
+absl::StatusOr<Cut> Part(const Shape& shape, int index, const v1::Split& step,
+                         const std::vector<int64_t>& bounds) {
+  ASSIGN_OR_RETURN(const int axis, ResolveAxis(step.axis(), shape.size()));
+  const int64_t extent = shape[axis];
   if (!bounds.empty()) {
     if (bounds.back() != extent) {
       return NotApplicable("`sizes` add up to ", bounds.back(), ", but axis ",
                            axis, " has ", extent,
                            " elements; change the sizes or the axis");
     }
-    return tensor.Slice(axis, bounds[index], bounds[index + 1]);
+    return Cut{axis, bounds[index], bounds[index + 1]};
   }
   const int count = step.replacements_size();
   if (extent % count != 0) {
@@ -52,13 +52,10 @@ absl::StatusOr<LazyTensor> Part(const LazyTensor& tensor, int index,
                          " do not divide into ", count,
                          " equal parts; give `sizes`");
   }
-  return tensor.Slice(axis, extent / count * index,
-                      extent / count * (index + 1));
+  return Cut{axis, extent / count * index, extent / count * (index + 1)};
 }
 
-}  // namespace
-
-absl::Status Apply(const v1::Split& step, Workspace& workspace) {
+absl::Status SplitEntries(const v1::Split& step, Workspace& workspace) {
   RETURN_IF_ERROR(CheckPatternIsSet(step.pattern()));
   if (step.replacements().empty()) {
     return InvalidStep("it needs `replacements`, one for each part");
@@ -86,8 +83,9 @@ absl::Status Apply(const v1::Split& step, Workspace& workspace) {
       // It keeps the old name until it is cut, for the sake of errors.
       Entry part = entry.Derived(entry.name);
       if (entry.tensor.has_value()) {
-        RETURN_IF_ERROR(
-            workspace.Transform(part, Part(*entry.tensor, i, step, bounds)));
+        RETURN_IF_ERROR(CutEntry(part, workspace, [&](const Shape& shape) {
+          return Part(shape, i, step, bounds);
+        }));
       }
       part.name = *std::move(name);
       RETURN_IF_ERROR(workspace.Stage(std::move(part), entry.name));
@@ -95,6 +93,13 @@ absl::Status Apply(const v1::Split& step, Workspace& workspace) {
   }
   if (!matched) workspace.WarnUnmatched(step.pattern());
   return workspace.Commit();
+}
+
+}  // namespace
+
+absl::Status Apply(const v1::Split& step, Workspace& workspace) {
+  return WithWholeWeights({step.pattern()}, workspace,
+                          [&] { return SplitEntries(step, workspace); });
 }
 
 }  // namespace loadstone::view

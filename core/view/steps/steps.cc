@@ -1,9 +1,13 @@
 #include "core/view/steps/steps.h"
 
+#include <functional>
 #include <string>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "core/base/heap_meter.h"
 #include "core/base/status.h"
+#include "core/view/encoded_weights.h"
 
 namespace loadstone::view {
 namespace {
@@ -22,6 +26,8 @@ absl::Status ApplyStep(const v1::Step& step, Workspace& workspace) {
       return Apply(step.merge_lora(), workspace);
     case v1::Step::kFoldWeightNorm:
       return Apply(step.fold_weight_norm(), workspace);
+    case v1::Step::kDequantize:
+      return Apply(step.dequantize(), workspace);
     case v1::Step::kPermute:
       return Apply(step.permute(), workspace);
     case v1::Step::kDeinterleaveRotary:
@@ -70,9 +76,7 @@ std::string Label(int index, const v1::Step& step) {
   return label;
 }
 
-}  // namespace
-
-absl::Status ApplySteps(const v1::View& view, Workspace& workspace) {
+absl::Status RunSteps(const v1::View& view, Workspace& workspace) {
   ScaleWatch& scales = workspace.scales();
   for (int i = 0; i < view.steps_size(); ++i) {
     RETURN_IF_ERROR(workspace.context().Check());
@@ -95,11 +99,46 @@ absl::Status ApplySteps(const v1::View& view, Workspace& workspace) {
       workspace.Warn(warning);
     }
   }
+  return absl::OkStatus();
+}
+
+// Whether the view cuts or joins codes and scales itself, by their stored
+// names. If a step carried scales along, such a view would cut them twice. Only
+// running it shows which tensors its later patterns choose.
+absl::StatusOr<bool> HandlesScalesItself(const v1::View& view,
+                                         Workspace& workspace) {
+  const auto regroups = [](const v1::Step& step) {
+    return step.has_slice() || step.has_shard() || step.has_split() ||
+           step.has_concat();
+  };
+  if (absl::c_count_if(view.steps(), regroups) < 2 ||
+      (workspace.scales().empty() &&
+       absl::c_none_of(view.steps(), std::mem_fn(&v1::Step::has_quantize)))) {
+    return false;
+  }
+  RETURN_IF_ERROR(ExpectMemory(workspace.entries().size() * sizeof(Entry),
+                               workspace.context()));
+  Workspace trial = workspace;
+  trial.carries_scales = false;
+  // The real run reports what is wrong.
+  RunSteps(view, trial).IgnoreError();
+  RETURN_IF_ERROR(workspace.context().Check());
+  return trial.has_step_on_stored_parts;
+}
+
+}  // namespace
+
+absl::Status ApplySteps(const v1::View& view, Workspace& workspace) {
+  ASSIGN_OR_RETURN(const bool by_itself, HandlesScalesItself(view, workspace));
+  workspace.carries_scales = !by_itself;
+  RETURN_IF_ERROR(RunSteps(view, workspace));
   workspace.set_label("");
   WarnOfUnadaptedNorms(workspace);
-  for (const std::string& warning : scales.FinishView(workspace.entries())) {
+  for (const std::string& warning :
+       workspace.scales().FinishView(workspace.entries())) {
     workspace.Warn(warning);
   }
+  SettleEncodings(workspace);
   return absl::OkStatus();
 }
 

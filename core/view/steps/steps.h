@@ -25,6 +25,8 @@ absl::Status Apply(const v1::Cast& step, Workspace& workspace);
 absl::Status Apply(const v1::MergeLora& step, Workspace& workspace);
 // fold_weight_norm.cc
 absl::Status Apply(const v1::FoldWeightNorm& step, Workspace& workspace);
+// dequantize.cc
+absl::Status Apply(const v1::Dequantize& step, Workspace& workspace);
 // layout.cc
 absl::Status Apply(const v1::Permute& step, Workspace& workspace);
 absl::Status Apply(const v1::Reshape& step, Workspace& workspace);

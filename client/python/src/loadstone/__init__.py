@@ -10,7 +10,7 @@ from loadstone._download import WrittenFiles
 from loadstone._errors import CodegenError, GraphError, LoadstoneError, LoadstoneWarning
 from loadstone._files import FileInfo, Files
 from loadstone._local import local
-from loadstone._manifest import Manifest, TensorInfo
+from loadstone._manifest import Manifest, TensorEncoding, TensorInfo
 from loadstone._tensors import Tensors
 from loadstone._values import Diff, TensorStats
 from loadstone._view import Target, View
@@ -26,6 +26,7 @@ __all__ = [
     "LoadstoneWarning",
     "Manifest",
     "Target",
+    "TensorEncoding",
     "TensorInfo",
     "TensorStats",
     "Tensors",

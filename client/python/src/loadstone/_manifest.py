@@ -18,6 +18,29 @@ def dtype_name(number: int) -> str:
 
 
 @dataclass(frozen=True)
+class TensorEncoding:
+    """How a tensor's codes stand for a quantised weight."""
+
+    # Such as "gptq" or "gguf:Q4_K".
+    scheme: str
+    # The weight's shape once it is decoded.
+    shape: tuple[int, ...]
+    # The view's other tensors that decoding takes, such as scales.
+    companions: tuple[str, ...]
+    # Why View.dequantize() cannot decode it.
+    refusal: str | None
+
+
+def _encoding_of(info: tensor_pb2.TensorInfo) -> TensorEncoding | None:
+    if not info.HasField("encoding"):
+        return None
+    found = info.encoding
+    return TensorEncoding(
+        found.scheme, tuple(found.shape), tuple(found.companions), found.refusal or None
+    )
+
+
+@dataclass(frozen=True)
 class TensorInfo:
     name: str
     # As safetensors spells it: "F32", "BF16", "I64".
@@ -28,6 +51,8 @@ class TensorInfo:
     source_names: tuple[str, ...]
     # An earlier tensor with the very same elements.
     alias_of: str | None
+    # Set if the elements are quantised codes.
+    encoding: TensorEncoding | None = None
 
 
 class Manifest(Mapping[str, TensorInfo]):
@@ -79,6 +104,7 @@ class Manifest(Mapping[str, TensorInfo]):
             info.size_bytes,
             tuple(info.source_names[:]),
             info.alias_of or None,
+            _encoding_of(info),
         )
 
     def __repr__(self) -> str:

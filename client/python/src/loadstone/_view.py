@@ -165,6 +165,10 @@ class View:
         """Converts floats of 16 bits or more, or integers; with `any_kind`, whatever matches."""
         return self._step("cast", pattern=pattern, dtype=api_dtype(dtype), any_kind=any_kind)
 
+    def dequantize(self, dtype: object, pattern: str = "") -> "View":
+        """Decodes quantised weights to `dtype`, under their plain names. Others stay as stored."""
+        return self._step("dequantize", pattern=pattern, dtype=api_dtype(dtype))
+
     def merge_lora(
         self, adapter: str, weight: float = 1, *, component: str = "", adapter_pattern: str = ""
     ) -> "View":

@@ -1,6 +1,7 @@
-#include "core/view/quantized_weights.h"
+#include "core/formats/quantized/companions.h"
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/algorithm/container.h"
@@ -8,9 +9,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "core/view/segments.h"
 
-namespace loadstone::view {
+namespace loadstone::quantized {
 namespace {
 
 // STEM + one of these scales STEM + one of kCodeSuffixes, as in FP8,
@@ -25,8 +25,9 @@ constexpr absl::string_view kCodeSuffixes[] = {"", "_packed", "_blocks",
 // kCodeNames, as in GPTQ, AWQ, MLX, DeepSeek, 8-bit bitsandbytes, ComfyUI, HQQ
 // and Quanto.
 constexpr absl::string_view kScaleNames[] = {
-    "scale",         "scales", "biases",       "qzeros", "g_idx",
-    "qscale_weight", "SCB",    "scale_weight", "zero",   "_scale"};
+    "scale", "scales",        "biases",        "qzeros",
+    "g_idx", "qscale_weight", "SCB",           "scale_weight",
+    "zero",  "_scale",        "weight_format", "pre_quant_scale"};
 constexpr absl::string_view kCodeNames[] = {"weight", "qweight", "W_q",
                                             "_data"};
 
@@ -40,10 +41,6 @@ constexpr absl::string_view kBitsAndBytesSuffixes[] = {
     ".quant_state.bitsandbytes__nf4",
     ".quant_state.bitsandbytes__fp4"};
 
-constexpr absl::string_view kActivationScaleNames[] = {
-    "input_scale", "input_global_scale", "activation_scale", "k_scale",
-    "v_scale",     "scale_input"};
-
 class CodeFinder {
  public:
   explicit CodeFinder(const Checkpoint& checkpoint) : checkpoint_(checkpoint) {}
@@ -53,7 +50,7 @@ class CodeFinder {
     for (const absl::string_view suffix : kBitsAndBytesSuffixes) {
       if (absl::ConsumeSuffix(&name, suffix)) return Find(name);
     }
-    const absl::string_view last = LastSegment(name);
+    const absl::string_view last = name.substr(name.rfind('.') + 1);
     if (absl::c_linear_search(kScaleNames, last)) {
       return FindCodes(absl::StripSuffix(name, last), kCodeNames);
     }
@@ -69,9 +66,11 @@ class CodeFinder {
  private:
   const NamedTensor* Find(absl::string_view name) {
     // Most models never get here, and are spared the index.
-    if (by_name_.empty()) {
+    if (!std::exchange(is_indexed_, true)) {
       for (const NamedTensor& named : checkpoint_.tensors) {
-        if (named.tensor.has_value()) by_name_[named.name] = &named;
+        if (named.tensor.has_value() && named.encoding == nullptr) {
+          by_name_[named.name] = &named;
+        }
       }
     }
     const auto found = by_name_.find(name);
@@ -93,6 +92,7 @@ class CodeFinder {
   }
 
   const Checkpoint& checkpoint_;
+  bool is_indexed_ = false;
   absl::flat_hash_map<absl::string_view, const NamedTensor*> by_name_;
 };
 
@@ -104,18 +104,14 @@ std::vector<QuantizedWeight> FindQuantizedWeights(
   std::vector<QuantizedWeight> weights;
   absl::flat_hash_map<const NamedTensor*, size_t> positions;
   for (const NamedTensor& named : checkpoint.tensors) {
-    if (!named.tensor.has_value()) continue;
+    if (!named.tensor.has_value() || named.encoding != nullptr) continue;
     const NamedTensor* codes = finder.ScaledBy(named.name);
     if (codes == nullptr) continue;
     const auto [place, is_new] = positions.try_emplace(codes, weights.size());
     if (is_new) weights.push_back({.codes = codes});
-    weights[place->second].scales.push_back(&named);
+    weights[place->second].companions.push_back(&named);
   }
   return weights;
 }
 
-bool IsActivationScale(absl::string_view name) {
-  return absl::c_linear_search(kActivationScaleNames, LastSegment(name));
-}
-
-}  // namespace loadstone::view
+}  // namespace loadstone::quantized

@@ -1,0 +1,1 @@
+loadstone_library(quantized DEPS loadstone_formats_common re2::re2)

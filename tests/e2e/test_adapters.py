@@ -217,6 +217,30 @@ def test_a_quantised_weight_must_be_dequantised_first(served, put):
         with refused(NO_FIT, "--dequantize"):
             served.manifest(put(name, base), view)
 
+    config = {"quantization_config": {"quant_method": "fp8"}}
+    files = {"model.safetensors": as_file(fp8), "config.json": json.dumps(config).encode()}
+    view["steps"].insert(0, {"dequantize": {"dtype": "DATA_TYPE_F32"}})
+    wanted = 2 * fp8["model.fc.weight"].astype("f4") + 2 * product(FC)
+    assert_same(served.read(put("configured", files), view), {"model.fc.weight": wanted})
+
+
+@pytest.mark.parametrize(
+    ("stored", "adapted", "suffix"),
+    [
+        ("attn.to_k", "unet.attn.processor.to_k_lora", "{}"),
+        ("attn.to_out.0", "attn.processor.to_out_lora", "{}"),
+        ("attn.to_out.0", "unet.attn.to_out.0", "lora.{}"),
+        ("a.self_attn.q_proj", "text_encoder.a.self_attn.to_q_lora", "{}"),
+        ("a.fc", "text_encoder.text_model.a.fc", "lora_linear_layer.{}"),
+        ("model.diffusion_model.out.2", "lora_unet_out_2", "lora_{}"),
+    ],
+)
+def test_older_spellings_find_their_layers(served, put, stored, adapted, suffix):
+    pair = factors(adapted, prefix="", names=[suffix.format(half) for half in ("down", "up")])
+    weight = coarse(3, 5, 3)
+    merged = served.read(put("m", {f"{stored}.weight": weight}), merging(put("a", pair)))
+    assert_same(merged, {f"{stored}.weight": weight + product(pair)})
+
 
 def test_a_folder_may_hold_the_model_and_its_adapter(served, put):
     files = peft_files(FC, init_lora_weights="gaussian")

@@ -45,7 +45,7 @@ constexpr ComponentPrefix kComponentPrefixes[] = {
 struct KeySuffix {
   absl::string_view suffix;
   const NamedTensor* Module::* field;
-  // What stays of the suffix in the layer's name.
+  // What the layer's name has in place of the suffix.
   absl::string_view kept = "";
   bool is_embedding = false;
 };
@@ -67,10 +67,24 @@ constexpr KeySuffix kKeySuffixes[] = {
     {".lora.up.weight", &Module::up},
     {".lora_linear_layer.down.weight", &Module::down},
     {".lora_linear_layer.up.weight", &Module::up},
-    {".to_out_lora.down.weight", &Module::down, ".to_out.0"},
-    {".to_out_lora.up.weight", &Module::up, ".to_out.0"},
-    {"_lora.down.weight", &Module::down},
-    {"_lora.up.weight", &Module::up}};
+    {".processor.to_q_lora.down.weight", &Module::down, ".to_q"},
+    {".processor.to_q_lora.up.weight", &Module::up, ".to_q"},
+    {".processor.to_k_lora.down.weight", &Module::down, ".to_k"},
+    {".processor.to_k_lora.up.weight", &Module::up, ".to_k"},
+    {".processor.to_v_lora.down.weight", &Module::down, ".to_v"},
+    {".processor.to_v_lora.up.weight", &Module::up, ".to_v"},
+    {".processor.to_out_lora.down.weight", &Module::down, ".to_out.0"},
+    {".processor.to_out_lora.up.weight", &Module::up, ".to_out.0"},
+    // Its text encoders' attention layers went by the UNet's names.
+    {".self_attn.to_q_lora.down.weight", &Module::down, ".self_attn.q_proj"},
+    {".self_attn.to_q_lora.up.weight", &Module::up, ".self_attn.q_proj"},
+    {".self_attn.to_k_lora.down.weight", &Module::down, ".self_attn.k_proj"},
+    {".self_attn.to_k_lora.up.weight", &Module::up, ".self_attn.k_proj"},
+    {".self_attn.to_v_lora.down.weight", &Module::down, ".self_attn.v_proj"},
+    {".self_attn.to_v_lora.up.weight", &Module::up, ".self_attn.v_proj"},
+    {".self_attn.to_out_lora.down.weight", &Module::down,
+     ".self_attn.out_proj"},
+    {".self_attn.to_out_lora.up.weight", &Module::up, ".self_attn.out_proj"}};
 
 // The starts of segments that only LoRA's variants write, as LyCORIS does.
 constexpr absl::string_view kVariantSegments[] = {
@@ -124,7 +138,7 @@ std::string WithoutWrappers(absl::string_view name) {
   std::vector<absl::string_view> segments = Segments(name);
   std::erase_if(segments, [](absl::string_view segment) {
     return segment == "base_layer" || segment == "modules_to_save" ||
-           segment == "original_module" || segment == "processor";
+           segment == "original_module";
   });
   return absl::StrJoin(segments, ".");
 }

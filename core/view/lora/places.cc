@@ -214,8 +214,10 @@ absl::Status Places::NoPlace(const NamedTensor& stored,
   // The search takes time in proportion to the names' length.
   constexpr size_t kMostCompared = 100'000;
   std::vector<SimilarNames::Candidate> candidates;
-  for (size_t i = 0; i < std::min(entries_.size(), kMostCompared); ++i)
-    candidates.push_back({.name = entries_[i].name});
+  for (const Entry& entry : entries_) {
+    if (candidates.size() == kMostCompared) break;
+    candidates.push_back({.name = entry.name});
+  }
   const std::string dotted = absl::StrReplaceAll(name, {{"_", "."}});
   const std::optional<absl::string_view> nearest =
       SimilarNames(candidates, 1)

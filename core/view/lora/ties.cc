@@ -8,6 +8,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "core/base/heap_meter.h"
 #include "core/base/status.h"
 #include "core/view/lora/merge_inputs.h"
@@ -98,10 +99,15 @@ Ties::Ties(const std::vector<Entry>& entries, std::optional<bool> option)
   absl::flat_hash_map<LazyTensor, size_t> first_seen;
   std::vector<size_t> embeddings;
   std::vector<size_t> outputs;
+  bool has_codes = false;
   for (size_t i = 0; i < entries.size(); ++i) {
     const Entry& entry = entries[i];
     const bool is_output = IsOutputLayerName(entry.name);
     if (is_output) outputs.push_back(i);
+    // A quantised output layer may have no tensor named "weight".
+    has_codes |=
+        entry.encoding != nullptr &&
+        IsOutputLayerName(absl::StrCat(ModuleOf(entry.name), ".weight"));
     // Empty tensors compare equal without being tied.
     if (!entry.tensor.has_value() || entry.tensor->element_count() == 0 ||
         (is_output && option.has_value())) {
@@ -117,7 +123,7 @@ Ties::Ties(const std::vector<Entry>& entries, std::optional<bool> option)
   }
   if (embeddings.size() != 1 || option == false) return;
   const size_t embedding = embeddings[0];
-  if (outputs.empty()) unstored_output_ = embedding;
+  if (outputs.empty() && !has_codes) unstored_output_ = embedding;
   // Some checkpoints store a tied output layer as a second copy.
   for (const size_t output : outputs) {
     if (option == true && MayBeCopies(entries[embedding], entries[output])) {

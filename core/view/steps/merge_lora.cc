@@ -205,7 +205,7 @@ class Merger {
     const LazyTensor& tensor = *stored.tensor;
     if (!entry.tensor || entry.encoding || IsFloat(tensor.dtype()))
       RETURN_IF_ERROR(CheckPlainFloats(entry, workspace_));
-    const Shape before = entry.tensor->shape();
+    const Shape& before = entry.tensor->shape();
     // Training may have added tokens, or changed the number of labels.
     Shape resized = before;
     if (!before.empty() && tensor.rank() > 0 && tensor.shape()[0] > 0 &&

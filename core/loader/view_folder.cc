@@ -100,10 +100,12 @@ absl::Status DropQuantization(const Component& component,
       return named.encoding != nullptr;
     });
   };
+  const auto stored = count_codes(*component.stored.value);
   const auto left = count_codes(*component.view.value);
+  if (stored == 0) return absl::OkStatus();
   // A Quantize step states its own settings afterwards.
   if (left > 0 && !component.fp8_block_side.has_value()) {
-    if (left < count_codes(*component.stored.value)) {
+    if (left < stored) {
       warnings.emplace_back(
           "only some weights were dequantized, and the config still says that "
           "all are quantized; dequantize all, or correct the config");

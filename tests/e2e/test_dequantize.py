@@ -24,6 +24,7 @@ from quantized_models import (
     save_model,
 )
 from safetensors.numpy import load_file
+from stand_ins import Aws, Hub, HubStorage, loopback_environment
 
 FIXTURES = PROJECT / "tests/fixtures/quantized"
 PLAIN = {"steps": [DEQUANTIZE]}
@@ -186,6 +187,22 @@ def test_the_config_is_part_of_the_model(server, root):
                 assert_same_bits(server.read(model, PLAIN), wanted)
         assert manifest.fingerprint not in fingerprints
         fingerprints.add(manifest.fingerprint)
+
+
+def test_the_config_is_found_on_the_hub_and_in_a_bucket(start_server, tmp_path):
+    wanted = save_model(tmp_path / "m", AWQ, {"fc": awq(8, 32)})
+    files = {path.name: path.read_bytes() for path in (tmp_path / "m").iterdir()}
+    with HubStorage() as storage, Hub(storage) as hub:
+        hub.commit("org/m", files)
+        server = start_server("--allow", "hf://org/", env=loopback_environment(hub.url))
+        assert_same_bits(server.read("hf://org/m", PLAIN), wanted)
+    with Aws() as aws:
+        model = "s3://public/m/model.safetensors"
+        aws.objects["/public/m/model.safetensors"] = files["model.safetensors"]
+        server = start_server("--allow", "s3://", env=loopback_environment(aws.url))
+        assert "no config says" in encodings(server.manifest(model))["fc.qweight"].refusal
+        aws.objects["/public/m/config.json"] = files["config.json"]
+        assert_same_bits(server.read(model, PLAIN), wanted)
 
 
 def test_an_archive_has_its_own_config(server, root):

@@ -168,7 +168,9 @@ def test_views_that_cut_the_stored_tensors_themselves_are_left_to_it(server, roo
 
 def test_a_published_name_cannot_decode_with_what_it_left_out(server, root):
     save_model(root / "m", FP8_BLOCKS, {"a": fp8(32, 32)})
-    assert "without their scales" in server.cli("publish", "a/bare", "m", "--exclude", "scale").stderr
+    assert (
+        "without their scales" in server.cli("publish", "a/bare", "m", "--exclude", "scale").stderr
+    )
     with refused("STEP_NOT_APPLICABLE", "leaves out its scales"):
         server.manifest("a/bare", steps(DEQUANTIZE))
 

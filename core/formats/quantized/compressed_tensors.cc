@@ -18,6 +18,7 @@
 #include "core/base/text.h"
 #include "core/formats/common/json.h"
 #include "core/formats/quantized/schemes.h"
+#include "core/tensor/computation.h"
 #include "re2/re2.h"
 
 namespace loadstone::quantized {
@@ -290,6 +291,11 @@ class CompressedWeight {
         parts[1].tensor.dtype() == DATA_TYPE_U8) {
       return Undecodable(
           "weight_g_idx is supported only for a matrix with plain groups");
+    }
+    // Decoding holds a whole row of scales.
+    if (parts[1].tensor.shape()[1] > Computation::kMostTileElements) {
+      return Undecodable("weight_g_idx is supported for up to ",
+                         Computation::kMostTileElements, " groups");
     }
     // A cut of the columns may need any of the groups.
     for (size_t i = 1; i < parts.size(); ++i) parts[i].axes[1] = {};

@@ -195,10 +195,12 @@ bool IsQuantizationConfigName(absl::string_view name) {
 }
 
 absl::StatusOr<QuantizationConfig> ReadQuantizationConfig(
-    const Folder& folder, absl::string_view path, const Context& context) {
+    const Folder& folder, absl::string_view path, bool other_files,
+    const Context& context) {
   QuantizationConfig config{.parser =
                                 std::make_unique<simdjson::dom::parser>()};
   for (const ConfigFile& kind : kConfigFiles) {
+    if (!kind.method.empty() && !other_files) break;
     const absl::StatusOr<FilePtr> file =
         folder.Open(JoinPath(path, kind.name), context);
     if (HasReason(file.status(), reason::kFileMissing)) continue;

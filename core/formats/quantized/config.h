@@ -73,10 +73,12 @@ struct QuantizationConfig {
 // Whether ReadQuantizationConfig() may open a file of this base name.
 bool IsQuantizationConfigName(absl::string_view name);
 
-// Looks in the subfolder `path`. It fails only if trying again might help;
-// any other problem is the result's `fault`.
+// Looks in the subfolder `path`, and past config.json only with `other_files`.
+// It fails only if trying again might help; any other problem is the result's
+// `fault`.
 absl::StatusOr<QuantizationConfig> ReadQuantizationConfig(
-    const Folder& folder, absl::string_view path, const Context& context);
+    const Folder& folder, absl::string_view path, bool other_files,
+    const Context& context);
 
 }  // namespace loadstone::quantized
 

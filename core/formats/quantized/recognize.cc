@@ -171,7 +171,11 @@ absl::Status RecognizeEncodings(Checkpoint& checkpoint, const Folder* folder,
   }
   QuantizationConfig config;
   if (folder != nullptr) {
-    ASSIGN_OR_RETURN(config, ReadQuantizationConfig(*folder, path, context));
+    // Most models without scales are plain ones that have an integer table, and
+    // each file that is sought costs every call to a bucket a request.
+    ASSIGN_OR_RETURN(
+        config, ReadQuantizationConfig(
+                    *folder, path, /*other_files=*/!weights.empty(), context));
   }
   ShapeRecords records(context);
   const absl::StatusOr<Recognizer> recognizer = RecognizerOf(config, records);

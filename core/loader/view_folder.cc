@@ -78,8 +78,8 @@ absl::Status AddQuantization(const Component& component, FilePtr& config,
   if (quantization.empty()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const std::string text, ReadConfigText(*config, context));
   config = MakeMemoryFile(
-      kConfigName,
-      AppendConfigField(text, "quantization_config", quantization));
+      kConfigName, AppendConfigField(WithoutQuantization(text),
+                                     "quantization_config", quantization));
   return absl::OkStatus();
 }
 

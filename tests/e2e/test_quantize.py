@@ -8,6 +8,7 @@ import pytest
 from computed import (
     BF16,
     awkward_matrix,
+    dequantize_fp8,
     quantize_blocks,
     quantize_rows,
     save_arrays,
@@ -114,6 +115,23 @@ def test_what_stays_plain(server):
     assert "nothing was quantized" in server.manifest("matrices", view_of(**ROWS)).warnings[0]
 
 
+@pytest.mark.parametrize(("scheme", "side"), [(ROWS, 0), (BLOCKS, 32)])
+def test_the_result_is_cut_and_decoded_as_a_stored_one_is(server, scheme, side):
+    name = f"{LINEAR[0]}.weight"
+    view = view_of({"select": {"include": [name]}}, **scheme)
+    (_, codes), (scales_name, scales) = quantized({name: MODEL[name]}, side).items()
+    encoding = server.manifest("m", view).tensors[0].encoding
+    assert (encoding.shape, encoding.companions) == ([32, 64], [scales_name])
+
+    view["steps"].append({"shard": {"pattern": "weight$", "axis": 1, "index": 1, "count": 2}})
+    wanted = {name: codes[:, 32:], scales_name: scales[:, -1:]}
+    assert_same(server.read("m", view), wanted)
+    view["steps"].append({"dequantize": {"dtype": "DATA_TYPE_F32"}})
+    plain = dequantize_fp8(codes, scales, (side, side) if side else (1, 64))
+    assert_same(server.read("m", view), {name: plain[:, 32:]})
+    assert not server.manifest("m", view).warnings
+
+
 def test_the_config_for_blocks(server):
     config = config_of(server, view_of(exclude=["experts"], **BLOCKS))
     quantization = config.pop("quantization_config")
@@ -131,6 +149,22 @@ def test_the_config_for_channels_and_of_a_published_name(server):
     assert quantization["config_groups"]["group_0"]["weights"]["strategy"] == "channel"
     assert set(quantization["ignore"]) > {"lm_head", *OTHERS}
     assert not set(quantization["ignore"]) & {*LINEAR, "model.layers.1.mlp.experts"}
+
+
+def test_the_config_follows_later_steps(server, tmp_path):
+    server.cli("export", "m", "--quantize=fp8-channel", "--format=folder", "-o", tmp_path / "q")
+    stored = server.cli("upload", tmp_path / "q").stdout.strip()
+    back = {"dequantize": {"dtype": "DATA_TYPE_BF16"}}
+    again = config_of(server, view_of(back, **BLOCKS), stored)
+    assert again["quantization_config"]["quant_method"] == "fp8"
+    assert "quantization_config" not in config_of(server, {"steps": [{"quantize": ROWS}, back]})
+
+    more = config_of(server, view_of(pattern="embed_tokens", **ROWS), stored)
+    assert "model.embed_tokens" not in more["quantization_config"]["ignore"]
+
+    mixed = view_of({"quantize": {"pattern": "q_proj", **ROWS}}, pattern="gate_proj", **BLOCKS)
+    with refused("STEP_NOT_APPLICABLE", "one quantization", "q_proj"):
+        config_of(server, mixed)
 
 
 @pytest.mark.parametrize(
@@ -156,6 +190,13 @@ def test_the_config_for_channels_and_of_a_published_name(server):
 def test_refusals(server, view, reason, words):
     with refused(reason, words):
         server.manifest("m", view)
+
+
+def test_the_memory_for_scales_counts_as_work(server):
+    tall = {"name": "t", "dtype": "DATA_TYPE_F16", "shape": [4_000_000, 1]}
+    steps = [{"constant": tall | {"name": f"t{i}"}} for i in range(70)]
+    with refused("LIMIT_EXCEEDED", "max-view-work"):
+        server.manifest("m", view_of(*steps, pattern=r"^t\d+$", **ROWS))
 
 
 def test_the_cli_names_the_schemes(server):

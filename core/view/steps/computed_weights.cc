@@ -26,13 +26,19 @@ absl::Status CheckPlainFloats(const Entry& entry, Workspace& workspace) {
                        "Dequantize or a Cast step before this one");
 }
 
-absl::Status SetComputed(Entry& entry, absl::StatusOr<LazyTensor> outcome,
-                         absl::Span<const NamedTensor* const> others,
-                         int64_t kept_norms, Workspace& workspace) {
+absl::Status AccountComputed(const Entry& entry, uint64_t kept_bytes,
+                             Workspace& workspace) {
   // A view is charged this much for each operation that it counts.
   constexpr uint64_t kBytesPerOperation = 256;
   // The casts and selections of the inputs, and the computations.
   constexpr uint64_t kOperations = 16;
+  return workspace.Account(entry,
+                           kOperations + kept_bytes / kBytesPerOperation);
+}
+
+absl::Status SetComputed(Entry& entry, absl::StatusOr<LazyTensor> outcome,
+                         absl::Span<const NamedTensor* const> others,
+                         int64_t kept_norms, Workspace& workspace) {
   if (!outcome.ok()) return StepFailure(outcome.status(), entry);
   entry.tensor = *std::move(outcome);
   Lineage& lineage = entry.lineage;
@@ -45,8 +51,7 @@ absl::Status SetComputed(Entry& entry, absl::StatusOr<LazyTensor> outcome,
       lineage.name_bytes, "the size of a tensor's stored names"));
   const uint64_t kept_bytes =
       kept_norms * UnpackedWidth(WorkingType(entry.tensor->dtype()));
-  return workspace.Account(entry,
-                           kOperations + kept_bytes / kBytesPerOperation);
+  return AccountComputed(entry, kept_bytes, workspace);
 }
 
 }  // namespace loadstone::view

@@ -8,11 +8,16 @@
 #include "core/tensor/named_tensor.h"
 #include "core/view/workspace.h"
 
-// What MergeLora and FoldWeightNorm share.
+// What the steps that compute weights share.
 namespace loadstone::view {
 
 // STEP_NOT_APPLICABLE unless `entry` holds plain floats of 16 bits or more.
 absl::Status CheckPlainFloats(const Entry& entry, Workspace& workspace);
+
+// Workspace::Account() for a computed tensor that holds `kept_bytes` in memory
+// for as long as the view lives.
+absl::Status AccountComputed(const Entry& entry, uint64_t kept_bytes,
+                             Workspace& workspace);
 
 // Gives `entry` a tensor that was computed from its own and from the stored
 // tensors `others`, and that keeps `kept_norms` norms in memory.

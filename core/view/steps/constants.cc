@@ -17,6 +17,7 @@
 #include "core/base/text.h"
 #include "core/tensor/fill.h"
 #include "core/view/steps/common.h"
+#include "core/view/steps/computed_weights.h"
 #include "core/view/steps/plain_entries.h"
 #include "core/view/steps/steps.h"
 
@@ -158,7 +159,7 @@ absl::Status Apply(const v1::Constant& step, Workspace& workspace) {
   ASSIGN_OR_RETURN(constant.tensor, values.size() == 1
                                         ? Repeated(elements, shape)
                                         : elements.Reshape(shape));
-  RETURN_IF_ERROR(workspace.Account(constant, 1));
+  RETURN_IF_ERROR(AccountComputed(constant, elements.size_bytes(), workspace));
   for (const Entry& entry : workspace.entries()) {
     RETURN_IF_ERROR(workspace.Stage(entry, entry.name));
   }

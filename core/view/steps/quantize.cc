@@ -13,6 +13,7 @@
 #include "core/tensor/fp8_encoding.h"
 #include "core/tensor/fp8_quantization.h"
 #include "core/view/steps/common.h"
+#include "core/view/steps/computed_weights.h"
 #include "core/view/steps/plain_entries.h"
 #include "core/view/steps/steps.h"
 
@@ -160,6 +161,10 @@ absl::Status Apply(const v1::Quantize& step, Workspace& workspace) {
     }
     absl::StatusOr<Encoding> encoding = Quantized(entry, side);
     if (!encoding.ok()) return StepFailure(encoding.status(), entry);
+    // The largest magnitude behind each scale is kept.
+    RETURN_IF_ERROR(AccountComputed(
+        entry, encoding->parts[1].tensor.element_count() * sizeof(float),
+        workspace));
     RETURN_IF_ERROR(workspace.StageEncoded(entry, *std::move(encoding)));
     any_quantized = true;
   }

@@ -58,7 +58,7 @@ absl::Status ApplyStep(const v1::Step& step, Workspace& workspace) {
       return Apply(step.fit(), workspace);
     case v1::Step::kCopy:
       return Apply(step.copy(), workspace);
-    default:
+    case v1::Step::KIND_NOT_SET:
       break;
   }
   return Error(reason::kInvalidRequest,

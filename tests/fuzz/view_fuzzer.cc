@@ -4,12 +4,15 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
+#include <memory>
 #include <string>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "core/base/text.h"
 #include "core/tensor/fill.h"
+#include "core/view/lora/merge_inputs.h"
 #include "core/view/tree.h"
 #include "core/view/view.h"
 #include "google/protobuf/stubs/logging.h"
@@ -46,6 +49,26 @@ Checkpoint MakeModel() {
   }
   model.tensors.push_back({.name = "s", .unsupported_reason = "it is sparse"});
   return model;
+}
+
+// The adapter "l", for the model's q_proj.
+MergeInputs MakeAdapters(const Context& context) {
+  Checkpoint adapter;
+  for (const bool is_down : {true, false}) {
+    const Shape shape = is_down ? Shape{2, 32} : Shape{16, 2};
+    const std::string bytes(*ByteSize(DATA_TYPE_F16, shape), '\x3c');
+    adapter.tensors.push_back(
+        {.name = absl::StrCat(kPeftKeyPrefix, "a.2.q_proj.lora_",
+                              is_down ? "A" : "B", ".weight"),
+         .tensor = *LazyTensor::FromBytes(bytes, DATA_TYPE_F16, shape)});
+  }
+  MergeInputs inputs;
+  inputs.adapters["l"] = {
+      std::make_shared<const ResolvedView>(
+          ApplyView(adapter, {}, context).value()),
+      MakeMemoryFile(kAdapterConfigName,
+                     R"({"peft_type": "LORA", "r": 2, "lora_alpha": 4})")};
+  return inputs;
 }
 
 Limits SmallLimits() {
@@ -100,7 +123,12 @@ void Run(absl::string_view input) {
     if (IsValidUtf8(lines[2])) model.tensors[0].name = lines[2];
   }
   const Context context(SmallLimits());
-  const absl::StatusOr<ResolvedView> resolved = ApplyView(model, view, context);
+  static const auto* const adapters = new MergeInputs(MakeAdapters(context));
+  for (v1::Step& step : *view.mutable_steps()) {
+    if (step.has_merge_lora()) step.mutable_merge_lora()->set_adapter("l");
+  }
+  const absl::StatusOr<ResolvedView> resolved =
+      ApplyView({ViewPart{.checkpoint = &model}}, view, context, adapters);
   Require(IsValidUtf8(resolved.status().message()));
   if (resolved.ok()) Exercise(*resolved, context);
 }

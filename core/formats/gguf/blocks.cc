@@ -2,12 +2,14 @@
 
 #include <cstring>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include "core/base/status.h"
 #include "core/formats/gguf/kernels/decode_blocks.h"
 #include "core/tensor/computation.h"
+#include "core/tensor/fill.h"
 
 namespace loadstone::gguf {
 namespace {
@@ -55,13 +57,7 @@ class DecodedBlocks : public Computation {
 
   absl::Status Compute(const Tile& tile, TileMemory& memory,
                        char* out) const override {
-    const auto bytes = [this](int64_t elements) {
-      return elements / type_.block_elements * type_.block_bytes;
-    };
-    ASSIGN_OR_RETURN(const char* stored,
-                     memory.Read<char>(input(0), bytes(description().columns),
-                                       {tile.row, tile.rows, bytes(tile.column),
-                                        bytes(tile.columns)}));
+    ASSIGN_OR_RETURN(const char* stored, BlocksOf(tile, memory));
     const int64_t rows_per_factor =
         description().inputs.size() > 1
             ? description().rows / input(1).element_count()
@@ -76,7 +72,7 @@ class DecodedBlocks : public Computation {
         const float* factors,
         memory.Read<float>(input(1), 1, {first, last - first + 1, 0, 1}));
     for (int64_t row = 0; row < tile.rows; ++row) {
-      Decode(stored + row * bytes(tile.columns), tile.columns,
+      Decode(stored + row * Bytes(tile.columns), tile.columns,
              factors[(tile.row + row) / rows_per_factor - first],
              out + row * tile.columns * sizeof(float));
     }
@@ -84,6 +80,22 @@ class DecodedBlocks : public Computation {
   }
 
  private:
+  int64_t Bytes(int64_t elements) const {
+    return elements / type_.block_elements * type_.block_bytes;
+  }
+
+  // The tile's blocks, densely packed: in place, if they lie so in memory.
+  absl::StatusOr<const char*> BlocksOf(const Tile& tile,
+                                       TileMemory& memory) const {
+    const int64_t row_bytes = Bytes(description().columns);
+    const Tile stored{tile.row, tile.rows, Bytes(tile.column),
+                      Bytes(tile.columns)};
+    const std::optional<absl::string_view> all = Borrow(input(0));
+    if (all.has_value() && (stored.rows == 1 || stored.columns == row_bytes))
+      return all->data() + stored.row * row_bytes + stored.column;
+    return memory.Read<const char>(input(0), row_bytes, stored);
+  }
+
   void Decode(const char* stored, int64_t elements, float factor,
               char* out) const {
     DecodeBlocks(static_cast<Codec>(type_.id),
@@ -108,6 +120,11 @@ absl::StatusOr<LazyTensor> DecodeWeight(const TensorType& type,
     inputs.push_back(std::move(factors));
   }
   const int64_t columns = encoding.shape.back();
+  if (inputs.size() > 1 && count / columns % inputs[1].element_count() != 0) {
+    return Error(reason::kStepNotApplicable,
+                 "its scales do not each hold for whole rows; put the "
+                 "Dequantize step first");
+  }
   return LazyTensor::Computed(
       std::make_shared<const DecodedBlocks>(type, std::move(inputs),
                                             count / columns, columns),

@@ -188,4 +188,5 @@ def test_join_meta_parts(server, root, tmp_path, view, embedding_axis):
 
 def test_every_ready_view_is_tested():
     tested = {*META_VIEWS, *(case.__name__ for case in CASES)}
+    tested.add("llama_from_gguf")  # In test_gguf_llama.py.
     assert {path.stem for path in VIEWS.glob("*.json")} == tested

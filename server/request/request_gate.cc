@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <exception>
 #include <new>
+#include <thread>
 #include <utility>
 
 #include "absl/time/clock.h"
@@ -44,6 +45,13 @@ absl::Status RequestGate::Admit(RequestScope& request,
     request.set_caller(std::move(caller));
   }
   request.set_memory(&memory_);
+  // So few streams hardly delay a cheap call, and at a low priority a receiver
+  // on the same host would interrupt them for every few packets.
+  static const size_t kFewStreams = 2 * std::thread::hardware_concurrency();
+  if (request.operation().length == Operation::Length::kStream &&
+      streams_.size() < kFewStreams) {
+    request.KeepPriority();
+  }
   return AdmissionFor(request).Admit(request);
 }
 

@@ -40,7 +40,7 @@ class RequestGate {
 
   // Runs `handler` on this thread, and turns an exception into an error. A
   // stream first waits for the memory of its buffers. After a long stream the
-  // thread keeps a low priority, so it should be the request's or its
+  // thread may keep a low priority, so it should be the request's or its
   // connection's own.
   static absl::Status Run(RequestScope& request,
                           absl::FunctionRef<absl::Status()> handler);

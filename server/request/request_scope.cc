@@ -124,10 +124,10 @@ void RequestScope::NoteProgress() {
   const uint64_t moved = bytes_received_ + bytes_sent_;
   // A large request is costly to read, whatever the call. The stream of a small
   // model is a cheap call, and keeps its priority.
-  if (moved > kMiB || (operation_.length == Operation::Length::kStream &&
-                       absl::Now() - start_ > absl::Seconds(1))) {
-    LowerThreadPriority();
-  }
+  const bool is_long =
+      moved > kMiB || (operation_.length == Operation::Length::kStream &&
+                       absl::Now() - start_ > absl::Seconds(1));
+  if (is_long && !keeps_priority_) LowerThreadPriority();
   if (moved - bytes_at_progress_ < kUsefulBytes) return;
   bytes_at_progress_ = moved;
   fruitless_nanos_ = 0;

@@ -91,6 +91,9 @@ class RequestScope {
   // Sets the budget that Reserve() uses. Null gives back all that it took.
   void set_memory(MemoryBudget* memory);
 
+  // Spares the request's thread the low priority that a long one is given.
+  void KeepPriority() { keeps_priority_ = true; }
+
   // For the log and the metrics. Of a URL that is not ours, which may be signed
   // or hold a password, only the scheme is kept.
   const std::string& model() const { return model_; }
@@ -115,6 +118,7 @@ class RequestScope {
   const std::function<bool()> client_left_;
   const Context context_;
   Caller caller_;
+  bool keeps_priority_ = false;
 
   std::atomic<bool> cancelled_ = false;
   std::atomic<bool> evicted_as_stalled_ = false;

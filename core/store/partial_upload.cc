@@ -5,24 +5,21 @@
 
 #include <cerrno>
 #include <chrono>
-#include <memory>
 #include <string>
 #include <utility>
 
+#include "core/base/digest.h"
 #include "core/base/limits.h"
 #include "core/base/status.h"
 
 namespace loadstone {
 namespace {
 
-// Hashing fewer bytes takes less time than starting a thread.
-constexpr uint64_t kMinBackgroundHashBytes = 64 * kKiB;
 constexpr uint64_t kFlushBytes = 8 * kMiB;
 
 }  // namespace
 
 PartialUpload::~PartialUpload() {
-  AwaitHash();
   AwaitFlush().IgnoreError();
   unlink(file_.path.c_str());
   if (!stored_) usage_.RemoveStaged(file_.size);
@@ -53,16 +50,7 @@ absl::Status PartialUpload::Append(std::string& data) {
   file_.size += data.size();
   crc32c_ = Crc32c(data, crc32c_);
   if (file_.size - flushed_ >= kFlushBytes) StartFlush();
-  AwaitHash();
-  if (data.size() < kMinBackgroundHashBytes) {
-    hash_.Update(data);
-  } else {
-    // The task shares the bytes and is copied. If no thread can be started,
-    // std::async() runs the task later, after it has already moved from it.
-    const auto task = [this, bytes = std::make_shared<const std::string>(
-                                 std::move(data))] { hash_.Update(*bytes); };
-    hashing_ = std::async(task);
-  }
+  hash_.Update(std::move(data));
   return absl::OkStatus();
 }
 
@@ -72,11 +60,6 @@ absl::StatusOr<bool> PartialUpload::Holds(uint64_t offset,
   ASSIGN_OR_RETURN(const size_t count,
                    file_.descriptor.ReadAt(offset, absl::MakeSpan(held)));
   return count == bytes.size() && held == bytes;
-}
-
-std::string PartialUpload::Digest() {
-  AwaitHash();
-  return hash_.Hex();
 }
 
 void PartialUpload::MarkStored() {
@@ -100,10 +83,6 @@ void PartialUpload::StartFlush() {
 absl::Status PartialUpload::AwaitFlush() {
   if (flushing_.valid()) flush_failure_.Update(flushing_.get());
   return flush_failure_;
-}
-
-void PartialUpload::AwaitHash() {
-  if (hashing_.valid()) hashing_.get();
 }
 
 }  // namespace loadstone

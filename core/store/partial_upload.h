@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "core/base/digest.h"
+#include "core/store/background_hash.h"
 #include "core/store/staged_file.h"
 #include "core/store/usage.h"
 
@@ -36,7 +36,7 @@ class PartialUpload {
   // Whether the file has these bytes at `offset`.
   absl::StatusOr<bool> Holds(uint64_t offset, absl::string_view bytes) const;
 
-  std::string Digest();
+  std::string Digest() { return hash_.Hex(); }
   uint32_t crc32c() const { return crc32c_; }
 
   // Waits for the flush that Append() may have started. Call it before storing
@@ -51,7 +51,6 @@ class PartialUpload {
   // Starts writing to the disk in the background, so that the final fsync() has
   // little left to do.
   void StartFlush();
-  void AwaitHash();
 
   StagedFile file_;
   Usage& usage_;
@@ -61,8 +60,7 @@ class PartialUpload {
   absl::Status flush_failure_;
   bool stored_ = false;
   uint32_t crc32c_ = 0;
-  Sha256 hash_;
-  std::future<void> hashing_;
+  BackgroundHash hash_;
 };
 
 }  // namespace loadstone

@@ -2,6 +2,7 @@
 
 import hashlib
 import queue
+import random
 import subprocess
 import sys
 
@@ -72,6 +73,15 @@ def test_the_answer_has_the_crc_of_all_streams_bytes(server):
     begin(server).call.cancel()
     rest = OpenUpload(server, upload_id="u", offset=500, size_bytes=len(DATA), data=DATA[500:])
     assert rest.finish().crc32c == google_crc32c.value(DATA)
+
+
+def test_messages_of_any_sizes_are_hashed_in_order(server):
+    sizes = [3 << 20, 7, 1 << 20, 1 << 20, 1 << 20, 1 << 20, 0, (3 << 20) + 1, 1 << 16, 1]
+    parts = [random.Random(index).randbytes(size) for index, size in enumerate(sizes)]
+    upload = OpenUpload(server)
+    for part in parts:
+        upload.send(data=part)
+    assert upload.finish().model == f"sha256:{hashlib.sha256(b''.join(parts)).hexdigest()}"
 
 
 def test_a_cancelled_upload_is_never_taken_for_a_finished_one(server):

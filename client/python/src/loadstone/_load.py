@@ -1,5 +1,6 @@
 """Gives tensors memory and has it filled, by one route or the other."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import Any
@@ -22,10 +23,6 @@ _ALIGNMENT = 64
 _BLOCK_BYTES = 64 << 20
 
 _ByIndex = list[T] | dict[int, T]
-
-
-def _padded(size: int) -> int:
-    return size + -size % _ALIGNMENT
 
 
 class Loader:
@@ -55,7 +52,7 @@ class Loader:
             unique = [names] if isinstance(names, str) else dict.fromkeys(names)
             chosen = Layout(map(manifest._find, unique))
         self._names, self._sizes = chosen.names, chosen.sizes
-        self._padded_sizes = list(map(_padded, chosen.sizes))
+        self._padded_sizes = [size + -size % _ALIGNMENT for size in chosen.sizes]
         # These are the same for tied tensors.
         self._originals = [
             info.alias_of or name for info, name in zip(chosen.infos, chosen.names, strict=True)
@@ -98,15 +95,12 @@ class Loader:
 
     def _batches(self, tensors: Sequence[int], most_bytes: int) -> Iterator[Sequence[int]]:
         """Slices of at most `most_bytes`, or of one tensor."""
-        first = total = 0
-        for place, index in enumerate(tensors):
-            size = self._padded_sizes[index]
-            if place > first and total + size > most_bytes:
-                yield tensors[first:place]
-                first, total = place, 0
-            total += size
-        if tensors:
-            yield tensors[first:]
+        starts = list(accumulate(map(self._padded_sizes.__getitem__, tensors), initial=0))
+        first = 0
+        while first < len(tensors):
+            end = max(bisect_right(starts, starts[first] + most_bytes) - 1, first + 1)
+            yield tensors[first:end]
+            first = end
 
     def _distinct(self, tensors: Sequence[int]) -> Sequence[int]:
         """The first of each set of tied tensors."""
@@ -115,7 +109,7 @@ class Loader:
         return sorted({self._originals[index]: index for index in reversed(tensors)}.values())
 
     def _bytes_of(self, tensors: Sequence[int]) -> int:
-        return sum(self._sizes[index] for index in self._distinct(tensors))
+        return sum(map(self._sizes.__getitem__, self._distinct(tensors)))
 
     def _stream(self, tensors: Sequence[int]) -> dict[str, Any]:
         ranges: list[Range] = []

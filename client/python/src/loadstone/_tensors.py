@@ -4,6 +4,7 @@ import importlib
 import math
 from collections import OrderedDict
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal, TypeVar
 
 import ml_dtypes
@@ -119,7 +120,8 @@ def _numpy_maker(info: tensor_pb2.TensorInfo) -> Maker:
     shape, dtype = form_of(info, "numpy")
     bits, _ = _TYPES[dtype_name(info.dtype)]
     if bits >= 8:
-        return lambda memory, offset: np.ndarray(shape, dtype, memory, offset)
+        make: Callable[..., Any] = np.ndarray
+        return partial(make, shape, dtype)
     count, size = math.prod(shape), info.size_bytes
     return lambda memory, offset: (
         _unpack(memory[offset : offset + size], bits, count).view(dtype).reshape(shape)

@@ -1,6 +1,7 @@
 """Starts servers and contenders, and takes their times and memory."""
 
 import json
+import os
 import re
 import statistics
 import subprocess
@@ -126,8 +127,13 @@ def contending(command, digest, server=None, before_each=lambda: None):
 
 def back_free_memory(size):
     """A virtual machine's host takes back pages that lie free for seconds, and whoever touches
-    them next waits several times as long. This spares a contender that allocates that lottery."""
-    np.ones(size, np.uint8)
+    them next waits several times as long. This spares a contender that allocates that lottery.
+
+    Flight keeps much of its last run's memory, so taking more than is free would push its file out
+    of the page cache.
+    """
+    free = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_AVPHYS_PAGES")
+    np.ones(min(size, free * 9 // 10), np.uint8)
 
 
 @dataclass(frozen=True)

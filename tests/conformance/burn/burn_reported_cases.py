@@ -62,6 +62,18 @@ def broadcast_choices():
     return case_of("broadcast_choices", parse(inputs, body), AND_EMPTY)
 
 
+def broadcast_operands():
+    """NdArray broadcasts for none of these methods."""
+    body = """
+        y1 = Mod(a, b)  y2 = BitwiseAnd(a, b)  y3 = BitwiseOr(a, b)  y4 = BitwiseXor(a, b)
+        p = Cast<to=1>(a)  q = Cast<to=1>(b)  y5 = Mod<fmod=1>(p, q)  y6 = Pow(p, q)
+        y7 = Pow({{10.0}}, q)  u = Cast<to=13>(q)  w = Unsqueeze(u, {1})
+        y8 = BitShift<direction="LEFT">(w, u)  y9 = BitShift<direction="RIGHT">(w, u)
+    """
+    sizes = [{"a": [[-7], [5]], "b": [1, 2, 3]}, {"n": 0, "b": [4]}]
+    return case_of("broadcast_operands", parse("int64[n,1] a, int64[m] b", body), sizes)
+
+
 def relu_of_nan():
     body = "y1 = Relu(x)  part = Slice(x, {0}, {3})  y2 = Relu(part)"
     # Long enough for vector instructions.
@@ -136,7 +148,13 @@ def false_declarations():
 
 
 def cases():
-    portable = [masked_rows(), large_mean(), broadcast_choices(), relu_of_nan()]
+    portable = [
+        masked_rows(),
+        large_mean(),
+        broadcast_choices(),
+        broadcast_operands(),
+        relu_of_nan(),
+    ]
     # NdArray has no 16-bit floats, and broadcasts less than Flex does.
     on_ndarray = [*portable, burn_made_cases.recurrent(), burn_made_cases.attention()]
     return [

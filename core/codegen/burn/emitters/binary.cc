@@ -19,6 +19,14 @@ Term Broadcast(const Term& a, const Term& b, absl::string_view pattern) {
   return Lift(a, rank).Then(pattern, Lift(b, rank));
 }
 
+// The same for a `pattern` whose operands NdArray does not broadcast.
+Term AtOneShape(const Term& a, const Term& b, absl::string_view pattern) {
+  if (a.is_static() && a.dims == b.dims) return Broadcast(a, b, pattern);
+  return Broadcast(a, b,
+                   absl::StrCat("ops::at_one_shape($0, $1, |a, b| ",
+                                Code(pattern, "a", "b"), ")"));
+}
+
 // Whether a term can be the argument of a method such as add_scalar().
 bool IsNativeNumber(const Term& term) {
   return term.on_host && term.is_single() && !term.is_bool();
@@ -29,6 +37,8 @@ struct Methods {
   // With a number on the right, and on the left; empty if there is none.
   absl::string_view of_number;
   absl::string_view of_left_number;
+  // Whether every backend broadcasts for `of_tensor`.
+  bool broadcasts = true;
 };
 
 Term Apply(Emitter& e, Kinds kinds, const Methods& methods) {
@@ -44,8 +54,8 @@ Term Apply(Emitter& e, Kinds kinds, const Methods& methods) {
     return Lift(OnDevice(b), rank)
         .Then("$0.$1($2)", methods.of_left_number, a.items[0]);
   }
-  return Broadcast(OnDevice(a), OnDevice(b),
-                   absl::StrCat("$0.", methods.of_tensor, "($1)"));
+  return (methods.broadcasts ? Broadcast : AtOneShape)(
+      OnDevice(a), OnDevice(b), absl::StrCat("$0.", methods.of_tensor, "($1)"));
 }
 
 void Arithmetic(Emitter& e, Kinds kinds, const Methods& methods) {
@@ -59,6 +69,10 @@ void Compare(Emitter& e, absl::string_view method, absl::string_view mirrored) {
                  {method, absl::StrCat(method, "_elem"),
                   absl::StrCat(mirrored, "_elem")})
                .Typed(DATA_TYPE_BOOL));
+}
+
+void Bitwise(Emitter& e, absl::string_view method) {
+  Arithmetic(e, kInt, {.of_tensor = method, .broadcasts = false});
 }
 
 void BitShift(Emitter& e) {
@@ -76,11 +90,11 @@ void BitShift(Emitter& e) {
       e.Let("shift", shift.Then("$0.mask_fill($1, 0)", too_far));
   // Flex shifts a u64 as if it had a sign, so that is done by division.
   const Term shifted =
-      Broadcast(x, bounded,
-                left ? "$0.bitwise_left_shift($1)"
-                : x.dtype == DATA_TYPE_U64
-                    ? "$0.div($1.ones_like().bitwise_left_shift($1))"
-                    : "$0.bitwise_right_shift($1)");
+      AtOneShape(x, bounded,
+                 left ? "$0.bitwise_left_shift($1)"
+                 : x.dtype == DATA_TYPE_U64
+                     ? "$0.div($1.ones_like().bitwise_left_shift($1))"
+                     : "$0.bitwise_right_shift($1)");
   e.Output(shifted.Then("$0.mask_fill($1, 0)", Lift(too_far, shifted.rank())));
 }
 
@@ -89,10 +103,13 @@ void Mod(Emitter& e) {
   const Term b = e.TensorLike(1, a);
   const bool truncates = e.Flag("fmod");
   REQUIRE(e, truncates || !a.is_float(), "floats need fmod=1");
-  if (!truncates) return Arithmetic(e, kInt, {"remainder", "remainder_scalar"});
-  e.Output(Broadcast(a, b,
-                     a.is_float() ? "ops::float_remainder($0, $1)"
-                                  : "$0.sub($0.div($1).mul($1))"));
+  if (!truncates)
+    return Arithmetic(e, kInt,
+                      {.of_tensor = "remainder",
+                       .of_number = "remainder_scalar",
+                       .broadcasts = false});
+  e.Output(a.is_float() ? AtOneShape(a, b, "ops::float_remainder($0, $1)")
+                        : Broadcast(a, b, "$0.sub($0.div($1).mul($1))"));
 }
 
 void Pow(Emitter& e) {
@@ -113,7 +130,7 @@ void Pow(Emitter& e) {
   const DataType work =
       x.is_float() && x.dtype == exponent.dtype ? x.dtype : DATA_TYPE_F64;
   e.Output(Cast(
-      Broadcast(Cast(x, work), Cast(OnDevice(exponent), work), "$0.powf($1)"),
+      AtOneShape(Cast(x, work), Cast(OnDevice(exponent), work), "$0.powf($1)"),
       x.dtype));
 }
 
@@ -170,9 +187,9 @@ std::vector<Operator> BinaryOperators() {
        }},
       {"And", [](Emitter& e) { Arithmetic(e, kBool, {"bool_and"}); }},
       {"BitShift", BitShift},
-      {"BitwiseAnd", [](Emitter& e) { Arithmetic(e, kInt, {"bitwise_and"}); }},
-      {"BitwiseOr", [](Emitter& e) { Arithmetic(e, kInt, {"bitwise_or"}); }},
-      {"BitwiseXor", [](Emitter& e) { Arithmetic(e, kInt, {"bitwise_xor"}); }},
+      {"BitwiseAnd", [](Emitter& e) { Bitwise(e, "bitwise_and"); }},
+      {"BitwiseOr", [](Emitter& e) { Bitwise(e, "bitwise_or"); }},
+      {"BitwiseXor", [](Emitter& e) { Bitwise(e, "bitwise_xor"); }},
       {"Div",
        [](Emitter& e) { Arithmetic(e, kNumber, {"div", "div_scalar"}); }},
       {"Equal", [](Emitter& e) { Compare(e, "equal", "equal"); }},

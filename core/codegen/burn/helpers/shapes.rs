@@ -87,6 +87,16 @@ fn grow_to<B: Backend, const D: usize, K: BasicOps<B>>(
     }
 }
 
+/// `combine` of `a` and `b` broadcast against each other, which not every backend does for it.
+pub fn at_one_shape<B: Backend, const D: usize, K: BasicOps<B>>(
+    a: Tensor<B, D, K>,
+    b: Tensor<B, D, K>,
+    combine: impl Fn(Tensor<B, D, K>, Tensor<B, D, K>) -> Tensor<B, D, K>,
+) -> Tensor<B, D, K> {
+    let shape = common_shape(&[a.dims(), b.dims()]);
+    combine(grow_to(a, &shape), grow_to(b, &shape))
+}
+
 /// `chosen` where `mask` holds, and `otherwise` elsewhere. All three broadcast, which Burn's
 /// `mask_where` does not do on every backend.
 pub fn choose<B: Backend, const D: usize, K: BasicOps<B>>(

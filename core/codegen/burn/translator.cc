@@ -70,6 +70,10 @@ std::string WhyNoEmitter(const graph::Node& node) {
     return "it was not lowered; leave the passes inline_functions and "
            "lower_operators on";
   }
+  if (node.domain == "com.microsoft.nchwc") {
+    return "this operator is not supported, as its layout is one processor's; "
+           "optimise the model with ORT_ENABLE_EXTENDED, not ORT_ENABLE_ALL";
+  }
   return node.domain == "com.microsoft"
              ? "this operator is not supported; export the model with standard "
                "operators only"

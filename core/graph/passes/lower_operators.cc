@@ -50,6 +50,10 @@ absl::Status LowerAll(Job& job, const lower::Rules& rules, Notes& changes) {
         rule->apply(lowering);
         made = lowering.Finish();
         node.why_kept = lowering.reason();
+        if (!made) {
+          job.findings.warnings.Add(absl::StrCat(
+              Describe(model, node), " is not lowered: ", node.why_kept));
+        }
         RETURN_IF_ERROR(job.context.Check());
       }
       count += made ? made->size() : 1;
@@ -61,10 +65,6 @@ absl::Status LowerAll(Job& job, const lower::Rules& rules, Notes& changes) {
             ExpectMemory(made->size() * kBytesPerLoweredNode, job.context));
         absl::c_move(*made, std::back_inserter(nodes));
         continue;
-      }
-      if (!node.why_kept.empty() && node.schema == nullptr) {
-        job.findings.warnings.Add(absl::StrCat(
-            Describe(model, node), " is not lowered: ", node.why_kept));
       }
       nodes.push_back(std::move(node));
     }

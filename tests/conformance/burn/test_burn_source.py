@@ -136,7 +136,7 @@ def test_every_refused_node_is_named(crate):
 
 
 def with_domains(model):
-    for domain in ("com.microsoft", "my"):
+    for domain in ("com.microsoft", "com.microsoft.nchwc", "my"):
         model.opset_import.add(domain=domain, version=1)
     return model
 
@@ -175,6 +175,13 @@ def with_domains(model):
             17,
             "my.Op",
             "value_info",
+        ),
+        (
+            "float[2] x",
+            "y = com.microsoft.nchwc.Conv(x)",
+            17,
+            "com.microsoft.nchwc.Conv",
+            "EXTENDED",
         ),
         ("float[2,2] x", "a = Det(x)  y = Neg(a)", 17, "Det", "--custom-ops"),
         (

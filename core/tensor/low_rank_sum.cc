@@ -49,7 +49,11 @@ class RecentPanels {
     return *instance;
   }
 
+  // Never the same twice, so no computation finds another's blocks, not even
+  // those of an earlier version of its adapter.
   uint64_t NewOwner() { return ++last_owner_; }
+
+  void set_most_bytes(uint64_t bytes) { most_bytes_ = bytes; }
 
   // Null if it is not there.
   Block Find(const Key& key) {
@@ -64,14 +68,13 @@ class RecentPanels {
     const absl::MutexLock lock(&mutex_);
     slots_.push_front({key, std::move(block), bytes});
     bytes_ += bytes;
-    while (bytes_ > kMostBytes || slots_.size() > kMostSlots) {
+    while (bytes_ > most_bytes_ || slots_.size() > kMostSlots) {
       bytes_ -= slots_.back().bytes;
       slots_.pop_back();
     }
   }
 
  private:
-  static constexpr uint64_t kMostBytes = 16 * kMiB;
   static constexpr size_t kMostSlots = 128;
 
   struct Slot {
@@ -81,6 +84,7 @@ class RecentPanels {
   };
 
   std::atomic<uint64_t> last_owner_ = 0;
+  std::atomic<uint64_t> most_bytes_ = kFactorCacheBytes;
   absl::Mutex mutex_;
   // The most recent first.
   std::list<Slot> slots_;
@@ -192,6 +196,10 @@ class LowRankComputation final : public Computation {
 };
 
 }  // namespace
+
+void LimitFactorCache(uint64_t bytes) {
+  RecentPanels::Instance().set_most_bytes(bytes);
+}
 
 absl::StatusOr<LazyTensor> LowRankSum(const LazyTensor& weight,
                                       const LowRankDelta& delta,

@@ -1,6 +1,8 @@
 #ifndef LOADSTONE_CORE_TENSOR_LOW_RANK_SUM_H_
 #define LOADSTONE_CORE_TENSOR_LOW_RANK_SUM_H_
 
+#include <cstdint>
+
 #include "absl/status/statusor.h"
 #include "core/tensor/data_type.h"
 #include "core/tensor/lazy_tensor.h"
@@ -23,6 +25,11 @@ struct LowRankDelta {
 absl::StatusOr<LazyTensor> LowRankSum(const LazyTensor& weight,
                                       const LowRankDelta& delta,
                                       DataType dtype);
+
+// All low-rank sums of the process share one cache of recently used factors.
+// It holds up to this many bytes, unless LimitFactorCache() says otherwise.
+inline constexpr uint64_t kFactorCacheBytes = uint64_t{16} << 20;
+void LimitFactorCache(uint64_t bytes);
 
 }  // namespace loadstone
 

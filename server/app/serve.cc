@@ -12,6 +12,7 @@
 #include "absl/strings/match.h"
 #include "absl/time/clock.h"
 #include "core/base/status.h"
+#include "core/tensor/low_rank_sum.h"
 #include "core/tensor/sequential_filler.h"
 #include "server/app/listener.h"
 #include "server/app/periodic_task.h"
@@ -204,8 +205,11 @@ absl::Status Serve(const Options& options,
           : std::max(AvailableMemoryBytes() / 8 * 7, kLeastMemoryBytes);
   const uint64_t buffer_bytes =
       std::min(options.buffer_bytes, memory_bytes / 8);
-  MemoryBudget memory({.limit_bytes = memory_bytes,
-                       .fixed_bytes = kProgramBytes + buffer_bytes});
+  const uint64_t factor_bytes = std::min(kFactorCacheBytes, memory_bytes / 64);
+  LimitFactorCache(factor_bytes);
+  MemoryBudget memory(
+      {.limit_bytes = memory_bytes,
+       .fixed_bytes = kProgramBytes + buffer_bytes + factor_bytes});
   const ResidentMemory resident;
 
   Metrics metrics;

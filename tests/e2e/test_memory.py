@@ -81,7 +81,9 @@ def test_half_received_requests_give_up_when_they_fill_the_budget(small_server):
 
 
 def test_what_could_never_fit_is_told_the_limit(small_server, root):
-    with refused("LIMIT_EXCEEDED", "memory-bytes"):
+    # Three quarters, less the bands, the program and the adapters' factors.
+    largest = (BUDGET_MIB * 3 // 4 - BUDGET_MIB // 8 - 32 - BUDGET_MIB // 64) << 20
+    with refused("LIMIT_EXCEEDED", "memory-bytes", f"over the {largest} "):
         small_server.manifest(many_tensors(root, 4), loads.doubling_view(18, "a"))
 
 

@@ -16,6 +16,7 @@
 #include "core/formats/reader.h"
 #include "core/formats/shard_index.h"
 #include "core/formats/training/zero.h"
+#include "core/formats/unread_adapter.h"
 
 namespace loadstone {
 namespace {
@@ -229,11 +230,8 @@ class EntryChooser {
   absl::StatusOr<ModelEntry> Open(const std::string& name) const {
     ModelEntry entry{.path = JoinPath(path_, name)};
     ASSIGN_OR_RETURN(entry.file, folder_.Open(entry.path, context_));
-    if (!adapters_.empty() && !absl::c_linear_search(adapters_, name)) {
-      entry.warnings.push_back(absl::StrCat(
-          Quote(name), " was read without the adapter ", QuoteSome(adapters_),
-          " beside it; name the adapter's file to read that"));
-    }
+    if (!adapters_.empty() && !absl::c_linear_search(adapters_, name))
+      entry.warnings.push_back(UnreadAdapterWarning(name, adapters_));
     if (IsDistributed() && name != kDistributedIndexName) {
       entry.warnings.push_back(absl::StrCat(
           Quote(name), " was read, and not the distributed checkpoint beside ",

@@ -1,13 +1,16 @@
 #include "core/loader/lookup.h"
 
+#include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/functional/bind_front.h"
 #include "absl/time/clock.h"
 #include "core/base/heap_meter.h"
 #include "core/base/text.h"
+#include "core/formats/common/file_names.h"
 #include "core/formats/onnx/read/reader.h"
 #include "core/formats/quantized/config.h"
 #include "core/formats/quantized/recognize.h"
+#include "core/formats/unread_adapter.h"
 
 namespace loadstone {
 namespace {
@@ -50,6 +53,18 @@ absl::StatusOr<std::vector<ModelEntry>> ChooseParts(Lookup& lookup,
                           view.variant(), context));
   }
   return entries;
+}
+
+// Whether `merged` has the adapter that lies in the folder of `entry`.
+bool HasAdapterBeside(const OpenFiles& merged, const Source& source,
+                      const ModelEntry& entry) {
+  return absl::c_any_of(merged, [&](const auto& file) {
+    const FileKey& key = file.first;
+    const auto name = ParseConventionalName(BaseName(key.path));
+    return name.has_value() && name->is_adapter &&
+           key.source == source.model.folder_id &&
+           ParentPath(key.path) == ParentPath(entry.path);
+  });
 }
 
 }  // namespace
@@ -153,16 +168,19 @@ absl::StatusOr<Loaded<ResolvedView>> Lookup::View(const Source& source,
 absl::StatusOr<Loaded<ResolvedView>> Lookup::ViewOfFiles(
     const Source& source, const v1::View& view, const AdapterSources& adapters,
     const Context& context) {
-  ASSIGN_OR_RETURN(const std::vector<ModelEntry> entries,
+  ASSIGN_OR_RETURN(std::vector<ModelEntry> entries,
                    ChooseParts(*this, source, view, context));
+  ASSIGN_OR_RETURN(const Loaded<MergeInputs> merged,
+                   MergeInputsOf(source, view, adapters, context));
   // The warnings depend on files that are never opened.
   std::vector<std::string> choices;
-  for (const ModelEntry& entry : entries) {
+  for (ModelEntry& entry : entries) {
+    if (!entry.warnings.empty() &&
+        HasAdapterBeside(merged.files, source, entry))
+      std::erase_if(entry.warnings, IsUnreadAdapterWarning);
     choices.push_back(entry.path);
     choices.insert(choices.end(), entry.warnings.begin(), entry.warnings.end());
   }
-  ASSIGN_OR_RETURN(const Loaded<MergeInputs> merged,
-                   MergeInputsOf(source, view, adapters, context));
   if (merged.value != nullptr) choices.push_back(merged.fingerprint);
   return Get<ResolvedView>(
       source, RequestDigest("view", CanonicalDigest(view), choices), context,

@@ -192,8 +192,9 @@ class Lookup {
       const Source& source, const std::string& path,
       const v1::GraphOptions& options, const Context& context);
   // The steps of `view`, run on the tensors of `base` as if they were stored.
+  // `is_untied` is as in MergeInputs.
   absl::StatusOr<Loaded<ResolvedView>> ViewOnTop(
-      const Source& source, const Loaded<ResolvedView>& base,
+      const Source& source, const Loaded<ResolvedView>& base, bool is_untied,
       const v1::View& view, const AdapterSources& adapters,
       const Context& context);
 

@@ -11,6 +11,8 @@
 #include "core/base/text.h"
 #include "core/loader/lookup.h"
 #include "core/loader/published_view.h"
+#include "core/view/lora/merge_inputs.h"
+#include "core/view/lora/ties.h"
 
 namespace loadstone {
 namespace {
@@ -30,7 +32,7 @@ absl::StatusOr<ViewStack> StackOf(const Source& source,
 }  // namespace
 
 absl::StatusOr<Loaded<ResolvedView>> Lookup::ViewOnTop(
-    const Source& source, const Loaded<ResolvedView>& base,
+    const Source& source, const Loaded<ResolvedView>& base, bool is_untied,
     const v1::View& view, const AdapterSources& adapters,
     const Context& context) {
   RETURN_IF_ERROR(source.Conceal(base.value->CheckFits()));
@@ -44,11 +46,13 @@ absl::StatusOr<Loaded<ResolvedView>> Lookup::ViewOnTop(
     // The copy shares the recipes, which are about half of the original.
     RETURN_IF_ERROR(ExpectMemory(base.charged_bytes / 2, shared));
     const auto plain = WithoutHistory(*base.value);
+    MergeInputs inputs = merged.value ? *merged.value : MergeInputs();
+    inputs.is_untied = is_untied;
     ASSIGN_OR_RETURN(ResolvedView resolved,
                      view.steps().empty()
                          ? ViewAsStored(plain, shared)
                          : ApplyView({ViewPart{.checkpoint = plain.get()}},
-                                     view, shared, merged.value.get()));
+                                     view, shared, &inputs));
     const uint64_t bytes = resolved.MemoryBytes() + base.value->StepBytes();
     return ResultCache::Entry{
         std::make_shared<const ResolvedView>(std::move(resolved)), bytes,
@@ -73,12 +77,19 @@ absl::StatusOr<Loaded<ResolvedView>> Lookup::PublishedView(
   const std::vector<AdapterSources>& adapters = source.published->adapters;
   auto below =
       ViewOfFiles(Unpublished(source), stack.front(), adapters[0], context);
-  for (size_t i = 1; below.ok() && i < stack.size(); ++i)
-    below = ViewOnTop(source, *below, stack[i], adapters[i], context);
+  // Each view drops the history of those below, so what they untied is noted.
+  bool is_untied = false;
+  for (size_t i = 0; below.ok(); ++i) {
+    is_untied |= !adapters[i].empty() &&
+                 view::lora::WasUntiedByMerge(below->value->tensors());
+    if (i + 1 == stack.size()) break;
+    below = ViewOnTop(source, *below, is_untied, stack[i + 1], adapters[i + 1],
+                      context);
+  }
   RETURN_IF_ERROR(source.Conceal(below.status()));
   // The errors of the reader's steps need no concealing. This runs even if
   // there are none, to drop the history of the views below.
-  return ViewOnTop(source, *below, view, own, context);
+  return ViewOnTop(source, *below, is_untied, view, own, context);
 }
 
 absl::StatusOr<Loaded<std::vector<v1::ConfigEntry>>> Lookup::PublishedConfig(

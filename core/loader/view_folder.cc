@@ -266,10 +266,10 @@ class FolderSurvey {
       std::string config;
       if (config_file != side_files.end()) {
         ASSIGN_OR_RETURN(config, ReadConfigText(*config_file->second, context));
-        if (const auto untied = component.merges ? view::lora::UntiedConfig(
-                                                       view.tensors(), config)
-                                                 : std::nullopt) {
-          config = *untied;
+        if (component.merges &&
+            view::lora::NeedsUntiedConfig(view.tensors(),
+                                          component.stored.value->tensors())) {
+          config = view::lora::UntiedConfig(std::move(config));
           config_file->second = MakeMemoryFile(kConfigName, config);
         }
         // A view that leaves the types alone loads as the original does, even

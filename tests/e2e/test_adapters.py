@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from harness import BIN, PROJECT, Server, clean_environment, refused
 from lora_files import PREFIX, coarse, factors, kohya, merge, merging, peft_files, product
-from safetensors.numpy import load, load_file
+from safetensors.numpy import load, load_file, save
 from tenants import write_files
 from weights import as_file, assert_same
 
@@ -85,6 +85,102 @@ def test_tensors_that_are_one_stay_one(served):
     [alias] = [tensor for tensor in manifest.tensors if tensor.alias_of]
     assert (alias.name, alias.alias_of) == ("model.embed_tokens.weight", "lm_head.weight")
     assert PREFIX + "lm_head.lora_A.weight" in alias.source_names
+
+
+def tied_model(tensors):
+    return {"model.safetensors": as_file(tensors), "config.json": b'{"tie_word_embeddings": true}'}
+
+
+def embedding_factors(layer):
+    """For a table of 5 rows of 3, and what they add to it at a scale of 2."""
+    down, up = coarse(1, 2, 5), coarse(2, 3, 2)
+    pair = {f"{PREFIX}{layer}.lora_embedding_A": down, f"{PREFIX}{layer}.lora_embedding_B": up}
+    return peft_files(pair), 2 * (up @ down).T
+
+
+def test_a_tie_holds_whatever_the_embedding_is_called(served, put):
+    table = coarse(3, 5, 3)
+    adapter, delta = embedding_factors("tokens")
+    copy = {"copy": {"pattern": "tokens", "replacement": "lm_head"}}
+    model = put("m", tied_model({"tokens.weight": table}))
+    merged = served.read(model, {"steps": [copy, merge(put("a", adapter))]})
+    assert_same(merged, {"tokens.weight": table + delta, "lm_head.weight": table + delta})
+
+
+@pytest.mark.parametrize("layer", ["model.embed_tokens", "backbone.embeddings"])
+def test_what_one_adapter_unties_stays_untied_for_the_next(served, put, layer):
+    table, head = coarse(3, 5, 3), coarse(4, 5, 3)
+    model = put("m", tied_model(BASE | {f"{layer}.weight": table}))
+    saved = peft_files(FC | {PREFIX + "lm_head.weight": head}, modules_to_save=["lm_head"])
+    adapter, delta = embedding_factors(layer)
+    first, second = merge(put("first", saved)), merge(put("second", adapter))
+    served.call("PublishModel", name="org/first", model=model, view={"steps": [first]})
+    cast = {"cast": {"dtype": "DATA_TYPE_F32"}}
+    served.call("PublishModel", name="org/cast", model="org/first", view={"steps": [cast]})
+    for name, steps in [(model, [first, second]), ("org/first", [second]), ("org/cast", [second])]:
+        merged = served.read(name, {"steps": steps})
+        assert merged["lm_head.weight"].data == head.tobytes(), name
+        assert merged[f"{layer}.weight"].data == (table + delta).tobytes(), name
+    files = served.files("ExportModel", model="org/first", format="EXPORT_FORMAT_FOLDER")
+    assert json.loads(files["config.json"])["tie_word_embeddings"] is False
+
+
+def test_a_stored_copy_stays_tied_if_the_adapter_leaves_it_alone(served, put):
+    table = coarse(3, 5, 3)
+    model = put("m", tied_model(BASE | {"wte.weight": table, "lm_head.weight": table.copy()}))
+    view = {"steps": [merge(put("a", peft_files(FC))), {"cast": {"dtype": "DATA_TYPE_F16"}}]}
+    files = served.files("ExportModel", model=model, view=view, format="EXPORT_FORMAT_FOLDER")
+    assert json.loads(files["config.json"])["tie_word_embeddings"] is True
+
+    served.call("PublishModel", name="org/copies", model=model, view={"steps": view["steps"][:1]})
+    adapter, delta = embedding_factors("wte")
+    merged = served.read("org/copies", merging(put("b", adapter)))
+    assert merged["lm_head.weight"].data == (table + delta).tobytes()
+
+
+def test_a_weight_in_burns_layout_is_not_merged_the_wrong_way_round(served, put):
+    weight, pair = coarse(3, 3, 3), factors("fc", outputs=3)
+    model, step = put("m", {"fc.weight": weight}), merge(put("a", peft_files(pair)))
+    modules = [{"pattern": "fc", "kind": "MODULE_KIND_LINEAR"}]
+    conventions = {"stored_as": "CONVENTION_PYTORCH", "wanted_as": "CONVENTION_BURN"}
+    adapt = {"adapt": conventions | {"modules": modules}}
+    merged = served.read(model, {"steps": [step, adapt]})
+    assert_same(merged, {"fc.weight": (weight + 2 * product(pair)).T})
+    with refused("STEP_NOT_APPLICABLE", "before the Adapt step"):
+        served.read(model, {"steps": [adapt, step]})
+
+
+@pytest.mark.parametrize("component", ["connectors", "transformer_ref", "future"])
+def test_the_scale_in_a_diffusers_file_is_never_passed_over(served, put, component):
+    weight, pair = coarse(3, 5, 3), factors("fc", prefix=f"{component}.")
+    config = json.dumps({f"{component}.r": 2, f"{component}.lora_alpha": 8})
+    adapter = put("a", {"lora.safetensors": save(pair, {"lora_adapter_metadata": config})})
+    model, view = put("m", {"fc.weight": weight}), merging(adapter)
+    if component == "future":
+        with refused("STEP_NOT_APPLICABLE", "--lora-component", "'future'"):
+            served.read(model, view)
+        view = merging(adapter, component=component)
+    assert_same(served.read(model, view), {"fc.weight": weight + 4 * product(pair)})
+
+
+def test_each_of_kohyas_layers_has_its_own_alpha(served, put):
+    weight = coarse(3, 5, 3)
+    base, adapter, wanted = {}, {}, {}
+    for layer, alpha in {"to_q": 1, "to_k": 1, "to_v": 8, "to_out.0": None}.items():
+        key = "lora_unet_attn1_" + layer.replace(".", "_")
+        adapter |= kohya(key)
+        if alpha is not None:
+            adapter[f"{key}.alpha"] = np.array(alpha, "f2")
+        base[f"attn1.{layer}.weight"] = weight.copy()
+        wanted[f"attn1.{layer}.weight"] = weight + (alpha or 2) / 2 * product(kohya(key))
+    assert_same(served.read(put("m", base), merging(put("a", adapter))), wanted)
+
+
+def test_long_target_parameters_count_as_work(served, put):
+    base = BASE | {f"t{i}": coarse(1, 1) for i in range(3000)}
+    adapter = peft_files(FC, target_parameters=["x" * (3 << 20)])
+    with refused("LIMIT_EXCEEDED", "max-view-work"):
+        served.manifest(put("m", base), merging(put("a", adapter)))
 
 
 def test_an_untied_output_layer_is_not_taken_for_the_embedding(served):
@@ -250,6 +346,9 @@ def test_a_folder_may_hold_the_model_and_its_adapter(served, put):
         "ExportModel", model=both, view=merging(both), format="EXPORT_FORMAT_FOLDER"
     )
     assert set(folder) == {"model.safetensors", "config.json"}
+    assert not served.manifest(both, merging(both)).warnings
+    [warning] = served.manifest(both, merging(put("other", peft_files(FC)))).warnings
+    assert "without the adapter" in warning
     wanted = BASE | {"model.fc.weight": BASE["model.fc.weight"] + 2 * product(FC)}
     assert_same(load(folder["model.safetensors"]), wanted)
 

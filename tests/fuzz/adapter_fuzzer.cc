@@ -91,7 +91,8 @@ void MergeAndRead(const std::string& input) {
       const absl::Status status = FillString(*named.tensor, context).status();
       Require(status.ok() || HasReason(status, reason::kValueOutOfRange));
     }
-    view::lora::UntiedConfig(merged->tensors(), sections[3]);
+    if (view::lora::NeedsUntiedConfig(merged->tensors(), {}))
+      view::lora::UntiedConfig(sections[3]);
   }
 }
 

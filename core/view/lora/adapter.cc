@@ -31,6 +31,8 @@ constexpr ComponentPrefix kComponentPrefixes[] = {
     {"unet.", "unet"},
     {"transformer.", "transformer"},
     {"transformer_2.", "transformer_2"},
+    {"transformer_ref.", "transformer_ref"},
+    {"connectors.", "connectors"},
     {"text_encoder.", "text_encoder"},
     {"text_encoder_2.", "text_encoder_2"},
     {"text_encoder_3.", "text_encoder_3"},
@@ -225,6 +227,15 @@ class AdapterParser {
                    kAdapterConfigName,
                    " that gives its scale is not beside it; name or upload the "
                    "folder that has both");
+    }
+    // Without its config, the tensor would be merged at a scale of 1.
+    if (!network.config && !configs_.empty()) {
+      return NotApplicable(
+          "the tensor ", Quote(stored.name),
+          " belongs to none of the "
+          "components whose scales are in the file's metadata; set `component` "
+          "(--lora-component) to one of them, such as ",
+          Quote(configs_.begin()->first));
     }
     for (const KeySuffix& known : kKeySuffixes) {
       absl::string_view layer = key.rest;

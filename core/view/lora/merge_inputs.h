@@ -27,6 +27,9 @@ struct MergeInputs {
   std::map<std::string, AdapterFiles> adapters;
   // The model's config.json, or null. It says whether embeddings are tied.
   FilePtr model_config;
+  // Whether a merge in a published view below has parted the output layer from
+  // the embedding, whatever that config says.
+  bool is_untied = false;
 };
 
 }  // namespace loadstone

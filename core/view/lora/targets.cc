@@ -63,6 +63,7 @@ class TargetFinder {
         workspace_(workspace) {}
 
   absl::StatusOr<std::vector<Target>> Run() {
+    RETURN_IF_ERROR(AccountChosenParameters());
     for (const Module& module : network_.modules) {
       RETURN_IF_ERROR(workspace_.context().Check());
       RETURN_IF_ERROR(Add(module));
@@ -78,6 +79,18 @@ class TargetFinder {
  private:
   const Entry& EntryAt(size_t place) const {
     return workspace_.entries()[place];
+  }
+
+  // Each of `target_parameters` is compared with every module, as a pattern is,
+  // and a long one counts as several.
+  absl::Status AccountChosenParameters() const {
+    constexpr size_t kBytesPerPattern = 64;
+    if (!network_.config) return absl::OkStatus();
+    for (const std::string& chosen : network_.config->target_parameters) {
+      for (size_t bytes = 0; bytes <= chosen.size(); bytes += kBytesPerPattern)
+        RETURN_IF_ERROR(workspace_.AccountPattern());
+    }
+    return absl::OkStatus();
   }
 
   // The names of the layer's parameters that `target_parameters` chooses.

@@ -24,17 +24,24 @@ bool IsOutputLayerName(absl::string_view name);
 absl::StatusOr<std::optional<bool>> ReadTieOption(const ByteFile* config,
                                                   const Context& context);
 
-// `config` with "tie_word_embeddings" false, if a merge has left `tensors` with
-// an output layer of their own. A loader would otherwise ignore that layer.
-std::optional<std::string> UntiedConfig(absl::Span<const NamedTensor> tensors,
-                                        std::string config);
+// Whether the stored names of a view's `tensors` show that an adapter replaced
+// the embedding or the output layer, and left the two different.
+bool WasUntiedByMerge(absl::Span<const NamedTensor> tensors);
+
+// Whether a view that merges has changed the embedding or the output layer of
+// `stored`, and left the two different. A loader that ties them would ignore
+// the output layer.
+bool NeedsUntiedConfig(absl::Span<const NamedTensor> tensors,
+                       absl::Span<const NamedTensor> stored);
+// `config` with "tie_word_embeddings" false.
+std::string UntiedConfig(std::string config);
 
 // Which of a model's tensors are one parameter once it is loaded, so that a
 // change to one is a change to all. Tensors are known by their positions.
 class Ties {
  public:
   // Tensors are tied if they are stored as one. The config's `option` overrules
-  // that for the embedding and the output layer.
+  // that for the output layer: it parts the layer, or ties a stored copy.
   Ties(const std::vector<Entry>& entries, std::optional<bool> option);
 
   // `place` and all that is tied to it.

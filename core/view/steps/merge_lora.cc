@@ -92,7 +92,10 @@ class Merger {
       absl::flat_hash_set<size_t> embedded;
       for (Target& target : targets) {
         if (RepeatsEmbedding(target, embedded, network)) continue;
-        if (target.module->is_embedding) embedded.insert(target.place);
+        if (target.module->is_embedding) {
+          const std::vector<size_t> group = ties_.GroupOf(target.place);
+          embedded.insert(group.begin(), group.end());
+        }
         target.scale *= weight;
         RETURN_IF_ERROR(AddDelta(target));
         if (target.module->bias != nullptr) RETURN_IF_ERROR(AddBias(target));
@@ -107,14 +110,12 @@ class Merger {
  private:
   // With `ensure_weight_tying`, a tied output layer's factors are the
   // embedding's own, saved a second time.
-  bool RepeatsEmbedding(const Target& target,
-                        const absl::flat_hash_set<size_t>& embedded,
-                        const Network& network) const {
+  static bool RepeatsEmbedding(const Target& target,
+                               const absl::flat_hash_set<size_t>& embedded,
+                               const Network& network) {
     return network.config && network.config->ensure_weight_tying &&
            IsOutputLayerName(target.module->name + ".weight") &&
-           absl::c_any_of(ties_.GroupOf(target.place), [&](size_t place) {
-             return embedded.contains(place);
-           });
+           embedded.contains(target.place);
   }
 
   // A trained copy overrules what was loaded in place.
@@ -302,6 +303,13 @@ absl::Status MergeAdapter(const v1::MergeLora& step, const MergeInputs& inputs,
   const Context& context = workspace.context();
   const AdapterFiles& files = inputs.adapters.at(step.adapter());
   RETURN_IF_ERROR(files.weights->CheckAnyListed());
+  // A square weight would not show that it has been transposed.
+  if (workspace.adaptation.has_value() &&
+      workspace.adaptation->second != v1::CONVENTION_PYTORCH) {
+    return NotApplicable(
+        "its factors are for PyTorch's layouts; put this step before the Adapt "
+        "step that leaves them");
+  }
   // The step passes over the model's names a few times, and over the adapter's,
   // which count as so many more passes.
   const size_t passes = 4 + (files.weights->tensors().size() +
@@ -310,8 +318,9 @@ absl::Status MergeAdapter(const v1::MergeLora& step, const MergeInputs& inputs,
   for (size_t pass = 0; pass < passes; ++pass)
     RETURN_IF_ERROR(workspace.AccountPattern());
   ASSIGN_OR_RETURN(const Adapter adapter, ParseAdapter(files, step, context));
-  ASSIGN_OR_RETURN(const std::optional<bool> tie_option,
+  ASSIGN_OR_RETURN(std::optional<bool> tie_option,
                    ReadTieOption(inputs.model_config.get(), context));
+  if (inputs.is_untied) tie_option = false;
   return Merger(tie_option, workspace)
       .Merge(adapter, step.has_weight() ? step.weight() : 1);
 }

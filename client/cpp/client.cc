@@ -1,5 +1,6 @@
 // The calls whose answers are messages. Those that move tensors or files are in
-// read.cc, load.cc, upload.cc, download.cc and model_files.cc.
+// read.cc, load.cc, upload.cc, download.cc and model_files.cc, and those on the
+// disk cache in disk_caches.cc.
 
 #include "loadstone/client.h"
 
@@ -8,10 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "absl/algorithm/container.h"
 #include "client/cpp/cluster.h"
 #include "client/cpp/errors.h"
-#include "client/cpp/progress.h"
 #include "core/base/status.h"
 #include "google/protobuf/arena.h"
 
@@ -215,47 +214,6 @@ absl::Status Client::Unpublish(absl::string_view name,
   request.set_name(std::string(name));
   v1::UnpublishModelResponse response;
   return cluster_->Unary("UnpublishModel", request, response, call);
-}
-
-absl::StatusOr<v1::PrefetchModelResponse> Client::Prefetch(
-    absl::string_view model, const v1::View& view,
-    const CallOptions& call) const {
-  auto request = ViewRequest<v1::PrefetchModelRequest>(model, view);
-  v1::PrefetchModelResponse last;
-  const size_t count = cluster_->endpoint_count();
-  // The bytes that each endpoint has reported.
-  std::vector<uint64_t> furthest(count);
-  size_t latest = 0;
-  const auto work = [&](Attempt& attempt) {
-    latest = attempt.endpoint;
-    return CallStreaming(
-        attempt, "PrefetchModel", request, [&](grpc::ByteBuffer& bytes) {
-          v1::PrefetchModelResponse report;
-          RETURN_IF_ERROR(Parse(bytes, report));
-          last.MergeFrom(report);
-          if (!last.resolved_model().empty()) {
-            request.set_model(last.resolved_model());
-          }
-          if (report.done_bytes() > furthest[latest]) {
-            furthest[latest] = report.done_bytes();
-            attempt.progressed = true;
-          }
-          ReportProgress(call, absl::c_accumulate(furthest, uint64_t{0}),
-                         count * last.total_bytes());
-          return absl::OkStatus();
-        });
-  };
-  // A search comes first, so that a mistyped name fails as in any other call.
-  RETURN_IF_ERROR(cluster_->Retry({.sticky = true}, call, work));
-  const size_t first = latest;
-  for (size_t endpoint = 0; endpoint < count; ++endpoint) {
-    if (endpoint == first) continue;
-    const absl::Status status =
-        cluster_->Retry({.sticky = true, .endpoint = endpoint}, call, work);
-    // Reads will skip a replica that lacks the model too.
-    if (!HasReason(status, reason::kModelNotFound)) RETURN_IF_ERROR(status);
-  }
-  return last;
 }
 
 }  // namespace loadstone::client

@@ -54,6 +54,9 @@ class Cluster {
   const ClientOptions& options() const { return options_; }
   int lanes() const { return options_.connections; }
   HttpRoute& http_route(size_t endpoint) { return endpoints_[endpoint].http(); }
+  const std::string& address(size_t endpoint) const {
+    return endpoints_[endpoint].address();
+  }
   size_t endpoint_count() const { return endpoints_.size(); }
 
   // Runs `work` until it succeeds, fails permanently, or has made no progress

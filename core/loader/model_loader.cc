@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/time/clock.h"
 #include "core/base/status.h"
 
 namespace loadstone {
@@ -17,9 +18,21 @@ ModelLoader::ModelLoader(const Sources& sources, MemoryBudget& memory,
 absl::StatusOr<Loaded<ResolvedView>> ModelLoader::LoadView(
     const Caller& caller, absl::string_view model, const v1::View& view,
     const Context& context) {
+  const absl::Time start = absl::Now();
   Lookup lookup(services_, caller);
   ASSIGN_OR_RETURN(const Source* source, lookup.Resolve(model, context));
-  return lookup.View(*source, view, context);
+  ASSIGN_OR_RETURN(Loaded<ResolvedView> loaded,
+                   lookup.View(*source, view, context));
+  recent_views_.Add(caller, model, view, loaded, start);
+  return loaded;
+}
+
+absl::StatusOr<Loaded<ResolvedView>> ModelLoader::LoadViewAgain(
+    const Caller& caller, absl::string_view model, const v1::View& view,
+    absl::string_view fingerprint, const Context& context) {
+  if (auto recent = recent_views_.Find(caller, model, view, fingerprint))
+    return *std::move(recent);
+  return LoadView(caller, model, view, context);
 }
 
 absl::StatusOr<Loaded<Tree>> ModelLoader::LoadTree(const Caller& caller,

@@ -9,6 +9,7 @@
 #include "absl/strings/string_view.h"
 #include "core/loader/lookup.h"
 #include "core/loader/publisher.h"
+#include "core/loader/recent_views.h"
 #include "core/loader/repository.h"
 #include "core/loader/view_folder.h"
 #include "core/store/layout.h"
@@ -35,6 +36,11 @@ class ModelLoader {
                                                 absl::string_view model,
                                                 const v1::View& view,
                                                 const Context& context);
+  // As LoadView(), but a bucket is not asked again if it has just shown that
+  // the view has `fingerprint`. The result may still have another.
+  absl::StatusOr<Loaded<ResolvedView>> LoadViewAgain(
+      const Caller& caller, absl::string_view model, const v1::View& view,
+      absl::string_view fingerprint, const Context& context);
   absl::StatusOr<Loaded<Tree>> LoadTree(const Caller& caller,
                                         absl::string_view model,
                                         const v1::View& view,
@@ -78,6 +84,7 @@ class ModelLoader {
  private:
   const Options options_;
   ResultCache cache_;
+  RecentViews recent_views_;
   WorkScheduler scheduler_;
   const Lookup::Services services_;
 };

@@ -1,1 +1,1 @@
-loadstone_library(remote RECURSE DEPS loadstone_io CURL::libcurl EXPAT::EXPAT)
+loadstone_library(remote RECURSE DEPS loadstone_io loadstone_memory CURL::libcurl EXPAT::EXPAT)

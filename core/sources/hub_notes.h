@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/synchronization/mutex.h"
@@ -25,15 +26,27 @@ class HubNotes {
   // refused access to the repository. An empty `commit` forgets it.
   std::optional<std::string> LastCommit(const HubPath& name);
   void SetLastCommit(const HubPath& name, const std::string& commit);
-  void SetRefused(const std::string& repo, bool refused);
+  // `subject` is a file, or the top for a listing. Parts of a gated repository,
+  // such as its card, are open to all. So a refusal is lifted only by an answer
+  // about the same file, or by a listing, which checks access to the weights.
+  void SetRefused(const HubPath& subject);
+  void SetAnswered(const HubPath& subject);
 
   // The rest take names with a commit.
   // The inner value is empty if the commit has no such file.
   std::optional<std::optional<HubFile>> File(const HubPath& name);
   void SetFile(const HubPath& name, const std::optional<HubFile>& file);
 
-  std::optional<HubFiles> Files(const HubPath& name);
+  // Fails only if `reserve` does.
+  absl::StatusOr<std::optional<HubFiles>> Files(const HubPath& name,
+                                                const ReserveMemory& reserve);
   void SetFiles(const HubPath& name, const HubFiles& files);
+
+  // The keys in the disk cache of the notes that say what `name`'s revision
+  // means and which files `commit` has, and of the note on one file.
+  std::vector<std::string> KeysOfRevision(const HubPath& name,
+                                          const std::string& commit) const;
+  std::string KeyOfFile(const HubPath& name) const;
 
  private:
   std::string Key(const char* kind, const HubPath& subject) const;

@@ -9,7 +9,9 @@
 #include "absl/synchronization/mutex.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/memory/memory_budget.h"
 #include "core/remote/http/time_limit.h"
+#include "core/sources/model_use.h"
 
 namespace loadstone {
 namespace {
@@ -19,13 +21,44 @@ constexpr absl::Duration kOutagePatience = absl::Milliseconds(1800);
 
 }  // namespace
 
+// Charges the memory budget, if there is one, for a commit's list of files.
+class HubSource::ListingMemory {
+ public:
+  explicit ListingMemory(MemoryBudget* budget) {
+    if (budget != nullptr) charge_.emplace(*budget, "", MemoryUse::kWork);
+  }
+
+  // The result must outlive neither this nor `context`.
+  ReserveMemory Reserver(const Context& context) {
+    return [this, &context](uint64_t bytes) {
+      return charge_ ? charge_->GrowTo(bytes, context) : absl::OkStatus();
+    };
+  }
+
+ private:
+  std::optional<MemoryCharge> charge_;
+};
+
 // It lives for one call, and keeps the commit's listing for that long.
 class HubSource::CommitFolder final : public Folder {
  public:
-  CommitFolder(HubSource& source, HubPath top)
+  // `model` is as the caller named it.
+  CommitFolder(HubSource& source, const HubPath& model,
+               const std::string& commit)
       : source_(source),
-        top_(std::move(top)),
-        files_(source.notes_.Files(top_)) {}
+        top_{model.repo, commit},
+        use_(source.cached_, {WithoutRevision(model), commit, top_.url()}),
+        memory_(source.memory_) {
+    for (std::string& key : source.notes_.KeysOfRevision(model, commit))
+      use_.AddNote(std::move(key));
+  }
+
+  // Takes the commit's listing from the notes, if they have it.
+  absl::Status RecallFiles(const Context& context) {
+    ASSIGN_OR_RETURN(files_,
+                     source_.notes_.Files(top_, memory_.Reserver(context)));
+    return absl::OkStatus();
+  }
 
   absl::StatusOr<FilePtr> Open(const std::string& path,
                                const Context& context) const override {
@@ -36,7 +69,9 @@ class HubSource::CommitFolder final : public Folder {
       return Error(reason::kFileMissing, "there is no file ",
                    Quote(name.url()));
     }
-    return source_.Open(name, *file);
+    RemoteObject object = source_.Describe(name, *file);
+    use_.AddFile(WithoutRevision(name), object, file->etag);
+    return source_.files_.Open(std::move(object));
   }
 
   absl::StatusOr<std::vector<std::string>> List(
@@ -60,7 +95,10 @@ class HubSource::CommitFolder final : public Folder {
   absl::StatusOr<std::optional<HubFile>> Find(const HubPath& name,
                                               const Context& context) const {
     if (name.path.empty()) return std::nullopt;
-    if (auto noted = source_.notes_.File(name)) return *std::move(noted);
+    if (auto noted = source_.notes_.File(name)) {
+      use_.AddNote(source_.notes_.KeyOfFile(name));
+      return *std::move(noted);
+    }
     if (const absl::MutexLock lock(&mutex_); files_) {
       const auto listed = files_->find(name.path);
       if (listed == files_->end()) return std::nullopt;
@@ -68,6 +106,7 @@ class HubSource::CommitFolder final : public Folder {
     }
     ASSIGN_OR_RETURN(HubClient::Lookup found,
                      source_.AskAboutFile(name, context));
+    use_.AddNote(source_.notes_.KeyOfFile(name));
     return std::move(found.file);
   }
 
@@ -78,8 +117,9 @@ class HubSource::CommitFolder final : public Folder {
         WithoutRevision({top_.repo, top_.revision, folder})));
     const absl::MutexLock lock(&mutex_);
     if (!files_) {
-      ASSIGN_OR_RETURN(HubClient::Listing listing,
-                       source_.AskForFiles(top_, context));
+      ASSIGN_OR_RETURN(
+          HubClient::Listing listing,
+          source_.AskForFiles(top_, memory_.Reserver(context), context));
       files_ = std::move(listing.files);
     }
     const std::string prefix = folder.empty() ? "" : folder + "/";
@@ -93,15 +133,20 @@ class HubSource::CommitFolder final : public Folder {
 
   HubSource& source_;
   const HubPath top_;
+  mutable ModelUse use_;
   mutable absl::Mutex mutex_;
+  mutable ListingMemory memory_;
   mutable std::optional<HubFiles> files_;
 };
 
 absl::StatusOr<ResolvedModel> HubSource::Resolve(HubPath name,
                                                  const Context& context) {
-  ASSIGN_OR_RETURN(name.revision, CommitOf(name, context));
-  return ResolvedModel{std::make_shared<CommitFolder>(*this, name.top()),
-                       name.top().url(), name.path, name.url()};
+  ASSIGN_OR_RETURN(const std::string commit, CommitOf(name, context));
+  auto folder = std::make_shared<CommitFolder>(*this, name, commit);
+  RETURN_IF_ERROR(folder->RecallFiles(context));
+  name.revision = commit;
+  return ResolvedModel{std::move(folder), name.top().url(), name.path,
+                       name.url()};
 }
 
 absl::StatusOr<std::string> HubSource::CommitOf(const HubPath& name,
@@ -115,7 +160,6 @@ absl::StatusOr<std::string> HubSource::CommitOf(const HubPath& name,
             : context);
   if (commit.ok()) {
     notes_.SetLastCommit(name, *commit);
-    notes_.SetRefused(name.repo, false);
     return commit;
   }
   if (IsMissingRevision(commit.status())) {
@@ -141,8 +185,9 @@ absl::StatusOr<std::string> HubSource::AskForCommit(const HubPath& name,
                      AskAboutFile(name, context));
     if (!found.commit.empty()) return found.commit;
   }
+  ListingMemory memory(memory_);
   ASSIGN_OR_RETURN(const HubClient::Listing listing,
-                   AskForFiles(name.top(), context));
+                   AskForFiles(name.top(), memory.Reserver(context), context));
   return listing.commit;
 }
 
@@ -153,37 +198,39 @@ absl::StatusOr<HubClient::Lookup> HubSource::AskAboutFile(
   // A bare 404 may be a proxy's, and must not be believed for ever.
   if (!found->commit.empty()) {
     notes_.SetFile({file.repo, found->commit, file.path}, found->file);
+    notes_.SetAnswered(file);
   }
   return found;
 }
 
 absl::StatusOr<HubClient::Listing> HubSource::AskForFiles(
-    const HubPath& top, const Context& context) {
-  absl::StatusOr<HubClient::Listing> listing = client_->List(top, context);
+    const HubPath& top, const ReserveMemory& reserve, const Context& context) {
+  absl::StatusOr<HubClient::Listing> listing =
+      client_->List(top, reserve, context);
   RETURN_IF_ERROR(NoteRefusal(top, listing.status()));
   notes_.SetFiles({top.repo, listing->commit}, listing->files);
+  notes_.SetAnswered(top);
   return listing;
 }
 
 absl::Status HubSource::NoteRefusal(const HubPath& subject,
                                     absl::Status status) {
-  if (IsAccessRefusal(status)) notes_.SetRefused(subject.repo, true);
+  if (IsAccessRefusal(status)) notes_.SetRefused(subject);
   return status;
 }
 
-FilePtr HubSource::Open(const HubPath& name, const HubFile& file) {
-  return files_.Open(
-      {.name = name.path,
-       // Without the commit, so that commits share the files that they do not
-       // change.
-       .identity =
-           absl::StrCat(WithoutRevision(name), "#", file.size, " ", file.etag),
-       .size = file.size,
-       .origin = client_->endpoint(),
-       .fetch = [this, name, fetch = client_->MakeFetcher(name, file.size)](
-                    const RangeRequest& range, const Context& context) {
-         return NoteRefusal(name, fetch(range, context));
-       }});
+RemoteObject HubSource::Describe(const HubPath& name, const HubFile& file) {
+  return {.name = name.path,
+          // Without the commit, so that commits share the files that they do
+          // not change.
+          .identity = absl::StrCat(WithoutRevision(name), "#", file.size, " ",
+                                   file.etag),
+          .size = file.size,
+          .origin = client_->endpoint(),
+          .fetch = [this, name, fetch = client_->MakeFetcher(name, file.size)](
+                       const RangeRequest& range, const Context& context) {
+            return NoteRefusal(name, fetch(range, context));
+          }};
 }
 
 std::string HubEtagOf(const ByteFile& file) {

@@ -7,11 +7,11 @@
 
 #include "absl/status/statusor.h"
 #include "core/base/context.h"
-#include "core/remote/blocks/disk_cache.h"
 #include "core/remote/blocks/remote_files.h"
 #include "core/remote/hub/hub_client.h"
 #include "core/remote/hub/hub_errors.h"  // IWYU pragma: export
 #include "core/sources/allow_list.h"
+#include "core/sources/cached_models.h"
 #include "core/sources/hub_notes.h"
 #include "core/sources/sources.h"
 #include "core/store/model_names.h"
@@ -24,25 +24,30 @@ namespace loadstone {
 // while the hub is down. Thread-safe.
 class HubSource {
  public:
-  // `allowed` must outlive this, and this its folders. `files` must be
-  // destroyed just before this, since its downloads report here.
-  HubSource(std::shared_ptr<HubClient> client, std::shared_ptr<DiskCache> disk,
-            RemoteFiles& files, const AllowList& allowed, WarningSink warn)
+  // `cached`, `allowed` and `memory`, which may be null, must outlive this, and
+  // this its folders. `files` must be destroyed just before this, since its
+  // downloads report here.
+  HubSource(std::shared_ptr<HubClient> client, CachedModels& cached,
+            RemoteFiles& files, const AllowList& allowed, MemoryBudget* memory,
+            WarningSink warn)
       : client_(std::move(client)),
-        notes_(client_->endpoint(), std::move(disk)),
+        notes_(client_->endpoint(), cached.disk()),
+        cached_(cached),
         files_(files),
         allowed_(allowed),
+        memory_(memory),
         warn_(std::move(warn)) {}
 
   absl::StatusOr<ResolvedModel> Resolve(HubPath name, const Context& context);
 
  private:
   class CommitFolder;
+  class ListingMemory;
 
   absl::StatusOr<std::string> CommitOf(const HubPath& name,
                                        const Context& context);
   // `name` has a commit.
-  FilePtr Open(const HubPath& name, const HubFile& file);
+  RemoteObject Describe(const HubPath& name, const HubFile& file);
 
   // These ask the hub, and note what it says of the commit.
   absl::StatusOr<std::string> AskForCommit(const HubPath& name,
@@ -50,14 +55,17 @@ class HubSource {
   absl::StatusOr<HubClient::Lookup> AskAboutFile(const HubPath& file,
                                                  const Context& context);
   absl::StatusOr<HubClient::Listing> AskForFiles(const HubPath& top,
+                                                 const ReserveMemory& reserve,
                                                  const Context& context);
   // Returns `status`, having noted whether it withdraws access.
   absl::Status NoteRefusal(const HubPath& subject, absl::Status status);
 
   const std::shared_ptr<HubClient> client_;
   HubNotes notes_;
+  CachedModels& cached_;
   RemoteFiles& files_;
   const AllowList& allowed_;
+  MemoryBudget* const memory_;
   const WarningSink warn_;
 };
 

@@ -47,6 +47,15 @@ class ConcealedFile final : public ByteFile {
       ByteExtent extent, const Context& context) const override {
     return ConcealFailure(inner_->ImmutablePlace(extent, context), name_);
   }
+  bool is_remote() const override { return inner_->is_remote(); }
+  bool Expect(absl::Span<const ByteExtent> extents,
+              Expectations& expectations) const override {
+    return inner_->Expect(extents, expectations);
+  }
+  absl::Status Fetch(absl::Span<const ByteExtent> extents,
+                     const Context& context) const override {
+    return Conceal(inner_->Fetch(extents, context), name_);
+  }
 
  private:
   absl::Status ReadChecked(absl::Span<const ReadRange> ranges,

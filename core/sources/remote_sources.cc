@@ -25,10 +25,20 @@ absl::StatusOr<std::unique_ptr<RemoteSources>> RemoteSources::Create(
   const bool store_is_remote = IsUrl(options.store);
   RETURN_IF_ERROR(self->ClaimFolder(options));
   if (options.allow.empty() && !store_is_remote) return self;
-  ASSIGN_OR_RETURN(self->disk_,
-                   DiskCache::Open(JoinPath(self->folder_, "blocks"),
-                                   options.disk_cache_bytes));
-  self->files_ = std::make_unique<RemoteFiles>(self->disk_);
+  ASSIGN_OR_RETURN(self->cached_,
+                   CachedModels::Open(self->folder_, options.disk_cache_bytes));
+  const std::shared_ptr<DiskCache>& disk = self->cached_->disk();
+  if (disk->pinned_bytes() > self->cached_->most_pinned_bytes() &&
+      options.warn) {
+    options.warn(
+        "disk_cache_pinned_full",
+        absl::StrCat(
+            "pinned models take ", disk->pinned_bytes(),
+            " bytes, which leaves other models little or nothing of the ",
+            disk->capacity(),
+            " of --disk-cache-bytes; unpin some, or raise it"));
+  }
+  self->files_ = std::make_unique<RemoteFiles>(disk, options.memory);
   if (store_is_remote || self->allowed_.Covers(kS3Scheme)) {
     auto client = S3Client::FromEnvironment(options.s3);
     self->s3_ = client.value_or(nullptr);
@@ -38,9 +48,9 @@ absl::StatusOr<std::unique_ptr<RemoteSources>> RemoteSources::Create(
     auto client = HubClient::FromEnvironment();
     self->hub_status_ = client.status();
     if (client.ok()) {
-      self->hub_ = std::make_unique<HubSource>(*std::move(client), self->disk_,
-                                               *self->files_, self->allowed_,
-                                               options.warn);
+      self->hub_ = std::make_unique<HubSource>(
+          *std::move(client), *self->cached_, *self->files_, self->allowed_,
+          options.memory, options.warn);
     }
   }
   // A private server may never need these sources, so it reports a bad setting
@@ -94,7 +104,7 @@ absl::StatusOr<ResolvedModel> RemoteSources::Resolve(
     ASSIGN_OR_RETURN(const S3Path path, S3Path::Parse(model));
     RETURN_IF_ERROR(allowed_.Check(path.url()));
     RETURN_IF_ERROR(s3_status_);
-    return ResolveInBucket(path, s3_, *files_, allowed_);
+    return ResolveInBucket(path, s3_, *files_, *cached_, allowed_);
   }
   // The rest of a URL may hold a secret.
   return Error(reason::kInvalidPath, "models cannot be loaded from ",

@@ -10,10 +10,10 @@
 #include "absl/strings/string_view.h"
 #include "core/base/context.h"
 #include "core/io/descriptor.h"
-#include "core/remote/blocks/disk_cache.h"
 #include "core/remote/blocks/remote_files.h"
 #include "core/remote/s3/s3_client.h"
 #include "core/sources/allow_list.h"
+#include "core/sources/cached_models.h"
 #include "core/sources/hub_source.h"
 #include "core/sources/sources.h"
 #include "core/store/backend.h"
@@ -37,7 +37,7 @@ class RemoteSources {
       const std::string& url) const;
 
   const std::string& cache_dir() const { return folder_; }
-  uint64_t disk_cache_bytes() const { return disk_ ? disk_->size() : 0; }
+  CachedModels* cached_models() const { return cached_.get(); }
   uint64_t fetched_bytes() const {
     return files_ ? files_->fetched_bytes() : 0;
   }
@@ -51,7 +51,7 @@ class RemoteSources {
   std::string folder_;
   bool folder_is_temporary_ = false;
   Descriptor lock_;
-  std::shared_ptr<DiskCache> disk_;
+  std::unique_ptr<CachedModels> cached_;
   std::unique_ptr<RemoteFiles> files_;
   std::shared_ptr<S3Client> s3_;
   std::unique_ptr<HubSource> hub_;

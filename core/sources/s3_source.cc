@@ -13,6 +13,7 @@
 #include "absl/synchronization/mutex.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/sources/model_use.h"
 
 namespace loadstone {
 namespace {
@@ -24,12 +25,14 @@ constexpr size_t kListingPage = 1000;
 // It lives for one call, and remembers what S3 has told that call.
 class BucketFolder final : public Folder {
  public:
-  BucketFolder(std::string bucket, std::shared_ptr<S3Client> client,
-               RemoteFiles& files, const AllowList& allowed)
-      : bucket_(std::move(bucket)),
+  BucketFolder(const S3Path& model, std::shared_ptr<S3Client> client,
+               RemoteFiles& files, CachedModels& cached,
+               const AllowList& allowed)
+      : bucket_(model.bucket),
         client_(std::move(client)),
         files_(files),
-        allowed_(allowed) {}
+        allowed_(allowed),
+        use_(cached, {.model = model.url(), .source = S3Path{bucket_}.url()}) {}
 
   absl::StatusOr<FilePtr> Open(const std::string& key,
                                const Context& context) const override {
@@ -45,14 +48,16 @@ class BucketFolder final : public Folder {
                    " has no ETag to tell its versions apart; write it again "
                    "through the S3 API");
     }
-    return files_.Open(
-        {.name = key,
-         .identity =
-             absl::StrCat(path.url(), "#", object->etag, ":", object->size),
-         .size = object->size,
-         .origin = client_->endpoint(),
-         .fetch = std::bind_front(&S3Client::Fetch, client_, path, object->size,
-                                  object->etag)});
+    RemoteObject remote = {
+        .name = key,
+        .identity =
+            absl::StrCat(path.url(), "#", object->etag, ":", object->size),
+        .size = object->size,
+        .origin = client_->endpoint(),
+        .fetch = std::bind_front(&S3Client::Fetch, client_, path, object->size,
+                                 object->etag)};
+    use_.AddFile(path.url(), remote, object->etag);
+    return files_.Open(std::move(remote));
   }
 
   absl::StatusOr<std::vector<std::string>> List(
@@ -142,6 +147,7 @@ class BucketFolder final : public Folder {
   RemoteFiles& files_;
   const AllowList& allowed_;
 
+  mutable ModelUse use_;
   mutable std::atomic<int> heads_ = 0;
   mutable absl::Mutex mutex_;
   mutable std::map<std::string, S3Object> known_;
@@ -151,8 +157,9 @@ class BucketFolder final : public Folder {
 
 ResolvedModel ResolveInBucket(const S3Path& path,
                               std::shared_ptr<S3Client> client,
-                              RemoteFiles& files, const AllowList& allowed) {
-  return {std::make_shared<BucketFolder>(path.bucket, std::move(client), files,
+                              RemoteFiles& files, CachedModels& cached,
+                              const AllowList& allowed) {
+  return {std::make_shared<BucketFolder>(path, std::move(client), files, cached,
                                          allowed),
           S3Path{path.bucket}.url(), path.key, path.url()};
 }

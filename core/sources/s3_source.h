@@ -6,15 +6,18 @@
 #include "core/remote/blocks/remote_files.h"
 #include "core/remote/s3/s3_client.h"
 #include "core/sources/allow_list.h"
+#include "core/sources/cached_models.h"
 #include "core/store/model_names.h"
 
 namespace loadstone {
 
 // The bucket of `path` as a folder. Its files are pinned to the ETags that they
-// have when they are opened. It must not outlive `files` or `allowed`.
+// have when they are opened. It must not outlive `files`, `cached` or
+// `allowed`.
 ResolvedModel ResolveInBucket(const S3Path& path,
                               std::shared_ptr<S3Client> client,
-                              RemoteFiles& files, const AllowList& allowed);
+                              RemoteFiles& files, CachedModels& cached,
+                              const AllowList& allowed);
 
 }  // namespace loadstone
 

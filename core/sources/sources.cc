@@ -70,8 +70,8 @@ class AllSources final : public Sources {
 
   Store& store() const override { return *store_; }
   const std::string& cache_dir() const override { return remote_->cache_dir(); }
-  uint64_t disk_cache_bytes() const override {
-    return remote_->disk_cache_bytes();
+  CachedModels* cached_models() const override {
+    return remote_->cached_models();
   }
   uint64_t fetched_bytes() const override { return remote_->fetched_bytes(); }
 

@@ -19,6 +19,9 @@
 
 namespace loadstone {
 
+class CachedModels;
+class MemoryBudget;
+
 // Takes a warning for the operator: an event's name, and a message. It must be
 // thread-safe.
 using WarningSink = std::function<void(absl::string_view, absl::string_view)>;
@@ -44,7 +47,9 @@ struct SourceOptions {
   // start.
   // Such a server has an empty store, whatever `store` says.
   std::string working_folder;
-  // May be null.
+  // Both may be null. `memory` is charged for listings and for reading ahead,
+  // and must outlive the sources.
+  MemoryBudget* memory = nullptr;
   WarningSink warn;
 };
 
@@ -84,9 +89,9 @@ class Sources {
   // This server's own folder for what it can make again. It exists.
   virtual const std::string& cache_dir() const = 0;
 
-  // For metrics; neither blocks. Bytes in the disk cache now, and bytes fetched
-  // into it since the start.
-  virtual uint64_t disk_cache_bytes() const = 0;
+  // What the disk cache holds. Null if this server reads nothing remote.
+  virtual CachedModels* cached_models() const = 0;
+  // Bytes fetched since the start. It does not block.
   virtual uint64_t fetched_bytes() const = 0;
 };
 

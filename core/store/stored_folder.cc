@@ -30,14 +30,29 @@ class StoredFile final : public ByteFile {
   }
   absl::StatusOr<DiskPlace> ImmutablePlace(
       ByteExtent extent, const Context& context) const override {
+    NoteRead();
     return blob_->ImmutablePlace(extent, context);
+  }
+  bool is_remote() const override { return blob_->is_remote(); }
+  bool Expect(absl::Span<const ByteExtent> extents,
+              Expectations& expectations) const override {
+    return blob_->Expect(extents, expectations);
+  }
+  absl::Status Fetch(absl::Span<const ByteExtent> extents,
+                     const Context& context) const override {
+    NoteRead();
+    return blob_->Fetch(extents, context);
   }
 
  private:
   absl::Status ReadChecked(absl::Span<const ReadRange> ranges,
                            const Context& context) const override {
-    if (log_ != nullptr) log_->Add(digest_);
+    NoteRead();
     return blob_->Read(ranges, context);
+  }
+
+  void NoteRead() const {
+    if (log_ != nullptr) log_->Add(digest_);
   }
 
   const std::string name_;

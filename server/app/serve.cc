@@ -12,6 +12,7 @@
 #include "absl/strings/match.h"
 #include "absl/time/clock.h"
 #include "core/base/status.h"
+#include "core/sources/cached_models.h"
 #include "core/tensor/low_rank_sum.h"
 #include "core/tensor/sequential_filler.h"
 #include "server/app/listener.h"
@@ -68,8 +69,15 @@ void AddSampledMetrics(const Backend& backend, const MemoryBudget& memory,
                    });
   metrics.AddGauge("loadstone_store_bytes", "Uploads, finished or not.",
                    [&] { return backend.sources.store().size_bytes(); });
-  metrics.AddGauge("loadstone_disk_cache_bytes", "Remote bytes on the disk.",
-                   [&] { return backend.sources.disk_cache_bytes(); });
+  const CachedModels* const cached = backend.sources.cached_models();
+  metrics.AddGauge(
+      "loadstone_disk_cache_bytes", "Remote bytes on the disk.",
+      [cached] { return cached == nullptr ? 0 : cached->disk()->size(); });
+  metrics.AddGauge("loadstone_disk_cache_pinned_bytes",
+                   "The room that pinned models take there.", [cached] {
+                     return cached == nullptr ? 0
+                                              : cached->disk()->pinned_bytes();
+                   });
   metrics.AddCounter("loadstone_fetched_bytes_total",
                      "Bytes fetched from hubs and buckets.",
                      [&] { return backend.sources.fetched_bytes(); });
@@ -214,6 +222,7 @@ absl::Status Serve(const Options& options,
 
   Metrics metrics;
   SourceOptions source_options = options.sources;
+  source_options.memory = &memory;
   source_options.warn = [](absl::string_view event, absl::string_view message) {
     LogLine(LogLevel::kWarning, event).Add("message", message);
   };
@@ -241,8 +250,9 @@ absl::Status Serve(const Options& options,
   }
 
   Ports ports;
+  ReadTrends trends;
   const Backend backend = {*sources,           loader, *buffers, bands,
-                           share_socket.get(), ports};
+                           share_socket.get(), ports,  trends};
   AddSampledMetrics(backend, memory, metrics);
   RequestGate gate({options.limits, options.max_streams, options.max_calls,
                     absl::Seconds(options.stall_seconds), options.read_only},

@@ -88,13 +88,18 @@ ChunkWriter::ChunkWriter(Call& call, BufferPool& pool, BandPool& bands,
                              : std::min<uint64_t>(max_message_bytes, 4 * kMiB)),
       checksums_(checksums),
       filler_(bands, call.context()),
+      lookahead_(call.context()),
       slices_{grpc::Slice(first_fields)},
       message_bytes_(first_fields.size()) {}
 
 absl::Status ChunkWriter::Send(Run run) {
-  // Every stream has the memory for messages of the usual size.
-  if (!std::exchange(reserved_, true) && max_message_bytes_ > kMiB + 2 * kKiB)
-    RETURN_IF_ERROR(call_.scope().Reserve(2 * (max_message_bytes_ - kMiB)));
+  if (!std::exchange(reserved_, true)) {
+    // Every stream has the memory for messages of the usual size.
+    const bool is_usual = max_message_bytes_ <= kMiB + 2 * kKiB;
+    const uint64_t more = lookahead_.memory_bytes() +
+                          (is_usual ? 0 : 2 * (max_message_bytes_ - kMiB));
+    if (more > 0) RETURN_IF_ERROR(call_.scope().Reserve(more));
+  }
   do {
     uint64_t length = RoomFor(run);
     if (cursor_ > 0 &&
@@ -106,7 +111,9 @@ absl::Status ChunkWriter::Send(Run run) {
     // A limit too small for the name alone must not stop the stream.
     if (length == 0 && run.description.empty())
       length = std::min<uint64_t>(run.length, 16);
+    lookahead_.MoveTo(data_bytes_);
     RETURN_IF_ERROR(AppendChunk(run, length));
+    data_bytes_ += length;
     run.description = {};
     run.position += length;
     run.offset += length;

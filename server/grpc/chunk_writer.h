@@ -10,6 +10,7 @@
 #include "core/io/band_pool.h"
 #include "core/io/buffer_pool.h"
 #include "core/tensor/lazy_tensor.h"
+#include "core/tensor/lookahead.h"
 #include "core/tensor/sequential_filler.h"
 #include "grpcpp/support/slice.h"
 #include "server/grpc/call.h"
@@ -43,6 +44,11 @@ class ChunkWriter {
               uint32_t max_message_bytes, bool checksums,
               std::string first_fields);
 
+  // Before the first Send(), says what each will send, so that remote bytes are
+  // fetched in time.
+  void Announce(const LazyTensor& content, uint64_t begin, uint64_t end) {
+    lookahead_.Add(content, begin, end);
+  }
   // Sends at least one chunk. After an error the stream must not go on.
   absl::Status Send(Run run);
   // Sends what is left, and waits until the client has taken it.
@@ -61,6 +67,9 @@ class ChunkWriter {
   const uint64_t max_message_bytes_;
   const bool checksums_;
   SequentialFiller filler_;
+  Lookahead lookahead_;
+  // Of the runs' data so far.
+  uint64_t data_bytes_ = 0;
   bool reserved_ = false;
 
   // The message that is being built: `slices_`, then `buffer_` from

@@ -9,6 +9,14 @@
 namespace loadstone {
 namespace {
 
+void AnnounceFile(const OutputFile& file, uint64_t from, ChunkWriter& writer) {
+  for (const OutputFile::Piece& piece : file.pieces()) {
+    const uint64_t size = piece.content.size_bytes();
+    if (from < size) writer.Announce(piece.content, from, size);
+    from -= std::min(from, size);
+  }
+}
+
 absl::Status SendFile(const OutputFile& file, uint64_t from,
                       ChunkWriter& writer) {
   v1::FileChunk size;
@@ -52,6 +60,8 @@ absl::Status SendFiles(absl::Span<const OutputFile> files,
                  ", which this stream does not have; give the end of the last "
                  "chunk received");
   }
+  for (const OutputFile& file : files)
+    AnnounceFile(file, &file == files.data() ? from : 0, writer);
   for (const OutputFile& file : files)
     RETURN_IF_ERROR(SendFile(file, std::exchange(from, 0), writer));
   return writer.Finish();

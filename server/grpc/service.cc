@@ -75,6 +75,10 @@ Service::Service(RequestGate& gate, MessageParser& parser, Backend backend)
       METHOD(PublishModel, kWrite, kShort),
       METHOD(GetPublishedModel, kRead, kShort),
       METHOD(UnpublishModel, kWrite, kShort),
+      METHOD(ListCachedModels, kWrite, kShort),
+      METHOD(EvictCachedModel, kWrite, kShort),
+      METHOD(PinModel, kWrite, kStream),
+      METHOD(UnpinModel, kWrite, kShort),
   };
 #undef METHOD
   // Registered as generated code does it, but every method as a raw two-way

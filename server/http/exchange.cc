@@ -118,7 +118,7 @@ absl::Status Exchange::Admit() {
 
 absl::StatusOr<Response> Exchange::Answer() {
   if (route_.kind == Route::Kind::kTensorBytes)
-    return AnswerWithTensorBytes(request_, backend_.loader, scope_);
+    return AnswerWithTensorBytes(request_, backend_, scope_);
   if (route_.kind == Route::Kind::kHeadBucket) return Response();
   if (route_.repository.empty()) {
     return Error(reason::kInvalidRequest,

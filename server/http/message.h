@@ -52,6 +52,8 @@ struct LazyBody {
 
   // Gives the sink each run in order, until that fails.
   std::function<absl::Status(RunSink)> for_each_run;
+  // If set, does the same for runs that a later request is likely to want.
+  std::function<absl::Status(RunSink)> for_each_guessed_run;
   // Of all runs together.
   uint64_t data_bytes = 0;
   bool checksums = false;

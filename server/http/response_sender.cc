@@ -44,10 +44,24 @@ absl::Status ResponseSender::Send(Response response, bool with_body,
   buffer_ = buffers_.Take(LazyBody::kBlockBytes + sizeof(uint32_t));
   if (buffer_ == nullptr) return SystemError(ENOMEM, "get a buffer");
   remaining_ = body.data_bytes;
+  RETURN_IF_ERROR(AnnounceRuns(body));
   RETURN_IF_ERROR(body.for_each_run(
       [&](const TensorRun& run) { return SendRun(body, run); }));
   RETURN_IF_ERROR(body.check_before_end());
   return FlushBuffer(body);
+}
+
+absl::Status ResponseSender::AnnounceRuns(const LazyBody& body) {
+  lookahead_.emplace(scope_.context());
+  const auto add = [this](const TensorRun& run) {
+    return lookahead_->Add(run.tensor, run.begin, run.end)
+               ? absl::OkStatus()
+               : absl::CancelledError();
+  };
+  body.for_each_run(add).IgnoreError();
+  if (body.for_each_guessed_run) body.for_each_guessed_run(add).IgnoreError();
+  const uint64_t bytes = lookahead_->memory_bytes();
+  return bytes == 0 ? absl::OkStatus() : scope_.Reserve(bytes);
 }
 
 // Leaves the body's last byte in the buffer.
@@ -55,6 +69,7 @@ absl::Status ResponseSender::SendRun(const LazyBody& body,
                                      const TensorRun& run) {
   uint64_t count = 0;
   for (uint64_t offset = run.begin; offset < run.end; offset += count) {
+    lookahead_->MoveTo(body.data_bytes - remaining_);
     ASSIGN_OR_RETURN(count, SendFromDisk(run, offset, body));
     if (count > 0) continue;
     ASSIGN_OR_RETURN(count, FillBuffer(run, offset));

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "absl/functional/function_ref.h"
@@ -10,6 +11,7 @@
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 #include "core/io/socket_stream.h"
+#include "core/tensor/lookahead.h"
 #include "core/tensor/sequential_filler.h"
 #include "server/http/message.h"
 #include "server/request/backend.h"
@@ -37,6 +39,8 @@ class ResponseSender {
   using Transfer = absl::FunctionRef<absl::StatusOr<size_t>(
       uint64_t done, SocketStream::MayWait)>;
 
+  // Has remote bytes fetched in time.
+  absl::Status AnnounceRuns(const LazyBody& body);
   absl::Status SendRun(const LazyBody& body, const TensorRun& run);
   // Each returns how many of the run's bytes it took.
   absl::StatusOr<uint64_t> SendFromDisk(const TensorRun& run, uint64_t offset,
@@ -54,6 +58,7 @@ class ResponseSender {
   BufferPool& buffers_;
   const absl::Duration stall_timeout_;
   SequentialFiller filler_;
+  std::optional<Lookahead> lookahead_;
 
   // What has not been sent of the head.
   std::string head_;

@@ -8,6 +8,7 @@
 #include "absl/algorithm/container.h"
 #include "core/base/arithmetic.h"
 #include "core/base/status.h"
+#include "core/sources/cached_models.h"
 #include "loadstone/v1/tensor_bytes.pb.h"
 
 namespace loadstone::http {
@@ -39,17 +40,21 @@ absl::Status CheckNames(const ResolvedView& view, const std::string& digest) {
 // A view's tensors end to end, and the ranges of them that are wanted.
 struct TensorBytes {
   absl::Status ForEachRun(LazyBody::RunSink sink) const {
+    for (const auto& range : request.ranges())
+      RETURN_IF_ERROR(ForEachRunIn({range.offset(), range.length()}, sink));
+    return absl::OkStatus();
+  }
+
+  // Stops at the view's end.
+  absl::Status ForEachRunIn(ByteExtent range, LazyBody::RunSink sink) const {
     const absl::Span<const uint64_t> starts = loaded.value->starts();
-    for (const auto& range : request.ranges()) {
-      const uint64_t end = range.offset() + range.length();
-      size_t i =
-          absl::c_upper_bound(starts, range.offset()) - starts.begin() - 1;
-      for (uint64_t at = range.offset(); at < end; at = starts[++i]) {
-        const NamedTensor& named = loaded.value->tensors()[i];
-        RETURN_IF_ERROR(
-            sink({*named.tensor, at - starts[i],
-                  std::min(end, starts[i + 1]) - starts[i], named.name}));
-      }
+    const uint64_t end = std::min(range.offset + range.length, starts.back());
+    size_t i = absl::c_upper_bound(starts, range.offset) - starts.begin() - 1;
+    for (uint64_t at = range.offset; at < end; at = starts[++i]) {
+      const NamedTensor& named = loaded.value->tensors()[i];
+      RETURN_IF_ERROR(
+          sink({*named.tensor, at - starts[i],
+                std::min(end, starts[i + 1]) - starts[i], named.name}));
     }
     return absl::OkStatus();
   }
@@ -58,10 +63,19 @@ struct TensorBytes {
   Loaded<ResolvedView> loaded;
 };
 
+// Nobody waits for bytes that are fetched on a guess, so the disk cache must be
+// large enough to keep them.
+bool IsWorthGuessing(const Backend& backend, const OpenFiles& files) {
+  const CachedModels* const cached = backend.sources.cached_models();
+  return cached != nullptr && cached->disk()->room() >= kGiB &&
+         absl::c_any_of(
+             files, [](const auto& file) { return file.second->is_remote(); });
+}
+
 }  // namespace
 
 absl::StatusOr<Response> AnswerWithTensorBytes(const Request& request,
-                                               ModelLoader& loader,
+                                               const Backend& backend,
                                                RequestScope& scope) {
   // An empty step takes two bytes on the wire, and about this many times as
   // many once parsed.
@@ -74,8 +88,9 @@ absl::StatusOr<Response> AnswerWithTensorBytes(const Request& request,
   RETURN_IF_ERROR(ParseTensorBytesRequest(request.body, wanted));
   scope.set_model(wanted.model());
   ASSIGN_OR_RETURN(bytes->loaded,
-                   loader.LoadView(scope.caller(), wanted.model(),
-                                   wanted.view(), scope.context()));
+                   backend.loader.LoadViewAgain(
+                       scope.caller(), wanted.model(), wanted.view(),
+                       wanted.fingerprint(), scope.context()));
   RETURN_IF_ERROR(bytes->loaded.CheckFingerprint(wanted.fingerprint()));
   const ResolvedView& view = *bytes->loaded.value;
   RETURN_IF_ERROR(view.CheckFits());
@@ -103,6 +118,14 @@ absl::StatusOr<Response> AnswerWithTensorBytes(const Request& request,
   body.for_each_run = [bytes](LazyBody::RunSink sink) {
     return bytes->ForEachRun(sink);
   };
+  if (wanted.ranges_size() == 1 &&
+      IsWorthGuessing(backend, bytes->loaded.files)) {
+    const ByteExtent next = backend.trends.Note(
+        wanted.fingerprint(), {wanted.ranges(0).offset(), body.data_bytes});
+    body.for_each_guessed_run = [bytes, next](LazyBody::RunSink sink) {
+      return bytes->ForEachRunIn(next, sink);
+    };
+  }
   body.check_before_end = [bytes, &scope] {
     return bytes->loaded.CheckUnchanged(scope.context());
   };

@@ -9,6 +9,7 @@
 #include "core/io/buffer_pool.h"
 #include "core/loader/model_loader.h"
 #include "core/sources/sources.h"
+#include "server/request/read_trends.h"
 
 namespace loadstone {
 
@@ -36,6 +37,7 @@ struct Backend {
   // Null if the same-host route is off.
   ShareSocket* share_socket;
   const Ports& ports;
+  ReadTrends& trends;
 };
 
 }  // namespace loadstone

@@ -12,11 +12,13 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "absl/synchronization/mutex.h"
 #include "core/base/arithmetic.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/io/band_pool.h"
 #include "core/tensor/fill.h"
+#include "core/tensor/lookahead.h"
 #include "loadstone/v1/model_service.pb.h"
 #include "server/share/shared_pages.h"
 
@@ -98,7 +100,18 @@ absl::Status SharedLayout::WriteTensors(const Descriptor& file,
                               std::min((i + 1) * kWindowBytes, index_offset_));
       }));
   const std::vector<uint64_t> edges = WindowEdges();
+  Lookahead lookahead(context);
+  absl::Mutex lookahead_mutex;
+  for (const Placed& placed : placed_) {
+    const LazyTensor& tensor = *placed.tensor->tensor;
+    lookahead.Add(tensor, 0, tensor.size_bytes());
+  }
   return InParallel(edges.size() - 1, [&](uint64_t i) {
+    {
+      // The padding between tensors is too little to matter here.
+      const absl::MutexLock lock(&lookahead_mutex);
+      lookahead.MoveTo(edges[i]);
+    }
     return pages.Write(edges[i], edges[i + 1], [&](absl::Span<char> window) {
       return FillWindow(edges[i], window, context);
     });

@@ -28,6 +28,10 @@ WRITES = {
     "DeleteModel",
     "PublishModel",
     "UnpublishModel",
+    "ListCachedModels",
+    "EvictCachedModel",
+    "PinModel",
+    "UnpinModel",
 }
 
 

@@ -106,6 +106,13 @@ def test_faults_are_retried(start, aws):
     assert_same(server.read("s3://public/m"), WEIGHTS)
 
 
+def test_the_message_of_a_lasting_fault_is_passed_on(start, aws):
+    fault = aws_error(503, "SlowDown", "Please reduce your request rate.")
+    aws.faults = [lambda reply: reply, lambda reply: replace(fault, headers={"Retry-After": 3600})]
+    with refused("SOURCE_UNAVAILABLE", "reduce your request rate"):
+        start().manifest("s3://public/m")
+
+
 def test_versions_never_mix_even_if_the_server_ignores_if_match(start, aws):
     server, newer = start(), make_weights(seed=1, kib=256)
     server.manifest("s3://public/m")

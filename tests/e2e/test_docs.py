@@ -6,16 +6,27 @@ import subprocess
 
 import pytest
 from harness import BIN, PROJECT, SERVICE, api
+from stand_ins import Hub, HubStorage, loopback_environment
 
 
 def doc(name):
     return (PROJECT / "docs" / name).read_text()
 
 
+@pytest.fixture
+def hub():
+    with HubStorage() as storage, Hub(storage) as hub:
+        yield hub
+
+
 @pytest.mark.grpcurl
-def test_every_call_has_a_grpcurl_line_that_works(start_server, tmp_path, tmp_path_factory):
+def test_every_call_has_a_grpcurl_line_that_works(start_server, hub, tmp_path, tmp_path_factory):
     models = shutil.copytree(PROJECT / "examples/models", tmp_path / "examples/models")
-    server = start_server("--share-socket", tmp_path_factory.mktemp("s") / "s", root=models)
+    hub.commit(
+        "openai-community/gpt2", {"model.safetensors": (models / "tiny.safetensors").read_bytes()}
+    )
+    flags = ["--share-socket", tmp_path_factory.mktemp("s") / "s", "--allow", "hf://"]
+    server = start_server(*flags, root=models, env=loopback_environment(hub.url))
     script = "".join(re.findall(r"```sh\n(.*?)```", doc("api.md"), re.S))
     command = ["bash", "-euo", "pipefail", "-c", script.replace("127.0.0.1:50051", server.address)]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

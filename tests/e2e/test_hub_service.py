@@ -91,6 +91,24 @@ def test_an_outage_does_not_bring_back_withdrawn_access(hub, start, tmp_path, ac
     assert_same(server.read(names[0]), SMALL)
 
 
+def test_a_gated_repositorys_card_is_no_sign_that_access_is_back(hub, start):
+    server, model = start(), f"hf://org/small/{FILE}"
+    server.read(model)
+    hub.access["org/small"] = "gated"
+    with refused("MODEL_GATED"):
+        server.manifest(model)
+    with refused("FILE_TRUNCATED"):
+        server.manifest("hf://org/small/README.md")
+    outage = [lambda reply: Reply(503, {"Retry-After": 3600, "X-Error-Message": "Back soon"})]
+    hub.faults = outage.copy()
+    with refused("SOURCE_UNAVAILABLE", "Back soon"):
+        server.manifest(model)
+    hub.access.clear()
+    server.manifest(model)
+    hub.faults = outage.copy()
+    assert_same(server.read(model), SMALL)
+
+
 def test_an_outage_does_not_bring_back_a_deleted_branch(hub, start):
     server = start()
     server.read("hf://org/small")

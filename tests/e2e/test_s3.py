@@ -94,7 +94,10 @@ def test_an_allowed_index_does_not_allow_its_neighbours(s3, start_server, prefix
         start_server("--allow", index, env=s3.environment).manifest(index)
 
 
-def test_an_object_replaced_mid_stream_aborts_it(s3, reader, prefix, url):
+def test_an_object_replaced_mid_stream_aborts_it(s3, start_server, prefix, url):
+    # This server can read only 32 MiB ahead.
+    flags = ["--disk-cache-bytes", 0, "--memory-bytes", 256 << 20]
+    reader = start_server("--allow", url, *flags, env=s3.environment)
     older, newer = (make_weights(seed, count=4, kib=24 << 10) for seed in (1, 2))
     s3.put(f"/{BUCKET}/{prefix}/m", as_file(older))
     stream = reader.call("ReadTensors", model=f"{url}/m")

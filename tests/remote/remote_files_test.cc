@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstring>
 #include <filesystem>
 #include <memory>
 #include <random>
@@ -9,7 +10,10 @@
 #include <thread>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "absl/synchronization/notification.h"
+#include "core/base/digest.h"
+#include "core/memory/memory_budget.h"
 #include "core/remote/blocks/block_exchange.h"
 #include "core/remote/http/retry.h"
 #include "tests/support/files.h"
@@ -163,6 +167,76 @@ TEST_F(RemoteFilesTest, FetchesDamagedBlocksAgain) {
   Start(kGiB);
   ExpectStream();
   EXPECT_EQ(files_->fetched_bytes(), 0);
+}
+
+TEST_F(RemoteFilesTest, GivesPlacesOnlyOfSoundBlocksAndKeepsThemReadable) {
+  const auto bytes_at = [](const DiskPlace& place) {
+    std::string bytes(place.length, '\0');
+    EXPECT_TRUE(place.file.ReadAt(place.offset, absl::MakeSpan(bytes)).ok());
+    return bytes;
+  };
+  Start(2 * kMiB);
+  ASSERT_OK_AND_ASSIGN(const DiskPlace cold,
+                       file_->ImmutablePlace({100, kMiB}, Context()));
+  EXPECT_FALSE(cold.file.valid());
+  ExpectRead(0, 4 * kBlockBytes);
+
+  // After a restart, the third block is damaged.
+  files_.reset();
+  const std::filesystem::path path =
+      *std::filesystem::directory_iterator(folder_.path());
+  std::string damaged = ReadFile(path);
+  damaged[damaged.find(Content().substr(2 * kBlockBytes, 64))] ^= 1;
+  WriteFile(path, damaged);
+  Start(2 * kMiB);
+  ASSERT_OK_AND_ASSIGN(const DiskPlace place,
+                       file_->ImmutablePlace({100, kMiB}, Context()));
+  ASSERT_EQ(place.length, 2 * kBlockBytes - 100);
+
+  // These evict the segment, and then make another of the same name.
+  for (uint64_t at = 8 * kMiB; at < 12 * kMiB; at += kMiB) ExpectRead(at, kMiB);
+  EXPECT_FALSE(exists(path));
+  ExpectRead(kMiB, kMiB);
+  EXPECT_TRUE(bytes_at(place) == Content().substr(100, place.length));
+}
+
+// As the first release wrote them: a table of offset, length and CRC for 128
+// slots, and straight after it the blocks in their order of arrival.
+TEST_F(RemoteFilesTest, ReadsTheSegmentsOfTheRelease) {
+  Sha256 hash;
+  for (const std::string& field : {std::string("origin"), std::string("v1"),
+                                   absl::StrCat(Content().size(), "/65536")}) {
+    hash.UpdateField(field);
+  }
+  const std::string key = hash.Hex();
+  std::string segment(128 * 12, '\0');
+  for (const uint64_t block : {130, 128, 129}) {
+    const std::string bytes = Content().substr(block * 65536, 65536);
+    const uint32_t slot[] = {static_cast<uint32_t>(segment.size()), 65536,
+                             Crc32c(absl::StrCat(key, block, bytes))};
+    std::memcpy(&segment[block % 128 * 12], slot, sizeof(slot));
+    segment += bytes;
+  }
+  WriteFile(folder_.path() / (key + "-1.blocks1"), segment);
+  Start(kGiB);
+  ExpectRead(128 * kBlockBytes, 3 * kBlockBytes);
+  EXPECT_EQ(files_->fetched_bytes(), 0);
+  ExpectStream();
+}
+
+TEST_F(RemoteFilesTest, ExpectsWithinItsRoomAndGivesTheMemoryBack) {
+  MemoryBudget memory({.limit_bytes = 64 * kMiB});
+  RemoteFiles files(DiskCache::Open(folder_.path(), 0).value(), &memory);
+  file_ = files.Open({"f", "v1", Content().size(), "origin", ServeRange});
+  Expectations expectations;
+  EXPECT_TRUE(file_->Expect({ByteExtent{0, 6 * kMiB}}, expectations));
+  EXPECT_FALSE(file_->Expect({ByteExtent{6 * kMiB, 6 * kMiB}}, expectations));
+  EXPECT_EQ(memory.charged_bytes(), 6 * kMiB);
+  ExpectStream(6 * kMiB);
+  EXPECT_EQ(files.fetched_bytes(), 6 * kMiB);
+  expectations.clear();
+  EXPECT_EQ(memory.charged_bytes(), 0);
+  EXPECT_TRUE(file_->Expect({ByteExtent{6 * kMiB, 6 * kMiB}}, expectations));
 }
 
 TEST_F(RemoteFilesTest, CarriesOnAfterEachBrokenConnection) {

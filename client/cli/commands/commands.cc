@@ -43,6 +43,14 @@ absl::Span<const CommandEntry> AllCommands() {
        MakeUnpublishCommand},
       {"prefetch", "Warm the server's cache with a remote model",
        "hf://openai-community/gpt2", MakePrefetchCommand},
+      {"cache", "List the remote models in the server's disk cache",
+       "s3://models/", MakeCacheCommand},
+      {"evict", "Drop a model from the disk cache",
+       "hf://openai-community/gpt2", MakeEvictCommand},
+      {"pin", "Fetch a remote model, and keep it in the disk cache",
+       "hf://openai-community/gpt2", MakePinCommand},
+      {"unpin", "Let a pinned model be evicted again",
+       "hf://openai-community/gpt2", MakeUnpinCommand},
   };
   return kCommands;
 }

@@ -8,22 +8,26 @@
 
 namespace loadstone::cli {
 
+std::unique_ptr<Command> MakeCacheCommand();
 std::unique_ptr<Command> MakeCheckCommand();
 std::unique_ptr<Command> MakeCodegenCommand();
 std::unique_ptr<Command> MakeConfigCommand();
 std::unique_ptr<Command> MakeDeleteCommand();
 std::unique_ptr<Command> MakeDiffCommand();
+std::unique_ptr<Command> MakeEvictCommand();
 std::unique_ptr<Command> MakeExportCommand();
 std::unique_ptr<Command> MakeFilesCommand();
 std::unique_ptr<Command> MakeGetCommand();
 std::unique_ptr<Command> MakeGraphCommand();
 std::unique_ptr<Command> MakeLsCommand();
 std::unique_ptr<Command> MakeModelsCommand();
+std::unique_ptr<Command> MakePinCommand();
 std::unique_ptr<Command> MakePrefetchCommand();
 std::unique_ptr<Command> MakePublishCommand();
 std::unique_ptr<Command> MakePublishedCommand();
 std::unique_ptr<Command> MakeStatsCommand();
 std::unique_ptr<Command> MakeTreeCommand();
+std::unique_ptr<Command> MakeUnpinCommand();
 std::unique_ptr<Command> MakeUnpublishCommand();
 std::unique_ptr<Command> MakeUploadCommand();
 

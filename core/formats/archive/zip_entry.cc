@@ -20,6 +20,7 @@
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/formats/common/checks.h"
+#include "core/formats/common/file_range.h"
 #include "core/formats/common/little_endian.h"
 
 namespace loadstone {
@@ -170,6 +171,27 @@ class StoredEntry final : public EntryFile {
     RETURN_IF_ERROR(archive().CheckRange(extent.offset, extent.length));
     return archive().ImmutablePlace(extent, context);
   }
+  bool is_remote() const override { return archive().is_remote(); }
+  bool Expect(absl::Span<const ByteExtent> extents,
+              Expectations& expectations) const override {
+    if (const uint64_t start = start_; start != 0)
+      return archive().Expect(Shifted(extents, start), expectations);
+    // Waiting for each local header would cost a round trip for every tensor.
+    // The data follows the header's extra field, of at most 65,535 bytes.
+    const uint64_t header = kZipLocalHeaderBytes + entry().name.size();
+    const uint64_t earliest = entry().header_offset + header;
+    const uint64_t spare =
+        entry().end_limit - std::min(entry().end_limit, earliest + size());
+    std::vector<ByteExtent> guessed =
+        Shifted(extents, earliest, std::min<uint64_t>(spare, UINT16_MAX));
+    guessed.push_back({entry().header_offset, header});
+    return archive().Expect(guessed, expectations);
+  }
+  absl::Status Fetch(absl::Span<const ByteExtent> extents,
+                     const Context& context) const override {
+    ASSIGN_OR_RETURN(const uint64_t start, Start(context));
+    return archive().Fetch(Shifted(extents, start), context);
+  }
 
  private:
   absl::Status ReadInSequence(uint64_t offset, absl::Span<char> destination,
@@ -207,6 +229,16 @@ class DeflatedEntry final : public EntryFile {
                 std::shared_ptr<SpillArea> spill_area)
       : EntryFile(std::move(archive), std::move(entry)),
         spill_area_(std::move(spill_area)) {}
+
+  // Any part needs the whole entry.
+  absl::Status Fetch(absl::Span<const ByteExtent>,
+                     const Context& context) const override {
+    if (!archive().is_remote()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const uint64_t start,
+                     FindData(archive(), entry(), context));
+    return archive().Fetch({ByteExtent{start, entry().compressed_size}},
+                           context);
+  }
 
  private:
   absl::Status ReadChecked(absl::Span<const ReadRange> ranges,

@@ -32,6 +32,15 @@ class RangeFile final : public ByteFile {
     extent.offset += range_.offset;
     return range_.file->ImmutablePlace(extent, context);
   }
+  bool is_remote() const override { return range_.file->is_remote(); }
+  bool Expect(absl::Span<const ByteExtent> extents,
+              Expectations& expectations) const override {
+    return range_.file->Expect(Shifted(extents, range_.offset), expectations);
+  }
+  absl::Status Fetch(absl::Span<const ByteExtent> extents,
+                     const Context& context) const override {
+    return range_.file->Fetch(Shifted(extents, range_.offset), context);
+  }
 
  private:
   absl::Status ReadChecked(absl::Span<const ReadRange> ranges,
@@ -53,6 +62,15 @@ class RangeFile final : public ByteFile {
 };
 
 }  // namespace
+
+std::vector<ByteExtent> Shifted(absl::Span<const ByteExtent> extents,
+                                uint64_t start, uint64_t doubt) {
+  std::vector<ByteExtent> shifted;
+  shifted.reserve(extents.size());
+  for (const ByteExtent& extent : extents)
+    shifted.push_back({start + extent.offset, extent.length + doubt});
+  return shifted;
+}
 
 FilePtr MakeRangeFile(std::string name, FileRange range) {
   return std::make_shared<RangeFile>(std::move(name), std::move(range));

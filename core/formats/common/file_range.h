@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "core/io/byte_file.h"
 
@@ -21,6 +22,11 @@ inline FileRange WholeFile(const FilePtr& file) {
 
 // The range as a file of its own, such as a member of an archive.
 FilePtr MakeRangeFile(std::string name, FileRange range);
+
+// Where `extents` of an inner file lie in the file that holds it from `start`
+// on. If it may start up to `doubt` bytes later, they cover every such case.
+std::vector<ByteExtent> Shifted(absl::Span<const ByteExtent> extents,
+                                uint64_t start, uint64_t doubt = 0);
 
 }  // namespace loadstone
 

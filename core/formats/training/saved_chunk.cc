@@ -36,6 +36,25 @@ class ChunkFile final : public ByteFile {
     return identity_;
   }
 
+  bool is_remote() const override { return saved_.file->is_remote(); }
+  // A chunk is nearly always its elements in order, between a little header and
+  // a little trailer. Parsing it here would cost round trips.
+  bool Expect(absl::Span<const ByteExtent> extents,
+              Expectations& expectations) const override {
+    const uint64_t overhead = saved_.size - size_;
+    if (saved_.size < size_ || overhead > 64 * kKiB) return true;
+    std::vector<ByteExtent> guessed = Shifted(extents, saved_.offset, overhead);
+    guessed.push_back({saved_.offset, overhead});
+    guessed.push_back({saved_.offset + size_, overhead});
+    return saved_.file->Expect(guessed, expectations);
+  }
+  absl::Status Fetch(absl::Span<const ByteExtent> extents,
+                     const Context& context) const override {
+    if (!is_remote()) return ByteFile::Fetch(extents, context);
+    return saved_.file->Fetch({ByteExtent{saved_.offset, saved_.size}},
+                              context);
+  }
+
  private:
   absl::Status ReadChecked(absl::Span<const ReadRange> ranges,
                            const Context& context) const override {

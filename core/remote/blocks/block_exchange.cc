@@ -1,7 +1,9 @@
 #include "core/remote/blocks/block_exchange.h"
 
 #include <algorithm>
+#include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/time/clock.h"
@@ -42,7 +44,37 @@ void StartRuns(const std::vector<uint64_t>& blocks, bool urgent,
   }
 }
 
+BlockRun BlocksOf(const ByteExtent& extent) {
+  if (extent.length == 0) return {};
+  return {extent.offset / kBlockBytes,
+          CeilDivide(extent.offset + extent.length, kBlockBytes)};
+}
+
 }  // namespace
+
+// Keeps downloads going, and blocks in memory, for a reader that is to come.
+struct BlockExchange::Expectation {
+  explicit Expectation(std::shared_ptr<BlockExchange> owner)
+      : exchange(std::move(owner)) {
+    const absl::MutexLock lock(&exchange->mutex_);
+    ++exchange->readers_;
+  }
+  Expectation(const Expectation&) = delete;
+  Expectation& operator=(const Expectation&) = delete;
+  ~Expectation() {
+    const absl::MutexLock lock(&exchange->mutex_);
+    --exchange->readers_;
+    for (const uint64_t block : kept) {
+      if (--exchange->kept_[block].expectations == 0)
+        exchange->kept_.erase(block);
+    }
+  }
+
+  const std::shared_ptr<BlockExchange> exchange;
+  std::shared_ptr<const ReadAheadRoom::Grant> grant;
+  // The blocks for which it is counted in `kept_`.
+  std::vector<uint64_t> kept;
+};
 
 absl::Status BlockExchange::Read(absl::Span<const ReadRange> ranges,
                                  const Starter& start, const Context& context) {
@@ -57,49 +89,181 @@ absl::Status BlockExchange::Read(absl::Span<const ReadRange> ranges,
       rest.destination.remove_prefix(piece.size());
     }
   }
+  return Carry(plan, start, context);
+}
+
+absl::Status BlockExchange::Fetch(absl::Span<const ByteExtent> extents,
+                                  const Starter& start,
+                                  const Context& context) {
+  constexpr size_t kMostBlocksAtOnce = 128 * kMiB / kBlockBytes;
+  Plan plan;
+  for (const ByteExtent& extent : extents) {
+    for (BlockRun run = BlocksOf(extent); run.begin < run.end; ++run.begin) {
+      plan.try_emplace(run.begin);
+      if (plan.size() == kMostBlocksAtOnce)
+        RETURN_IF_ERROR(Carry(std::exchange(plan, {}), start, context));
+    }
+  }
+  return Carry(plan, start, context);
+}
+
+bool BlockExchange::IsMissing(uint64_t block) const {
+  const auto kept = kept_.find(block);
+  return !on_the_way_.contains(block) &&
+         (kept == kept_.end() || kept->second.bytes.empty()) &&
+         !disk_->Has(key_, block);
+}
+
+bool BlockExchange::Expect(absl::Span<const ByteExtent> extents,
+                           const Starter& start, Expectations& expectations) {
+  if (ignores_ranges) return true;
+  std::vector<uint64_t> blocks;
+  for (const ByteExtent& extent : extents) {
+    for (BlockRun run = BlocksOf(extent); run.begin < run.end; ++run.begin)
+      blocks.push_back(run.begin);
+  }
+  std::sort(blocks.begin(), blocks.end());
+  blocks.erase(std::unique(blocks.begin(), blocks.end()), blocks.end());
+
+  auto expectation = std::make_shared<Expectation>(shared_from_this());
+  std::vector<uint64_t> missing;
+  {
+    const absl::MutexLock lock(&mutex_);
+    for (const uint64_t block : blocks) {
+      if (IsMissing(block)) missing.push_back(block);
+    }
+  }
+  if (!missing.empty()) {
+    // Not under the lock, since the memory budget may close files to make room.
+    expectation->grant = room_->TryTake(missing.size() * kBlockBytes);
+    if (expectation->grant == nullptr) return false;
+  }
+  {
+    const absl::MutexLock lock(&mutex_);
+    std::erase_if(missing, [&](uint64_t block) { return !IsMissing(block); });
+    for (const uint64_t block : missing) {
+      on_the_way_.try_emplace(block);
+      if (expectation->grant->in_memory())
+        kept_[block].grant = expectation->grant;
+    }
+    for (const uint64_t block : blocks) {
+      // It is no longer a guess.
+      unused_.erase(block);
+      if (const auto kept = kept_.find(block); kept != kept_.end()) {
+        ++kept->second.expectations;
+        expectation->kept.push_back(block);
+      }
+    }
+  }
+  expectations.push_back(std::move(expectation));
+  StartRuns(missing, /*urgent=*/false, start);
+  return true;
+}
+
+absl::StatusOr<DiskPlace> BlockExchange::ImmutablePlace(
+    ByteExtent extent, const Context& context) {
+  const BlockRun run = BlocksOf(extent);
+  const Plan plan = {{run.begin, {}}};
+  Reader reader;
+  {
+    const absl::MutexLock lock(&mutex_);
+    // Read() serves what is in memory, and keeps the account of guesses.
+    if (kept_.contains(run.begin) || unused_.contains(run.begin))
+      return DiskPlace();
+    if (const auto waiters = on_the_way_.find(run.begin);
+        waiters != on_the_way_.end()) {
+      // A block that the disk will not keep must go to a reader's buffer.
+      if (room_->disk_bytes() == 0) return DiskPlace();
+      waiters->second.push_back({&reader, &plan.begin()->second});
+      ++reader.awaited;
+    }
+    ++readers_;
+  }
+  const absl::Status status = Await(reader, plan, context);
+  if (absl::IsCancelled(status)) return DiskPlace();
+  RETURN_IF_ERROR(status);
+
+  DiskPlace place =
+      disk_->OpenReader(key_, run.begin).Place(run.begin, run.end);
+  const uint64_t skipped = extent.offset % kBlockBytes;
+  if (place.length <= skipped) return DiskPlace();
+  place.offset += skipped;
+  place.length = std::min(place.length - skipped, extent.length);
+  return place;
+}
+
+absl::Status BlockExchange::Carry(const Plan& plan, const Starter& start,
+                                  const Context& context) {
   if (plan.empty()) return absl::OkStatus();
   while (true) {
-    absl::Status status = ReadOnce(plan, start, context);
+    absl::Status status = CarryOnce(plan, start, context);
     // Cancelled without this caller having left: the read joined a download
     // just as that was giving up for lack of readers. Try again.
     if (!absl::IsCancelled(status) || !context.Check().ok()) return status;
   }
 }
 
-absl::Status BlockExchange::ReadOnce(const Plan& plan, const Starter& start,
-                                     const Context& context) {
+absl::Status BlockExchange::CarryOnce(const Plan& plan, const Starter& start,
+                                      const Context& context) {
   {
     const absl::MutexLock lock(&mutex_);
     ++readers_;
   }
   Reader reader;
+  Segment::Reader segment;
+  uint64_t segment_end = 0;
   std::string scratch;
   std::vector<uint64_t> missing;
   for (const auto& [block, pieces] : plan) {
-    if (CopyOrAwait(block, pieces, reader, scratch)) missing.push_back(block);
+    if (block >= segment_end) {
+      segment = disk_->OpenReader(key_, block);
+      segment_end = RoundUp(block + 1, Segment::kSlots);
+    }
+    if (CopyOrAwait(block, pieces, reader, segment, scratch))
+      missing.push_back(block);
   }
-  StartRuns(missing, /*urgent=*/true, start);
-  StartRuns(ClaimAhead(plan, missing.size()), /*urgent=*/false, start);
+  segment = {};
+  const bool is_read = !plan.begin()->second.empty();
+  StartRuns(missing, /*urgent=*/is_read, start);
+  if (is_read)
+    StartRuns(ClaimAhead(plan, missing.size()), /*urgent=*/false, start);
   return Await(reader, plan, context);
 }
 
+bool BlockExchange::CopyFromDisk(Segment::Reader& segment, uint64_t block,
+                                 const Pieces& pieces,
+                                 std::string& scratch) const {
+  if (pieces.empty()) return segment.Verify(block);
+  if (!segment.Has(block)) return false;
+  if (pieces.size() == 1 && pieces[0].destination.size() == BlockLength(block))
+    return segment.Read(block, pieces[0].destination);
+  scratch.resize(BlockLength(block));
+  if (!segment.Read(block, absl::MakeSpan(scratch))) return false;
+  Copy(scratch, pieces);
+  return true;
+}
+
 bool BlockExchange::CopyOrAwait(uint64_t block, const Pieces& pieces,
-                                Reader& reader, std::string& scratch) {
-  const uint64_t length = std::min(kBlockBytes, size_ - block * kBlockBytes);
+                                Reader& reader, Segment::Reader& segment,
+                                std::string& scratch) {
   for (bool first = true;; first = false) {
-    if (disk_->Get(key_, block, scratch) && scratch.size() == length) {
-      Copy(scratch, pieces);
-      return false;
+    if (CopyFromDisk(segment, block, pieces, scratch)) return false;
+    {
+      const absl::MutexLock lock(&mutex_);
+      if (const auto kept = kept_.find(block);
+          kept != kept_.end() && !kept->second.bytes.empty()) {
+        Copy(kept->second.bytes, pieces);
+        return false;
+      }
+      if (!first || on_the_way_.contains(block) || !disk_->Has(key_, block)) {
+        const auto [waiters, is_new] = on_the_way_.try_emplace(block);
+        waiters->second.push_back({&reader, &pieces});
+        ++reader.awaited;
+        return is_new;
+      }
     }
-    const absl::MutexLock lock(&mutex_);
-    // The block may have arrived between Get() and taking the lock.
-    if (first && !on_the_way_.contains(block) && disk_->Has(key_, block)) {
-      continue;
-    }
-    const auto [waiters, is_new] = on_the_way_.try_emplace(block);
-    waiters->second.push_back({&reader, &pieces});
-    ++reader.awaited;
-    return is_new;
+    // The block has arrived since the segment was opened.
+    segment = disk_->OpenReader(key_, block);
   }
 }
 
@@ -126,10 +290,7 @@ std::vector<uint64_t> BlockExchange::ClaimAhead(const Plan& plan,
   const uint64_t end = std::min(next + window, file_end);
   for (uint64_t block = next;
        block < end && unused_.size() + blocks.size() < allowed; ++block) {
-    if (!unused_.contains(block) && !on_the_way_.contains(block) &&
-        !disk_->Has(key_, block)) {
-      blocks.push_back(block);
-    }
+    if (!unused_.contains(block) && IsMissing(block)) blocks.push_back(block);
   }
   // Wait until a good part of the window is free, so that the requests are
   // fewer and larger.
@@ -170,14 +331,27 @@ absl::Status BlockExchange::Await(Reader& reader, const Plan& plan,
   return reader.failure;
 }
 
-void BlockExchange::Deliver(uint64_t block, absl::string_view bytes) {
-  if (!disk_->Has(key_, block)) disk_->Put(key_, block, bytes);
+void BlockExchange::Deliver(uint64_t first_block, absl::string_view bytes) {
+  const uint64_t count = CeilDivide(bytes.size(), kBlockBytes);
+  const auto part = [bytes](uint64_t begin, uint64_t end) {
+    return bytes.substr(begin * kBlockBytes, (end - begin) * kBlockBytes);
+  };
+  // Each run of blocks that the disk lacks is one write.
+  for (uint64_t begin = 0, end = 0; begin < count; begin = ++end) {
+    while (end < count && !disk_->Has(key_, first_block + end)) ++end;
+    if (end > begin) disk_->Put(key_, first_block + begin, part(begin, end));
+  }
   const absl::MutexLock lock(&mutex_);
-  const auto waiters = on_the_way_.extract(block);
-  if (!waiters) return;
-  for (const Waiter& waiter : waiters.mapped()) {
-    Copy(bytes, *waiter.pieces);
-    --waiter.reader->awaited;
+  for (uint64_t i = 0; i < count; ++i) {
+    const absl::string_view block = part(i, i + 1);
+    if (const auto kept = kept_.find(first_block + i); kept != kept_.end())
+      kept->second.bytes.assign(block.data(), block.size());
+    const auto waiters = on_the_way_.extract(first_block + i);
+    if (!waiters) continue;
+    for (const Waiter& waiter : waiters.mapped()) {
+      Copy(block, *waiter.pieces);
+      --waiter.reader->awaited;
+    }
   }
 }
 

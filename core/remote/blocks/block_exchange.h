@@ -1,6 +1,7 @@
 #ifndef LOADSTONE_CORE_REMOTE_BLOCKS_BLOCK_EXCHANGE_H_
 #define LOADSTONE_CORE_REMOTE_BLOCKS_BLOCK_EXCHANGE_H_
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <functional>
@@ -22,11 +23,9 @@
 #include "core/base/limits.h"
 #include "core/io/byte_file.h"
 #include "core/remote/blocks/disk_cache.h"
+#include "core/remote/blocks/read_ahead_room.h"
 
 namespace loadstone {
-
-// Small, so that a header costs little. Neighbours are fetched together.
-inline constexpr uint64_t kBlockBytes = 64 * kKiB;
 
 // The blocks from `begin` up to `end`.
 struct BlockRun {
@@ -37,27 +36,43 @@ struct BlockRun {
 // Connects the readers of one remote file with its downloads. A block is
 // downloaded by one request at a time, however many readers want it, and is
 // copied straight into each waiting reader's buffers. So reads work whether or
-// not the disk cache can keep the block. Thread-safe.
-class BlockExchange {
+// not the disk cache can keep the block.
+//
+// Blocks are fetched ahead of readers that say what they expect. For the others
+// the exchange guesses, and fetches what follows a run of reads in order.
+// Thread-safe.
+class BlockExchange : public std::enable_shared_from_this<BlockExchange> {
  public:
   // Starts a download, which must call Deliver() or Fail() for each block of
   // `run`.
   using Starter = std::function<void(BlockRun run, bool urgent)>;
 
-  BlockExchange(std::shared_ptr<DiskCache> disk, std::string key, uint64_t size)
-      : disk_(std::move(disk)), key_(std::move(key)), size_(size) {}
+  BlockExchange(std::shared_ptr<DiskCache> disk,
+                std::shared_ptr<ReadAheadRoom> room, std::string key,
+                uint64_t size)
+      : disk_(std::move(disk)),
+        room_(std::move(room)),
+        key_(std::move(key)),
+        size_(size) {}
 
-  uint64_t size() const { return size_; }
-  // The furthest to read ahead: more could be evicted before it is read.
-  uint64_t max_bytes_ahead() const { return disk_->capacity() / 4; }
+  // The furthest to guess ahead: more could be evicted before it is read.
+  uint64_t max_bytes_ahead() const { return disk_->room() / 4; }
 
+  // These four are as in ByteFile, for ranges that lie within the file.
   absl::Status Read(absl::Span<const ReadRange> ranges, const Starter& start,
                     const Context& context);
+  absl::Status Fetch(absl::Span<const ByteExtent> extents, const Starter& start,
+                     const Context& context);
+  bool Expect(absl::Span<const ByteExtent> extents, const Starter& start,
+              Expectations& expectations);
+  absl::StatusOr<DiskPlace> ImmutablePlace(ByteExtent extent,
+                                           const Context& context);
 
   // The methods below are called by downloads.
   //
-  // Accepts any whole block, whether or not a reader asked for it.
-  void Deliver(uint64_t block, absl::string_view bytes);
+  // Accepts any whole blocks of one segment, whether or not a reader asked for
+  // them.
+  void Deliver(uint64_t first_block, absl::string_view bytes);
   void Fail(BlockRun run, const absl::Status& status);
   // Drops the blocks at the start of `run` that are no longer awaited.
   void Trim(BlockRun& run);
@@ -71,36 +86,60 @@ class BlockExchange {
   std::mutex whole_file_mutex;
 
  private:
-  // One call of Read().
+  struct Expectation;
+  // One call that waits for blocks.
   struct Reader {
     size_t awaited = 0;
     absl::Status failure;
   };
-  // A reader's parts of one block, with offsets from the block's start.
+  // A reader's parts of one block, with offsets from the block's start. There
+  // are none if it only wants the block in the cache.
   using Pieces = std::vector<ReadRange>;
   using Plan = std::map<uint64_t, Pieces>;
   struct Waiter {
     Reader* reader;
     const Pieces* pieces;
   };
+  // A block that waits in memory for the readers that expect it.
+  struct Kept {
+    int expectations = 0;
+    std::shared_ptr<const ReadAheadRoom::Grant> grant;
+    // Empty until it arrives.
+    std::string bytes;
+  };
 
-  absl::Status ReadOnce(const Plan& plan, const Starter& start,
-                        const Context& context);
-  // Copies the block from the disk or has `reader` wait for it, and returns
-  // whether the caller must start its download.
+  uint64_t BlockLength(uint64_t block) const {
+    return std::min(kBlockBytes, size_ - block * kBlockBytes);
+  }
+  // Gets every block of `plan`, from wherever it is.
+  absl::Status Carry(const Plan& plan, const Starter& start,
+                     const Context& context);
+  absl::Status CarryOnce(const Plan& plan, const Starter& start,
+                         const Context& context);
+  // Whether the disk had the block.
+  bool CopyFromDisk(Segment::Reader& segment, uint64_t block,
+                    const Pieces& pieces, std::string& scratch) const;
+  // Copies the block from the disk or from memory, or has `reader` wait for it.
+  // Returns whether the caller must start its download.
   bool CopyOrAwait(uint64_t block, const Pieces& pieces, Reader& reader,
-                   std::string& scratch);
+                   Segment::Reader& segment, std::string& scratch);
+  // Ends a read that was counted in `readers_`.
   absl::Status Await(Reader& reader, const Plan& plan, const Context& context);
-  // Chooses the blocks to read ahead after `plan`, and marks them as on their
+  // Guesses the blocks to read ahead after `plan`, and marks them as on their
   // way. `fetched` is how many of the plan's blocks this read must download.
   std::vector<uint64_t> ClaimAhead(const Plan& plan, uint64_t fetched);
+  // Whether the block is neither here nor on its way. Needs the lock.
+  bool IsMissing(uint64_t block) const;
 
   const std::shared_ptr<DiskCache> disk_;
+  const std::shared_ptr<ReadAheadRoom> room_;
   const std::string key_;
   const uint64_t size_;
 
   absl::Mutex mutex_;
   absl::flat_hash_map<uint64_t, std::vector<Waiter>> on_the_way_;
+  absl::flat_hash_map<uint64_t, Kept> kept_;
+  // Calls that are under way, and expectations.
   int readers_ = 0;
   // Downloads go on until this time even with no reader, since a stream has
   // none between two of its reads.
@@ -109,7 +148,7 @@ class BlockExchange {
   uint64_t used_ = 0;
   // Where the last read of such a block ended.
   uint64_t last_end_ = 0;
-  // Fetched ahead and not yet read.
+  // Fetched on a guess and not yet read.
   absl::flat_hash_set<uint64_t> unused_;
 };
 

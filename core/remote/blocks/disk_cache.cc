@@ -1,22 +1,16 @@
 #include "core/remote/blocks/disk_cache.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <iterator>
 #include <memory>
-#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/time/clock.h"
 #include "core/base/arithmetic.h"
-#include "core/base/digest.h"
-#include "core/base/limits.h"
 #include "core/base/status.h"
 #include "core/io/folder.h"
 #include "core/io/locked_folder.h"
@@ -24,53 +18,17 @@
 namespace loadstone {
 namespace {
 
-// A segment file is a table of slots, then the blocks in the order of arrival.
-// Another layout would need another suffix.
+// Another layout of a segment would need another suffix.
 constexpr char kSuffix[] = ".blocks1";
-constexpr uint64_t kSlots = 128;
-
-struct Slot {
-  // Zero if the slot is empty.
-  uint32_t offset = 0;
-  uint32_t length = 0;
-  uint32_t crc = 0;
-};
-
-constexpr uint64_t kTableBytes = kSlots * sizeof(Slot);
 constexpr uint64_t kMaxSegmentBytes = 32 * kMiB;
 constexpr uint64_t kPageBytes = 4 * kKiB;
 
 std::string SegmentName(const std::string& key, uint64_t block) {
-  return absl::StrCat(key, "-", block / kSlots, kSuffix);
+  return absl::StrCat(key, "-", block / Segment::kSlots, kSuffix);
 }
 
-uint64_t SlotOffset(uint64_t block) { return block % kSlots * sizeof(Slot); }
-
-absl::Span<char> BytesOf(Slot& slot) {
-  return {reinterpret_cast<char*>(&slot), sizeof(slot)};
-}
-
-// The checksum covers the key and block number too, so that a block in the
-// wrong place fails the check.
-uint32_t Checksum(const std::string& key, uint64_t block,
-                  absl::string_view bytes) {
-  return Crc32c(bytes, Crc32c(absl::StrCat(key, block)));
-}
-
-std::optional<Slot> ReadSlot(const Descriptor& file, uint64_t block) {
-  Slot slot;
-  if (!file.valid() ||
-      file.ReadAt(SlotOffset(block), BytesOf(slot)).value_or(0) !=
-          sizeof(slot) ||
-      slot.offset == 0 || slot.length > kMaxSegmentBytes) {
-    return std::nullopt;
-  }
-  return slot;
-}
-
-bool WriteSlot(const Descriptor& file, uint64_t block, Slot slot) {
-  return file.WriteAt(SlotOffset(block), {BytesOf(slot).data(), sizeof(slot)})
-      .ok();
+std::string KeyOfSegment(const std::string& name) {
+  return name.substr(0, name.find('-'));
 }
 
 // What a file of `size` bytes takes on the disk.
@@ -79,109 +37,197 @@ uint64_t Cost(uint64_t size) { return RoundUp(size, kPageBytes); }
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<DiskCache>> DiskCache::Open(
-    const std::string& folder, uint64_t capacity) {
+    const std::string& folder, uint64_t capacity, CachePins pins) {
   if (mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) {
     return SystemError(errno, "make the disk cache's folder");
   }
   std::shared_ptr<DiskCache> cache(new DiskCache(folder, capacity));
+  cache->SetPins(std::move(pins));
   ASSIGN_OR_RETURN(const std::vector<std::string> names, NamesInFolder(folder));
   for (const std::string& name : names) {
     struct stat status = {};
     if (name.ends_with(kSuffix) &&
         stat(JoinPath(folder, name).c_str(), &status) == 0) {
-      cache->segments_.push_back({name, static_cast<uint64_t>(status.st_size),
-                                  absl::TimeFromTimespec(status.st_mtim)});
-      cache->by_name_[name] = std::prev(cache->segments_.end());
-      cache->size_ += Cost(status.st_size);
+      Entry& entry = *cache->Add(name);
+      entry.size = status.st_size;
+      entry.stamped = absl::TimeFromTimespec(status.st_mtim);
+      cache->size_ += Cost(entry.size);
     }
   }
-  cache->segments_.sort(
-      [](const Segment& a, const Segment& b) { return a.stamped < b.stamped; });
-  cache->ShrinkTo(capacity);
+  Entries& evictable = cache->evictable_;
+  evictable.sort(
+      [](const Entry& a, const Entry& b) { return a.stamped < b.stamped; });
+  while (cache->size_ > capacity && !evictable.empty())
+    cache->Remove(evictable.begin());
   return cache;
 }
 
-Descriptor DiskCache::OpenSegment(const std::string& name, int flags) const {
-  return Descriptor(
-      open(JoinPath(folder_, name).c_str(), flags | O_CLOEXEC, 0600));
+uint64_t DiskCache::CostOfFile(uint64_t size) {
+  // A segment's table takes a page, and so may the end of a short block.
+  return Cost(size) +
+         kPageBytes * (1 + CeilDivide(size, Segment::kSlots * kBlockBytes));
 }
 
-bool DiskCache::Has(const std::string& key, uint64_t block) const {
-  return ReadSlot(OpenSegment(SegmentName(key, block), O_RDONLY), block)
-      .has_value();
-}
-
-bool DiskCache::Get(const std::string& key, uint64_t block,
-                    std::string& bytes) {
-  const std::string name = SegmentName(key, block);
-  const Descriptor file = OpenSegment(name, O_RDONLY);
-  const std::optional<Slot> slot = ReadSlot(file, block);
-  if (!slot) return false;
-  bytes.resize(slot->length);
-  if (file.ReadAt(slot->offset, absl::MakeSpan(bytes)).value_or(0) !=
-          bytes.size() ||
-      Checksum(key, block, bytes) != slot->crc) {
-    WriteSlot(OpenSegment(name, O_WRONLY), block, Slot());
-    return false;
+uint64_t DiskCache::room() const {
+  constexpr int64_t kSecondsAfterFailure = 10;
+  if (absl::ToUnixSeconds(absl::Now()) - last_failure_unix_seconds_ <
+      kSecondsAfterFailure) {
+    return 0;
   }
-  MarkUsed(name, file);
-  return true;
+  return capacity_ - std::min(capacity_, pinned_bytes());
 }
 
-void DiskCache::Put(const std::string& key, uint64_t block,
-                    absl::string_view bytes) {
-  const auto [file, offset] = Allocate(SegmentName(key, block), bytes.size());
-  if (!file.valid() || !file.WriteAt(offset, bytes).ok()) return;
-  WriteSlot(file, block,
-            {static_cast<uint32_t>(offset), static_cast<uint32_t>(bytes.size()),
-             Checksum(key, block, bytes)});
-}
-
-void DiskCache::MarkUsed(const std::string& name, const Descriptor& file) {
+std::shared_ptr<Segment> DiskCache::Use(const std::string& name) {
   const absl::MutexLock lock(&mutex_);
   const auto found = by_name_.find(name);
-  if (found == by_name_.end()) return;
-  segments_.splice(segments_.end(), segments_, found->second);
-  const absl::Time now = absl::Now();
-  if (now - found->second->stamped > absl::Minutes(1)) {
-    futimens(file.get(), nullptr);
-    found->second->stamped = now;
+  if (found == by_name_.end()) return nullptr;
+  Entry& entry = *found->second;
+  ListOf(entry).splice(ListOf(entry).end(), ListOf(entry), found->second);
+  if (const absl::Time now = absl::Now();
+      now - entry.stamped > absl::Minutes(1)) {
+    entry.segment->Stamp();
+    entry.stamped = now;
   }
+  return entry.segment;
 }
 
-std::pair<Descriptor, uint64_t> DiskCache::Allocate(const std::string& name,
-                                                    uint64_t length) {
-  const uint64_t most = Cost(kTableBytes + length);
-  if (most > capacity_ || most > kMaxSegmentBytes) return {};
+bool DiskCache::Has(const std::string& key, uint64_t block) {
+  const std::shared_ptr<Segment> segment = Use(SegmentName(key, block));
+  return segment != nullptr && segment->Filled()[block % Segment::kSlots];
+}
+
+Segment::Reader DiskCache::OpenReader(const std::string& key, uint64_t block) {
+  std::shared_ptr<Segment> segment = Use(SegmentName(key, block));
+  if (segment == nullptr) return {};
+  return Segment::Reader(std::move(segment));
+}
+
+void DiskCache::Put(const std::string& key, uint64_t first_block,
+                    absl::string_view bytes) {
+  Append(key, first_block, bytes, kBlockBytes);
+}
+
+bool DiskCache::GetNote(const std::string& key, std::string& text) {
+  Segment::Reader reader = OpenReader(key, 0);
+  text.resize(reader.Length(0));
+  return reader.Read(0, absl::MakeSpan(text));
+}
+
+void DiskCache::PutNote(const std::string& key, absl::string_view text) {
+  if (Append(key, 0, text, kMaxSegmentBytes)) return;
   const absl::MutexLock lock(&mutex_);
-  if (const auto found = by_name_.find(name); found != by_name_.end()) {
-    segments_.splice(segments_.end(), segments_, found->second);
-    // Blocks that are put again and again leave their old bytes behind.
-    if (found->second->size + length > kMaxSegmentBytes) Evict(found->second);
-  }
-  ShrinkTo(capacity_ - most);
-  Descriptor file = OpenSegment(name, O_WRONLY | O_CREAT);
-  if (!file.valid()) return {};
-  const auto [found, is_new] = by_name_.try_emplace(name);
-  if (is_new) {
-    found->second = segments_.insert(segments_.end(), {name, 0, absl::Now()});
-  }
-  uint64_t& size = found->second->size;
-  const uint64_t offset = std::max(size, kTableBytes);
-  size_ += Cost(offset + length) - Cost(size);
-  size = offset + length;
-  return {std::move(file), offset};
+  if (const auto found = by_name_.find(SegmentName(key, 0));
+      found != by_name_.end())
+    Remove(found->second);
 }
 
-void DiskCache::Evict(std::list<Segment>::iterator segment) {
-  unlink(JoinPath(folder_, segment->name).c_str());
-  size_ -= Cost(segment->size);
-  by_name_.erase(segment->name);
-  segments_.erase(segment);
+bool DiskCache::Append(const std::string& key, uint64_t first_block,
+                       absl::string_view bytes, uint64_t block_bytes) {
+  // The most that the file can grow by.
+  const uint64_t most = Cost(Segment::kTableBytes + bytes.size());
+  if (most > capacity_ || most > kMaxSegmentBytes) return false;
+  const std::string name = SegmentName(key, first_block);
+  std::shared_ptr<Segment> segment;
+  uint64_t offset = 0;
+  Descriptor evicted;
+  {
+    const absl::MutexLock lock(&mutex_);
+    if (const auto found = by_name_.find(name); found != by_name_.end()) {
+      Entries& list = ListOf(*found->second);
+      list.splice(list.end(), list, found->second);
+      // Blocks that are put again and again leave their old bytes behind.
+      if (found->second->size + most > kMaxSegmentBytes) Remove(found->second);
+    }
+    while (size_ + most > capacity_) {
+      if (evictable_.empty()) return false;
+      evicted = Remove(evictable_.begin());
+    }
+    const auto found = by_name_.find(name);
+    Entry& entry = *(found == by_name_.end() ? Add(name) : found->second);
+    offset = std::max(entry.size, Segment::kTableBytes);
+    // Whole pages are the fastest to write and to send.
+    if (bytes.size() >= kBlockBytes && bytes.size() % kPageBytes == 0)
+      offset = Cost(offset);
+    size_ += Cost(offset + bytes.size()) - Cost(entry.size);
+    entry.size = offset + bytes.size();
+    segment = entry.segment;
+  }
+  if (segment->Append(offset, first_block, bytes, block_bytes)) return true;
+  // The disk is not at fault if the segment has been evicted meanwhile.
+  if (Use(name) == segment)
+    last_failure_unix_seconds_ = absl::ToUnixSeconds(absl::Now());
+  return false;
 }
 
-void DiskCache::ShrinkTo(uint64_t size) {
-  while (size_ > size) Evict(segments_.begin());
+std::vector<std::string> DiskCache::NamesOf(const std::string& key) {
+  const absl::MutexLock lock(&mutex_);
+  std::vector<std::string> names;
+  for (auto found = by_name_.lower_bound(key);
+       found != by_name_.end() && found->first.starts_with(key); ++found) {
+    names.push_back(found->first);
+  }
+  return names;
+}
+
+uint64_t DiskCache::HeldBytes(const std::string& key, uint64_t size) {
+  const uint64_t last_block = size / kBlockBytes;
+  uint64_t bytes = 0;
+  for (const std::string& name : NamesOf(key)) {
+    std::shared_ptr<Segment> segment;
+    if (const absl::MutexLock lock(&mutex_); by_name_.contains(name))
+      segment = by_name_[name]->segment;
+    if (segment == nullptr) continue;
+    const Segment::Slots filled = segment->Filled();
+    bytes += filled.count() * kBlockBytes;
+    if (name == SegmentName(key, last_block) &&
+        filled[last_block % Segment::kSlots]) {
+      bytes -= kBlockBytes - size % kBlockBytes;
+    }
+  }
+  return std::min(bytes, size);
+}
+
+uint64_t DiskCache::Evict(const std::string& key, uint64_t size) {
+  const uint64_t held = HeldBytes(key, size);
+  for (const std::string& name : NamesOf(key)) {
+    Descriptor evicted;
+    const absl::MutexLock lock(&mutex_);
+    if (pinned_keys_.contains(key)) return 0;
+    if (const auto found = by_name_.find(name); found != by_name_.end())
+      evicted = Remove(found->second);
+  }
+  return held;
+}
+
+void DiskCache::SetPins(CachePins pins) {
+  const absl::MutexLock lock(&mutex_);
+  pinned_keys_ = std::move(pins.keys);
+  pinned_bytes_ = pins.bytes;
+  for (const auto& [name, entry] : by_name_) {
+    Entries& from = ListOf(*entry);
+    entry->pinned = pinned_keys_.contains(KeyOfSegment(name));
+    if (Entries& to = ListOf(*entry); &to != &from)
+      to.splice(to.end(), from, entry);
+  }
+}
+
+DiskCache::Entries::iterator DiskCache::Add(const std::string& name) {
+  const std::string key = KeyOfSegment(name);
+  Entry entry = {
+      .name = name,
+      .segment = std::make_shared<Segment>(JoinPath(folder_, name), key),
+      .stamped = absl::Now(),
+      .pinned = pinned_keys_.contains(key)};
+  Entries& list = ListOf(entry);
+  return by_name_[name] = list.insert(list.end(), std::move(entry));
+}
+
+Descriptor DiskCache::Remove(Entries::iterator entry) {
+  Descriptor file = entry->segment->Remove();
+  size_ -= Cost(entry->size);
+  by_name_.erase(entry->name);
+  ListOf(*entry).erase(entry);
+  return file;
 }
 
 }  // namespace loadstone

@@ -15,8 +15,11 @@ namespace loadstone {
 // Threads that wait on the network, started as they are needed. Thread-safe.
 class FetchPool {
  public:
-  // Runs `job` soon, before any that are not `urgent`. Returns false, and
-  // drops it, after Stop() or if the system gives it no thread at all.
+  explicit FetchPool(size_t max_threads) : max_threads_(max_threads) {}
+
+  // Runs `job` soon. An `urgent` one goes before the others, which leave an
+  // eighth of the threads free for it. Returns false, and drops the job, after
+  // Stop() or if the system gives it no thread at all.
   bool Submit(std::function<void()> job, bool urgent);
 
   // Waits for every job. They should look at stopping() and end early. It must
@@ -26,7 +29,10 @@ class FetchPool {
 
  private:
   void Work();
+  // Needs the lock.
+  bool MayStartOther() const;
 
+  const size_t max_threads_;
   std::atomic<bool> stopping_ = false;
   absl::Mutex mutex_;
   absl::CondVar changed_;
@@ -34,6 +40,7 @@ class FetchPool {
   std::deque<std::function<void()>> others_;
   std::vector<std::thread> threads_;
   size_t idle_ = 0;
+  size_t running_others_ = 0;
 };
 
 }  // namespace loadstone

@@ -14,9 +14,15 @@
 namespace loadstone {
 
 class BlockExchange;
+class MemoryBudget;
+class ReadAheadRoom;
+struct Network;
 
 // One version of a remote file.
 struct RemoteObject {
+  // Its key in the disk cache.
+  std::string CacheKey() const;
+
   // As in ByteFile.
   std::string name;
   std::string identity;
@@ -31,7 +37,9 @@ struct RemoteObject {
 // parallel, with retries, and once for all callers. Thread-safe.
 class RemoteFiles {
  public:
-  explicit RemoteFiles(std::shared_ptr<DiskCache> disk);
+  // `memory` may be null. It must outlive every expectation of a file.
+  explicit RemoteFiles(std::shared_ptr<DiskCache> disk,
+                       MemoryBudget* memory = nullptr);
   // Ends the downloads. Files that outlive this can fetch no more.
   ~RemoteFiles();
 
@@ -40,11 +48,9 @@ class RemoteFiles {
 
   uint64_t fetched_bytes() const;
 
-  // What downloads share; opaque.
-  struct Network;
-
  private:
   const std::shared_ptr<DiskCache> disk_;
+  const std::shared_ptr<ReadAheadRoom> room_;
   const std::shared_ptr<Network> network_;
 
   absl::Mutex mutex_;

@@ -20,6 +20,7 @@
 #include "absl/time/clock.h"
 #include "core/base/limits.h"
 #include "core/base/status.h"
+#include "core/base/text.h"
 #include "core/remote/http/retry.h"
 
 namespace loadstone {
@@ -29,8 +30,8 @@ constexpr long kConnectSeconds = 10;
 constexpr long kStallSeconds = 30;
 // In place of kStallSeconds, for a request that is answered slowly.
 constexpr absl::Duration kLongestSilence = absl::Minutes(5);
-constexpr long kReceiveBufferBytes = 128 * kKiB;
-constexpr size_t kMaxIdleHandles = 48;
+constexpr long kReceiveBufferBytes = 256 * kKiB;
+constexpr size_t kMaxIdleHandles = 80;
 constexpr size_t kMaxHeaders = 256;
 constexpr Limit kBodyBytes = {"max-remote-answer-bytes", 64 * kMiB};
 
@@ -88,8 +89,12 @@ class Transfer {
     }
     const int status = response_.status;
     if (status == 408 || status == 429 || (status >= 500 && status != 501)) {
-      return TransientError(absl::StrCat(service, " answered HTTP ", status),
-                            RequestedWait(response_));
+      const std::string message =
+          request_.explain ? request_.explain(response_) : "";
+      return TransientError(
+          absl::StrCat(service, " answered HTTP ", status,
+                       message.empty() ? "" : " " + Quote(message)),
+          RequestedWait(response_));
     }
     const char* location = nullptr;
     curl_easy_getinfo(curl_, CURLINFO_REDIRECT_URL, &location);
@@ -209,8 +214,9 @@ class Transfer {
       fault_ = more.status();
       stopped_ = !more.value_or(false);
     } else {
-      fault_ = kBodyBytes.Check(response_.body.size() + bytes.size(),
-                                "the size of a remote service's answer");
+      const uint64_t size = response_.body.size() + bytes.size();
+      fault_ = kBodyBytes.Check(size, "the size of a remote service's answer");
+      if (fault_.ok() && request_.reserve) fault_ = request_.reserve(size);
       stopped_ = !fault_.ok();
       response_.body.append(bytes.data(), bytes.size());
       last_heard_ = absl::Now();

@@ -33,6 +33,10 @@ struct HttpResponse {
 using BodySink =
     std::function<absl::StatusOr<bool>(const HttpResponse&, absl::string_view)>;
 
+// Takes how much memory some work is about to need in all, and fails if it may
+// not have that.
+using ReserveMemory = std::function<absl::Status(uint64_t bytes)>;
+
 struct FileSlice {
   const Descriptor* file = nullptr;
   uint64_t offset = 0;
@@ -49,6 +53,10 @@ struct HttpRequest {
   FileSlice body_file;
   // If set, takes a successful response's body.
   BodySink sink;
+  // If set, is told the size of a body that no sink takes, as that grows.
+  ReserveMemory reserve;
+  // If set, finds the service's own message in an answer of 408, 429 or 5xx.
+  std::function<std::string(const HttpResponse&)> explain;
   // If the key is set, the request is signed with AWS's Signature Version 4.
   // The scope is "REGION:SERVICE".
   std::string aws_scope;

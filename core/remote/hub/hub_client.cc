@@ -172,6 +172,9 @@ absl::StatusOr<HttpResponse> HubClient::SendOnce(const HubPath& subject,
   }
   request.headers["accept-encoding"] = "identity";
   request.ca_file = Variable({"SSL_CERT_FILE"});
+  request.explain = [](const HttpResponse& answer) {
+    return answer.header("x-error-message");
+  };
   std::string commit;
   for (int hop = 0; hop <= kMaxRedirects; ++hop) {
     request.headers.erase("authorization");
@@ -205,11 +208,15 @@ absl::StatusOr<HttpResponse> HubClient::Send(const HubPath& subject,
 }
 
 absl::StatusOr<HubClient::Listing> HubClient::List(const HubPath& revision,
+                                                   const ReserveMemory& reserve,
                                                    const Context& context) {
-  const HttpRequest request = {.url = absl::StrCat(endpoint_, "/api/models/",
-                                                   revision.repo, "/revision/",
-                                                   UrlEncode(revision.revision),
-                                                   "?blobs=true")};
+  // The text, the parser's tables and the result take this many times the text.
+  constexpr uint64_t kGrowth = 8;
+  const HttpRequest request = {
+      .url =
+          absl::StrCat(endpoint_, "/api/models/", revision.repo, "/revision/",
+                       UrlEncode(revision.revision), "?blobs=true"),
+      .reserve = [&](uint64_t bytes) { return reserve(kGrowth * bytes); }};
   ASSIGN_OR_RETURN(const HttpResponse response,
                    Send(revision, request, nullptr, context));
   if (!response.ok()) return HubRefusal(revision, response);

@@ -55,7 +55,9 @@ class HubClient : public std::enable_shared_from_this<HubClient> {
   const std::string& endpoint() const { return endpoint_; }
   bool offline() const { return offline_; }
 
-  absl::StatusOr<Listing> List(const HubPath& revision, const Context& context);
+  absl::StatusOr<Listing> List(const HubPath& revision,
+                               const ReserveMemory& reserve,
+                               const Context& context);
   absl::StatusOr<Lookup> Find(const HubPath& file, const Context& context);
 
   // For a pinned file of `size` bytes.

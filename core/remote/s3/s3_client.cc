@@ -185,6 +185,9 @@ absl::StatusOr<HttpResponse> S3Client::SendTo(const std::string& region,
   }
   SignWith(keys, region, "s3", http);
   http.ca_file = AwsCaFile();
+  http.explain = [](const HttpResponse& answer) {
+    return TextOf(ParseXml(answer.body), "Message");
+  };
   ASSIGN_OR_RETURN(HttpResponse response, http_.Send("S3", http, context));
 
   // The answer to a POST can turn into an error after its status is sent.

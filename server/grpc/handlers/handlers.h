@@ -29,8 +29,19 @@ absl::Status GetPorts(const Backend& backend,
                       const v1::GetPortsRequest& request, Call& call);
 absl::Status ShareTensors(const Backend& backend,
                           const v1::ShareTensorsRequest& request, Call& call);
+
 absl::Status PrefetchModel(const Backend& backend,
                            const v1::PrefetchModelRequest& request, Call& call);
+absl::Status ListCachedModels(const Backend& backend,
+                              const v1::ListCachedModelsRequest& request,
+                              Call& call);
+absl::Status EvictCachedModel(const Backend& backend,
+                              const v1::EvictCachedModelRequest& request,
+                              Call& call);
+absl::Status PinModel(const Backend& backend,
+                      const v1::PinModelRequest& request, Call& call);
+absl::Status UnpinModel(const Backend& backend,
+                        const v1::UnpinModelRequest& request, Call& call);
 
 absl::Status GetStats(const Backend& backend,
                       const v1::GetStatsRequest& request, Call& call);

@@ -4,10 +4,7 @@
 #include <string>
 #include <utility>
 
-#include "absl/time/clock.h"
 #include "core/base/status.h"
-#include "core/base/text.h"
-#include "core/tensor/fill.h"
 #include "server/grpc/chunk_writer.h"
 #include "server/grpc/file_stream.h"
 #include "server/grpc/handlers/handlers.h"
@@ -38,6 +35,8 @@ absl::Status ReadTensors(const Backend& backend,
   ChunkWriter writer(call, backend.buffers, backend.bands,
                      request.max_message_bytes(), request.checksums(),
                      first.SerializeAsString());
+  for (const PlannedRead& read : plan)
+    writer.Announce(*view.tensors()[read.tensor].tensor, read.begin, read.end);
   v1::TensorChunk described;
   std::string description;
   for (const PlannedRead& read : plan) {
@@ -93,42 +92,6 @@ absl::Status ShareTensors(const Backend& backend,
     response.add_warnings(std::move(warning));
   response.set_ticket(socket->IssueTicket(std::move(loaded)));
   return call.Write(response);
-}
-
-// Reading a remote byte is what caches it.
-absl::Status PrefetchModel(const Backend& backend,
-                           const v1::PrefetchModelRequest& request,
-                           Call& call) {
-  ASSIGN_OR_RETURN(const auto loaded,
-                   backend.loader.LoadView(call.caller(), request.model(),
-                                           request.view(), call.context()));
-  const ResolvedView& view = *loaded.value;
-  constexpr uint64_t kStepBytes = 4 * kMiB;
-  RETURN_IF_ERROR(call.scope().Reserve(kStepBytes));
-  const BufferPool::Buffer scratch = backend.buffers.Take(kStepBytes);
-  if (scratch == nullptr) return SystemError(ENOMEM, "get a buffer");
-
-  v1::PrefetchModelResponse progress;
-  progress.set_total_bytes(view.total_bytes());
-  progress.set_fingerprint(loaded.fingerprint);
-  progress.set_resolved_model(loaded.resolved_model);
-  absl::Time next_report = absl::InfinitePast();
-  for (const NamedTensor& tensor : view.tensors()) {
-    const uint64_t size = tensor.tensor->size_bytes();
-    for (uint64_t offset = 0; offset < size; offset += kStepBytes) {
-      if (absl::Now() >= next_report) {
-        RETURN_IF_ERROR(call.Write(progress));
-        next_report = absl::Now() + absl::Milliseconds(100);
-      }
-      const absl::Span<char> step(scratch.get(),
-                                  std::min(kStepBytes, size - offset));
-      RETURN_IF_ERROR(
-          Annotate(Fill(*tensor.tensor, offset, step, call.context()),
-                   "tensor " + Quote(tensor.name)));
-      progress.set_done_bytes(progress.done_bytes() + step.size());
-    }
-  }
-  return call.Write(progress);
 }
 
 }  // namespace loadstone::handlers

@@ -101,7 +101,8 @@ class Service:
             reply = self.answer(request)
             if self.faults:
                 reply = self.faults.pop(0)(reply)
-            self.sent_bytes += 0 if request.method == "HEAD" else len(reply.body[: reply.cut_at])
+            if request.method != "HEAD" and reply.status < 400:
+                self.sent_bytes += len(reply.body[: reply.cut_at])
         return reply
 
     def answer(self, request):
@@ -219,7 +220,9 @@ class Hub(Service):
             return Reply(
                 404 if token else 401, {"X-Error-Code": "RepoNotFound"} if says_why else {}
             )
-        if access == "gated" and not token and "/resolve/" in request.path:
+        # A gated repository's card is open to all.
+        is_guarded = "/resolve/" in request.path and not request.path.endswith("/README.md")
+        if access == "gated" and not token and is_guarded:
             return Reply(401, {"X-Error-Code": "GatedRepo"})
         if access == "forbidden":
             return Reply(403, {"X-Error-Message": "Access to this resource is disabled."})

@@ -41,6 +41,13 @@ struct FileList {
   v1::ListFilesResponse contents;
 };
 
+// What the disk cache of the server at one address holds.
+struct ReplicaCache {
+  std::string address;
+  // Every page in one message.
+  v1::ListCachedModelsResponse contents;
+};
+
 // Calls a Loadstone server, or replicas that serve the same models. Every call
 // blocks, and carries on after a dropped connection, from another replica if
 // need be. Thread-safe; copies share their connections.
@@ -166,6 +173,23 @@ class Client {
   absl::StatusOr<v1::PrefetchModelResponse> Prefetch(
       absl::string_view model, const v1::View& view = {},
       const CallOptions& call = {}) const;
+
+  // Each replica has a disk cache of its own, and these four call one server at
+  // each of the addresses. They need a read-write token that is not limited to
+  // some models. An empty `version` stands for all.
+  absl::StatusOr<std::vector<ReplicaCache>> ListCachedModels(
+      absl::string_view prefix = "", const CallOptions& call = {}) const;
+  // Returns the bytes freed on all of them.
+  absl::StatusOr<uint64_t> EvictCachedModel(absl::string_view model,
+                                            absl::string_view version = "",
+                                            const CallOptions& call = {}) const;
+  // Fetches the model's files and keeps them. Returns the last report.
+  absl::StatusOr<v1::PinModelResponse> PinModel(
+      absl::string_view model, const v1::View& view = {},
+      const CallOptions& call = {}) const;
+  absl::Status UnpinModel(absl::string_view model,
+                          absl::string_view version = "",
+                          const CallOptions& call = {}) const;
 
  private:
   explicit Client(std::shared_ptr<Cluster> cluster)

@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 
 from loadstone._call import Attempt, parse
 from loadstone._cluster import Cluster, Lookup
-from loadstone._endpoint import Endpoint
 from loadstone._errors import GraphError, LoadstoneError, bad_answer
 from loadstone._job import Job
 from loadstone.v1 import model_service_pb2 as api
+from loadstone.v1.cache_pb2 import ListCachedModelsResponse
 from loadstone.v1.graph_pb2 import GetGraphRequest, GetGraphResponse, Graph
 
 Page = TypeVar(
@@ -19,6 +19,7 @@ Page = TypeVar(
     api.GetConfigResponse,
     api.ListModelsResponse,
     api.ListFilesResponse,
+    ListCachedModelsResponse,
 )
 
 
@@ -77,34 +78,3 @@ def graph(cluster: Cluster, request: GetGraphRequest, job: Job) -> Graph:
         error.problems = list(whole.problems) or [cause.message]
         raise error from None
     return whole.graph
-
-
-def prefetch(cluster: Cluster, request: api.PrefetchModelRequest, job: Job) -> str:
-    """Returns the model's pinned name."""
-    # The bytes that each endpoint has reported.
-    furthest = dict.fromkeys(cluster.endpoints, 0)
-
-    def work(attempt: Attempt) -> Endpoint:
-        endpoint = attempt.endpoint
-        with attempt.stream("PrefetchModel", request) as messages:
-            for message in messages:
-                report = parse(api.PrefetchModelResponse, message)
-                request.model = report.resolved_model or request.model
-                attempt.progressed |= report.done_bytes > furthest[endpoint]
-                furthest[endpoint] = max(furthest[endpoint], report.done_bytes)
-                job.total = report.total_bytes * len(furthest)
-                job.report(sum(furthest.values()))
-        return endpoint
-
-    # A search comes first, so that a mistyped name fails as in any other call.
-    first = cluster.retry(job, work, sticky=True)
-    for endpoint in cluster.endpoints:
-        if endpoint is first:
-            continue
-        try:
-            cluster.retry(job, work, sticky=True, only=endpoint)
-        except LoadstoneError as error:
-            # Reads will skip a replica that lacks the model too.
-            if error.reason != "MODEL_NOT_FOUND":
-                raise
-    return request.model

@@ -9,7 +9,16 @@ from typing import Any, Literal, overload
 
 from numpy.typing import NDArray
 
-from loadstone import _answers, _config, _download, _files, _pretrained, _upload, _values
+from loadstone import (
+    _answers,
+    _config,
+    _disk_caches,
+    _download,
+    _files,
+    _pretrained,
+    _upload,
+    _values,
+)
 from loadstone._cluster import Cluster
 from loadstone._credentials import PathLike, Tls, Token
 from loadstone._download import WrittenFiles
@@ -23,7 +32,15 @@ from loadstone._manifest import Manifest, make_manifest
 from loadstone._tensors import Framework, Route, T, Tensors, api_dtype
 from loadstone._values import Diff, TensorStats
 from loadstone._view import View, graph_options
-from loadstone.v1 import codegen_pb2, graph_pb2, published_pb2, tree_pb2, values_pb2, view_pb2
+from loadstone.v1 import (
+    cache_pb2,
+    codegen_pb2,
+    graph_pb2,
+    published_pb2,
+    tree_pb2,
+    values_pb2,
+    view_pb2,
+)
 from loadstone.v1 import model_service_pb2 as api
 
 AnyView = View | view_pb2.View | None
@@ -567,7 +584,52 @@ class Client:
         """
         request = api.PrefetchModelRequest(model=os.fspath(model), view=_message(view))
         with Job(timeout, progress, "Fetching") as job:
-            return _answers.prefetch(self._cluster, request, job)
+            kind = api.PrefetchModelResponse
+            _disk_caches.fetch_at_each(self._cluster, "PrefetchModel", request, kind, job)
+        return request.model
+
+    def cached_models(
+        self, prefix: str = "", *, timeout: float | None = None
+    ) -> dict[str, cache_pb2.ListCachedModelsResponse]:
+        """Lists the disk cache of one server at each address, by address.
+
+        This and the next three need a read-write token that is not limited to some models.
+        """
+        return _disk_caches.list_caches(self._cluster, prefix, Job(timeout))
+
+    def evict(self, model: str, version: str = "", *, timeout: float | None = None) -> int:
+        """Drops one version of a model, or all, from those caches. Returns the bytes freed."""
+        request = cache_pb2.EvictCachedModelRequest(model=model, version=version)
+        kind = cache_pb2.EvictCachedModelResponse
+        responses = _disk_caches.at_each_with_model(
+            self._cluster,
+            Job(timeout),
+            lambda attempt: attempt.unary("EvictCachedModel", request, kind),
+        )
+        return sum(response.freed_bytes for response in responses)
+
+    def pin(
+        self,
+        model: str,
+        view: AnyView = None,
+        *,
+        progress: Progress = False,
+        timeout: float | None = None,
+    ) -> list[cache_pb2.CachedModel]:
+        """Fetches a remote model's files into those caches, which keep them until unpin()."""
+        request = cache_pb2.PinModelRequest(model=model, view=_message(view))
+        kind = cache_pb2.PinModelResponse
+        with Job(timeout, progress, "Fetching") as job:
+            report = _disk_caches.fetch_at_each(self._cluster, "PinModel", request, kind, job)
+        return list(report.models)
+
+    def unpin(self, model: str, version: str = "", *, timeout: float | None = None) -> None:
+        """Lets one version of a pinned model, or all, be evicted again."""
+        request = cache_pb2.UnpinModelRequest(model=model, version=version)
+        kind = cache_pb2.UnpinModelResponse
+        _disk_caches.at_each_with_model(
+            self._cluster, Job(timeout), lambda attempt: attempt.unary("UnpinModel", request, kind)
+        )
 
     def _files(
         self, model: PathLike | Files, view: AnyView, max_shard_bytes: int, job: Job

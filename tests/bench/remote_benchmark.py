@@ -19,8 +19,9 @@ from workloads import Workload
 
 ROWS = ("bucket", "hub", "runai", "small-cache", "warm", "together", "rank")
 DOWNLOAD_CONNECTIONS = (32, 64, 128)
-# Run:ai's threads, and the MiB that each asks for at a time. The first is its default.
-RUNAI_SETTINGS = ((8, 8), (16, 8), (32, 16))
+# Run:ai's threads, the MiB that each asks for at a time, and whose the tensors are. The first is
+# its default.
+RUNAI_SETTINGS = ((8, 8, "owned"), (4, 16, "borrowed"), (8, 8, "borrowed"), (32, 16, "borrowed"))
 
 
 def rank_digest(workload):
@@ -117,17 +118,21 @@ class Field:
         name = f"a plain download on {connections} connections"
         return self._peer(name, command, self.workload.digests["file"])
 
-    def runai(self, threads, mebibytes):
+    def runai(self, threads, mebibytes, ownership):
         settings = {
             **self.environment,
             "AWS_EC2_METADATA_DISABLED": "true",
             "RUNAI_STREAMER_S3_USE_VIRTUAL_ADDRESSING": 0,
+            "RUNAI_STREAMER_MEMORY_LIMIT": -1,
             "RUNAI_STREAMER_CONCURRENCY": threads,
             "RUNAI_STREAMER_CHUNK_BYTESIZE": mebibytes * MIB,
         }
+        if ownership == "borrowed":
+            # One buffer for the whole model, which is then never reused.
+            settings["RUNAI_STREAMER_RING_BUFFERS"] = 1
         command = ["env", *(f"{name}={value}" for name, value in settings.items())]
-        command += python("remote_contenders", "runai", self.in_bucket)
-        name = f"Run:ai with {threads} threads of {mebibytes} MiB"
+        command += python("remote_contenders", "runai", self.in_bucket, ownership)
+        name = f"Run:ai with {threads} threads of {mebibytes} MiB, tensors {ownership}"
         return self._peer(name, command, self.workload.digests["plain"])
 
 

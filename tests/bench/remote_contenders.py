@@ -82,12 +82,15 @@ def download(address, path, size, connections):
     compete(run)
 
 
-def runai(url):
-    """The streamer is kept between runs, as our client is, and the caller keeps the tensors."""
+def runai(url, ownership):
+    """The streamer is kept between runs, as our client is.
+
+    "borrowed" tensors are views of its buffers, which stay valid while those hold the whole model.
+    """
     from runai_model_streamer import SafetensorsStreamer
 
     def stream():
-        streamer.stream_file(url)
+        streamer.stream_file(url, owned=ownership == "owned")
         return dict(streamer.get_tensors())
 
     with SafetensorsStreamer() as streamer:

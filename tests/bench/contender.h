@@ -23,6 +23,7 @@ absl::Status LoadShared(Arguments arguments);
 absl::Status List(Arguments arguments);
 absl::Status Upload(Arguments arguments);
 absl::Status Transpose(Arguments arguments);
+absl::Status FillView(Arguments arguments);
 absl::Status ServePlain(Arguments arguments);
 absl::Status StreamPlain(Arguments arguments);
 absl::Status ServeBare(Arguments arguments);

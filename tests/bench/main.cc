@@ -19,6 +19,7 @@ constexpr struct {
     {"manifest", "ADDRESS MODEL", List},
     {"upload", "ADDRESS FILE", Upload},
     {"transpose", "WORKLOAD", Transpose},
+    {"fill", "FOLDER VIEW_JSON", FillView},
     {"serve-plain", "WORKLOAD", ServePlain},
     {"stream-plain", "ADDRESS WORKLOAD CONNECTIONS", StreamPlain},
     {"serve-bare", "FILE", ServeBare},

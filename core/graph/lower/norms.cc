@@ -50,19 +50,27 @@ ValueId KeptTokens(Lowering& node) {
       {{"keepdims", int64_t{0}}});
 }
 
-void EmbeddingNorm(Lowering& node) {
+// If `quantized`, inputs 2 to 6 are codes, with their scales in inputs 8 to 12
+// and their zero points in 13 to 17.
+void EmbeddingNorm(Lowering& node, bool quantized) {
   // It bears only on ONNX Runtime's inference.
   node.Accept("mask_index_type");
+  const auto read = [&](int input, ValueId rows = kAbsent) {
+    ValueId x = node.Input(input);
+    if (rows != kAbsent) x = node.Op("Gather", {x, rows});
+    if (!quantized) return x;
+    return node.Op("DequantizeLinear",
+                   {x, node.Input(input + 6), node.Input(input + 11)});
+  };
   const ValueId words = node.Input(0);
-  const ValueId positions =
-      node.Has(8) ? node.Input(8) : node.Places(node.Extent(words, 1));
-  ValueId sum = node.Op("Add", {node.Op("Gather", {node.Input(2), words}),
-                                node.Op("Gather", {node.Input(3), positions})});
+  const ValueId positions = !quantized && node.Has(8)
+                                ? node.Input(8)
+                                : node.Places(node.Extent(words, 1));
+  ValueId sum = node.Op("Add", {read(2, words), read(3, positions)});
   if (node.Has(1) || node.Has(4)) {
-    sum = node.Op("Add",
-                  {sum, node.Op("Gather", {node.Input(4), node.Input(1)})});
+    sum = node.Op("Add", {sum, read(4, node.Input(1))});
   }
-  node.Output(node.Op("LayerNormalization", {sum, node.Input(5), node.Input(6)},
+  node.Output(node.Op("LayerNormalization", {sum, read(5), read(6)},
                       {{"epsilon", node.Float("epsilon", kFusedNormEpsilon)}}));
   node.Output(KeptTokens(node), 1);
   node.Output(sum, 2);
@@ -70,12 +78,20 @@ void EmbeddingNorm(Lowering& node) {
 
 }  // namespace
 
+Rules EmbeddingRules() {
+  return {
+      {"com.microsoft.EmbedLayerNormalization",
+       [](Lowering& node) { EmbeddingNorm(node, false); }},
+      {"com.microsoft.QEmbedLayerNormalization",
+       [](Lowering& node) { EmbeddingNorm(node, true); }},
+  };
+}
+
 Rules NormRules() {
   return {
       {"LayerNormalization", [](Lowering& node) { PlainNorm(node, true); }},
       {"SimplifiedLayerNormalization",
        [](Lowering& node) { PlainNorm(node, false); }},
-      {"com.microsoft.EmbedLayerNormalization", EmbeddingNorm},
       {"com.microsoft.SkipLayerNormalization",
        [](Lowering& node) { SkipNorm(node, true); }},
       {"com.microsoft.SkipSimplifiedLayerNormalization",

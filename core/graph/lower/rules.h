@@ -19,10 +19,13 @@ struct Rule {
 
 using Rules = std::vector<Rule>;
 
-// The experiments that opset 10 dropped. These rules read no types.
+// Rules that read no types: for ONNX Runtime's embeddings, and for the
+// experiments that opset 10 dropped.
+Rules EmbeddingRules();
 Rules RetiredRules();
 
-// ONNX Runtime's own operators.
+// Rules for the rest of ONNX Runtime's own operators. Inference must know each
+// of those, so that the rules for later nodes get their types.
 Rules AttentionRules();
 Rules FusedRules();
 Rules GroupQueryRules();

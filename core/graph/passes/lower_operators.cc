@@ -1,3 +1,4 @@
+#include <initializer_list>
 #include <iterator>
 #include <optional>
 #include <string>
@@ -72,44 +73,48 @@ absl::Status LowerAll(Job& job, const lower::Rules& rules, Notes& changes) {
   return absl::OkStatus();
 }
 
-const lower::Rules& RetiredLowerings() {
-  static const auto* const kRules = new lower::Rules(lower::RetiredRules());
+const lower::Rules* JoinLowerings(
+    std::initializer_list<lower::Rules (*)()> families) {
+  auto* rules = new lower::Rules;
+  for (const auto family : families) {
+    absl::c_copy(family(), std::back_inserter(*rules));
+  }
+  return rules;
+}
+
+const lower::Rules& UntypedLowerings() {
+  static const auto* const kRules =
+      JoinLowerings({lower::EmbeddingRules, lower::RetiredRules});
   return *kRules;
 }
 
-const lower::Rules& RuntimeLowerings() {
-  static const auto* const kRules = [] {
-    auto* rules = new lower::Rules;
-    for (const auto family :
-         {lower::AttentionRules, lower::FusedRules, lower::GroupQueryRules,
-          lower::NormRules, lower::PackedWeightRules, lower::QuantizedRules}) {
-      absl::c_copy(family(), std::back_inserter(*rules));
-    }
-    return rules;
-  }();
+const lower::Rules& TypedLowerings() {
+  static const auto* const kRules = JoinLowerings(
+      {lower::AttentionRules, lower::FusedRules, lower::GroupQueryRules,
+       lower::NormRules, lower::PackedWeightRules, lower::QuantizedRules});
   return *kRules;
 }
 
 }  // namespace
 
-absl::Status LowerRetiredOperators(Job& job, Notes& changes) {
+absl::Status LowerWithoutTypes(Job& job, Notes& changes) {
   job.upgrades_past_retired = true;
-  if (!AnyToLower(job.model, RetiredLowerings())) return absl::OkStatus();
-  return LowerAll(job, RetiredLowerings(), changes);
+  if (!AnyToLower(job.model, UntypedLowerings())) return absl::OkStatus();
+  return LowerAll(job, UntypedLowerings(), changes);
 }
 
-absl::Status LowerRuntimeOperators(Job& job, Notes& changes) {
-  if (!AnyToLower(job.model, RuntimeLowerings())) return absl::OkStatus();
+absl::Status LowerWithTypes(Job& job, Notes& changes) {
+  if (!AnyToLower(job.model, TypedLowerings())) return absl::OkStatus();
   // The rules need types. What is wrong with the graph is found again later.
   Findings ignored;
   RETURN_IF_ERROR(Propagate(job.model, nullptr, ignored, job.context));
-  return LowerAll(job, RuntimeLowerings(), changes);
+  return LowerAll(job, TypedLowerings(), changes);
 }
 
 bool HasLowering(const Node& node) {
   const Model none;
-  return FindLowering(none, RetiredLowerings(), node) != nullptr ||
-         FindLowering(none, RuntimeLowerings(), node) != nullptr;
+  return FindLowering(none, UntypedLowerings(), node) != nullptr ||
+         FindLowering(none, TypedLowerings(), node) != nullptr;
 }
 
 }  // namespace loadstone::graph

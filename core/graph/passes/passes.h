@@ -48,8 +48,9 @@ absl::Status FixDimensions(Job& job, Notes& changes);
 // Turns Constant nodes into constant values, as initializers are.
 absl::Status LiftConstants(Job& job, Notes& changes);
 
-// Writes as standard operators the experiments that ONNX has retired.
-absl::Status LowerRetiredOperators(Job& job, Notes& changes);
+// Writes as standard operators those whose rules read no types. The retired
+// ones are among them, and must be gone before the opset is upgraded.
+absl::Status LowerWithoutTypes(Job& job, Notes& changes);
 
 // Respells old operators as the target opset would, and writes out defaults.
 absl::Status UpgradeOpset(Job& job, Notes& changes);
@@ -60,8 +61,8 @@ absl::Status RemoveIdentities(Job& job, Notes& changes);
 absl::Status RemoveDeadNodes(Job& job, Notes& changes);
 absl::Status RemoveUnusedInputs(Job& job, Notes& changes);
 
-// Writes ONNX Runtime's own operators as standard ones.
-absl::Status LowerRuntimeOperators(Job& job, Notes& changes);
+// Writes the rest of ONNX Runtime's own operators as standard ones.
+absl::Status LowerWithTypes(Job& job, Notes& changes);
 
 // Folding and inference need each other, so they share one sweep.
 absl::Status FoldConstants(Job& job, Notes& changes);

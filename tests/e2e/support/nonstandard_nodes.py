@@ -116,6 +116,10 @@ def norms():
     for mask, places in ((int32([1, 1, 1], [1, 0, 0]), None), (segments, int32([4, 2, 0]))):
         inputs = words, segments, *tables, weight(2, 8), gain, shift, mask, places
         yield call(embed, *inputs, outputs=(0, 1, 2), epsilon=0.1, mask_index_type=1)
+    tables = (Fixed(codes(*shape)) for shape in ((9, 8), (5, 8), (2, 8), (8,), (8,)))
+    scales, zeros = map(scale, (0.01, 0.02, 0.03, 0.04, 0.05)), map(zero, (60, 50, 70, 9, 64))
+    inputs = words, segments, *tables, segments, *scales, *zeros
+    yield call(f"Q{embed}", *inputs, outputs=(0, 1), epsilon=0.1)
 
 
 def fused():

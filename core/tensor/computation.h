@@ -120,6 +120,19 @@ class Computation {
   virtual absl::Status Compute(const Tile& tile, TileMemory& memory,
                                char* out) const = 0;
 
+  // A shortcut for a Permute() and a Cast() on top, where it pays to transpose
+  // the inputs instead. Writes a tile of any size and place, rounded to
+  // `dtype`, with column i at `out + i * pitch`. It bounds its own scratch.
+  // False means that it has no shortcut for this tile, which Compute() then
+  // gets.
+  virtual absl::StatusOr<bool> ComputeTransposed(const Tile& /*tile*/,
+                                                 DataType /*dtype*/,
+                                                 TileMemory& /*memory*/,
+                                                 char* /*out*/,
+                                                 int64_t /*pitch*/) const {
+    return false;
+  }
+
  private:
   Description description_;
 };

@@ -7,6 +7,7 @@
 #include "absl/container/inlined_vector.h"
 #include "core/base/arithmetic.h"
 #include "core/base/status.h"
+#include "core/tensor/computation.h"
 #include "core/tensor/descend.h"
 #include "core/tensor/gather.h"
 #include "core/tensor/kernels/bit_operations.h"
@@ -14,6 +15,33 @@
 
 namespace loadstone {
 namespace {
+
+// Fills `box` by the computation's own shortcut, if the box is a tile that is
+// transposed and cast. Returns whether it did.
+absl::StatusOr<bool> FillTransposedTile(const Computation& computation,
+                                        const Box& box,
+                                        absl::Span<const Conversion> chain,
+                                        char* out, const Context& context) {
+  if (box.axes.size() != 2 || chain.size() != 1 ||
+      chain[0].kind != Conversion::Kind::kCast) {
+    return false;
+  }
+  const int64_t row_length = computation.description().columns;
+  BoxAxis columns = box.axes[0];
+  BoxAxis rows = box.axes[1];
+  if (rows.out_stride != 1) std::swap(rows, columns);
+  const Tile tile{box.in_offset / row_length, rows.extent,
+                  box.in_offset % row_length, columns.extent};
+  if (rows.in_stride != row_length || rows.out_stride != 1 ||
+      columns.in_stride != 1 || tile.column + tile.columns > row_length) {
+    return false;
+  }
+  const int64_t width = UnpackedWidth(chain[0].to);
+  TileMemory memory(context);
+  return computation.ComputeTransposed(tile, chain[0].to, memory,
+                                       out + box.out_offset * width,
+                                       columns.out_stride * width);
+}
 
 // Writes the unpacked elements of `selection`. The request travels down the
 // recipe as boxes, collecting conversions, until each reaches stored bytes.
@@ -57,8 +85,11 @@ absl::Status FillBox(const Recipe& root, Box selection, char* out,
           [&](const Recipe::Join& join) {
             return Descend(join, box, set_aside).get();
           },
-          [&](const Recipe::Computed& computed) {
-            return computed.result.get();
+          [&](const Recipe::Computed& computed) -> const Recipe* {
+            const absl::StatusOr<bool> filled = FillTransposedTile(
+                *computed.computation, box, chain, out, gatherer.context());
+            status = filled.status();
+            return filled.value_or(true) ? nullptr : computed.result.get();
           });
     }
     RETURN_IF_ERROR(status);

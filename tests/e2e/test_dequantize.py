@@ -59,6 +59,30 @@ def test_weights_of_many_tiles_in_any_range(server, root):
         assert_same_bits(server.read(scheme, cut), {"fc.weight": wanted["fc.weight"][:, 35:70]})
 
 
+def test_gptq_to_16_bits_across_panels_and_from_any_corner(server, root):
+    for number, (group, options) in enumerate(
+        [(128, {}), (96, {}), (-1, {}), (16, {}), (128, {"shuffled": True})]
+    ):
+        settings = gptq_settings(group_size=group, desc_act=bool(options))
+        layer = gptq(8 if number else 528, 2208, group=group, **options)
+        layers = {"a": layer} if options else {"a": layer, "b": without(layer, "g_idx")}
+        wanted = save_model(root / str(number), settings, layers)
+        for name, dtype in ("BF16", BF16), ("F16", "f2"):
+            for row, column in (0, 0), (3, 64), (1, 8):
+                steps = [{"dequantize": {"dtype": f"DATA_TYPE_{name}"}}]
+                steps += [{"slice": {"start": row}}, {"slice": {"axis": 1, "start": column}}]
+                cut = {key: x[row:, column:].astype(dtype) for key, x in wanted.items()}
+                assert_same_bits(server.read(str(number), {"steps": steps}), cut)
+
+
+def test_conv1d_layers_of_a_wrapped_gpt2_are_transposed_back(server, root):
+    wanted = save_model(root / "m", None, {"decoder.c_proj": gptq(32, 32)})
+    config = {"model_type": "vision-encoder-decoder", "decoder": {"model_type": "gpt2"}}
+    config["quantization_config"] = gptq_settings()
+    (root / "m/config.json").write_text(json.dumps(config))
+    assert_same_bits(server.read("m", PLAIN), {key: x.T for key, x in wanted.items()})
+
+
 def without(layer, *names):
     return {key: part for key, part in layer[0].items() if key not in names}, layer[1]
 

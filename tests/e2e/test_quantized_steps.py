@@ -124,6 +124,32 @@ def test_what_blocks_do_not_allow_is_explained(server, root):
             server.manifest(model, steps(step))
 
 
+def test_a_cut_that_blocks_forbid_can_be_had_raw(server, root):
+    parts, _ = layer = fp8(80, 32)
+    save_model(root / "m", FP8_BLOCKS, {"a": layer})
+    with refused("STEP_NOT_APPLICABLE", "a Select step that excludes their scales"):
+        server.manifest("m", steps(half(WEIGHT, 0)))
+    raw = {"a.weight": parts["weight"][40:]}
+    without_scales = steps({"select": {"exclude": ["scale"]}}, half(WEIGHT, 0))
+    assert_same_bits(server.read("m", without_scales), raw)
+    with_scales = steps({"slice": {"pattern": "scale"}}, half(WEIGHT, 0))
+    raw["a.weight_scale_inv"] = parts["weight_scale_inv"]
+    assert_same_bits(server.read("m", with_scales), raw)
+    for view in without_scales, with_scales:
+        assert server.manifest("m", view).warnings
+
+
+def test_pad_and_scale_do_not_pass_over_codes_of_another_name(server, root):
+    plain = ({"weight": np.ones((8, 32), "f2")}, None)
+    save_model(root / "m", gptq_settings(), {"embed": plain, "head": gptq(8, 32)})
+    for step in (
+        {"pad": {"pattern": WEIGHT, "size": 9}},
+        {"scale": {"pattern": WEIGHT, "factor": 2}},
+    ):
+        with refused("STEP_NOT_APPLICABLE", "'head.qweight'"):
+            server.manifest("m", steps(step))
+
+
 def test_group_indices_are_checked_as_they_are_read(server, root):
     layers = {"a": gptq(8, 64, shuffled=True), "b": gptq(8, 64)}
     save_model(root / "m", gptq_settings(), layers)

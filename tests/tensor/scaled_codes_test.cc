@@ -127,6 +127,23 @@ TEST_F(ScaledCodesTest, FloatsAndNibbles) {
   }
 }
 
+TEST_F(ScaledCodesTest, NibblesToSixteenBits) {
+  constexpr size_t kCodes = 288;
+  const std::vector<uint16_t> tables(words_.rbegin(), words_.rend());
+  for (const size_t block : {32, 128, 1024}) {
+    std::vector<uint16_t> wanted(kCodes + 16);
+    for (size_t i = 0; i < kCodes; ++i) {
+      wanted[i] = tables[i / block * 16 + (words_[i / 8] >> (i % 8 * 4)) % 16];
+    }
+    ForEachDispatchTarget([&] {
+      std::vector<uint16_t> found(wanted.size());
+      LookUpNibbles(bytes(), tables.data(), block, kCodes,
+                    reinterpret_cast<char*>(found.data()));
+      EXPECT_EQ(found, wanted);
+    });
+  }
+}
+
 TEST_F(ScaledCodesTest, FieldsOfWords) {
   const auto centered = [&](uint32_t code, size_t i) {
     return (static_cast<float>(code) - zeros_[i]) * scales_[i];

@@ -10,9 +10,12 @@
 #include "absl/strings/str_cat.h"
 #include "core/base/arithmetic.h"
 #include "core/base/status.h"
+#include "core/tensor/box.h"
 #include "core/tensor/computation.h"
+#include "core/tensor/fill.h"
 #include "core/tensor/kernels/scaled_codes.h"
 #include "core/tensor/quantized/row_codes.h"
+#include "core/tensor/working_type.h"
 
 namespace loadstone::quantized {
 namespace {
@@ -74,8 +77,122 @@ class ColumnDecoder : public Computation {
     return absl::OkStatus();
   }
 
+  // For the usual case: GPTQ of 4 bits, with its groups in order, to 16 bits.
+  absl::StatusOr<bool> ComputeTransposed(const Tile& tile, DataType dtype,
+                                         TileMemory& memory, char* out,
+                                         int64_t pitch) const override {
+    // A panel's words fit the cache, and both its reads and writes are long.
+    constexpr int64_t kPanelInputs = 2048;
+    constexpr int64_t kPanelOutputs = 512;
+    // From a panel's start, each run of this many inputs lies in one group.
+    const int64_t run =
+        std::gcd(std::gcd(kPanelInputs, tile.row),
+                 group_size_ < description().rows ? group_size_ : 0);
+    if (is_awq() || format_.bits != 4 ||
+        (dtype != DATA_TYPE_BF16 && dtype != DATA_TYPE_F16) ||
+        std::gcd(run, tile.rows) % kernels::kLookedUpTogether != 0) {
+      return false;
+    }
+    for (int64_t i = 0; i < tile.rows; i += kPanelInputs) {
+      Tile panel = tile;
+      panel.row += i;
+      panel.rows = std::min(kPanelInputs, tile.rows - i);
+      memory.Release(0);
+      ASSIGN_OR_RETURN(const bool in_order, AreGroupsInOrder(panel, memory));
+      if (!in_order) return false;
+      for (int64_t o = 0; o < tile.columns; o += kPanelOutputs) {
+        panel.column = tile.column + o;
+        panel.columns = std::min(kPanelOutputs, tile.columns - o);
+        memory.Release(0);
+        RETURN_IF_ERROR(DecodePanel(panel, run, dtype, memory,
+                                    out + o * pitch + i * sizeof(uint16_t),
+                                    pitch));
+      }
+    }
+    return true;
+  }
+
  private:
   bool is_awq() const { return format_.packing == ColumnCodes::kAwq; }
+
+  absl::StatusOr<bool> AreGroupsInOrder(const Tile& tile,
+                                        TileMemory& memory) const {
+    if (description().inputs.size() <= kGroupIndex) return true;
+    ASSIGN_OR_RETURN(
+        const int64_t* const index,
+        memory.Read<int64_t>(input(kGroupIndex), description().rows,
+                             {0, 1, tile.row, tile.rows}));
+    for (int64_t i = 0; i < tile.rows; ++i) {
+      if (index[i] != (tile.row + i) / group_size_) return false;
+    }
+    return true;
+  }
+
+  // Transposes the packed words, so that each output's codes lie together. A
+  // run of them has only 16 values, which are computed once and looked up.
+  absl::Status DecodePanel(const Tile& panel, int64_t run, DataType dtype,
+                           TileMemory& memory, char* out, int64_t pitch) const {
+    const int64_t outputs = description().columns;
+    const auto [first_word, word_count] = Words(panel.row, panel.rows);
+    uint32_t* const words =
+        memory.Scratch<uint32_t>(panel.columns * word_count);
+    RETURN_IF_ERROR(
+        FillSelection(input(kCodes),
+                      Box::Packing({panel.columns, word_count}, {1, outputs},
+                                   first_word * outputs + panel.column),
+                      reinterpret_cast<char*>(words), memory.context()));
+
+    const int64_t runs = CeilDivide(panel.rows, run);
+    float* const scales = memory.Scratch<float>(panel.columns * runs);
+    float* const zeros = memory.Scratch<float>(panel.columns * runs);
+    RETURN_IF_ERROR(ReadFactorsByOutput(panel, run, memory, scales, zeros));
+
+    // Decoding the codes 0 to 15 once for each run gives the runs' tables.
+    std::array<float, 16> numbers;
+    std::iota(numbers.begin(), numbers.end(), 0.0F);
+    uint64_t* const all_codes = memory.Scratch<uint64_t>(runs);
+    std::fill_n(all_codes, runs, 0xfedcba9876543210);
+    float* const values = memory.Scratch<float>(runs * 16);
+    uint16_t* const tables = memory.Scratch<uint16_t>(runs * 16);
+    for (int64_t o = 0; o < panel.columns; ++o) {
+      kernels::ScaleNibbles(
+          reinterpret_cast<const uint8_t*>(all_codes), /*high_first=*/false,
+          numbers.data(), runs * 16,
+          {.scales = scales + o * runs, .zeros = zeros + o * runs, .block = 16},
+          reinterpret_cast<char*>(values));
+      RETURN_IF_ERROR(StoreRounded(values, runs * 16, dtype,
+                                   reinterpret_cast<char*>(tables)));
+      kernels::LookUpNibbles(
+          reinterpret_cast<const uint8_t*>(words + o * word_count), tables, run,
+          panel.rows, out + o * pitch);
+    }
+    return absl::OkStatus();
+  }
+
+  // Gives the panel's scales and zeros as [outputs, runs].
+  absl::Status ReadFactorsByOutput(const Tile& panel, int64_t run,
+                                   TileMemory& memory, float* scales,
+                                   float* zeros) const {
+    // Zeros are read from the start of a word.
+    const int64_t skipped = panel.column % 8;
+    Tile row{0, 1, panel.column - skipped, panel.columns + skipped};
+    float* const row_zeros = memory.Scratch<float>(row.columns);
+    const int64_t runs = CeilDivide(panel.rows, run);
+    const size_t mark = memory.Mark();
+    for (int64_t r = 0; r < runs; ++r) {
+      row.row = (panel.row + r * run) / group_size_;
+      ASSIGN_OR_RETURN(
+          const float* const row_scales,
+          memory.Read<float>(input(kScales), description().columns, row));
+      RETURN_IF_ERROR(ReadZeros(row.row, row, memory, row_zeros));
+      for (int64_t o = 0; o < panel.columns; ++o) {
+        scales[o * runs + r] = row_scales[skipped + o];
+        zeros[o * runs + r] = row_zeros[skipped + o];
+      }
+      memory.Release(mark);
+    }
+    return absl::OkStatus();
+  }
 
   // The first and the number of the words that hold a run of codes.
   std::pair<int64_t, int64_t> Words(int64_t first, int64_t count) const {

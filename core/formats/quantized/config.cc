@@ -74,6 +74,10 @@ absl::Status ParseConfigFile(const ConfigFile& kind, const ByteFile& file,
   Settings settings = top;
   if (method.empty()) {
     ASSIGN_OR_RETURN(config.model_type, top.Text("model_type"));
+    // An encoder-decoder model may wrap GPT-2, whose Conv1D layers matter.
+    config.model_type = top.Child("decoder")
+                            .Text("model_type", config.model_type)
+                            .value_or(config.model_type);
     // MLX also copies its settings to quantization_config.
     if (settings = top.Child("quantization"); settings.Has("group_size")) {
       method = "mlx";

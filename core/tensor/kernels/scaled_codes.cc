@@ -174,6 +174,42 @@ void ScaleNibbles(const uint8_t* in, bool high_first, const float* table,
       });
 }
 
+void LookUpNibbles(const uint8_t* in, const uint16_t* tables, size_t block,
+                   size_t count, char* out) {
+  for (size_t start = 0; start < count; start += block, tables += 16) {
+    const size_t end = std::min(start + block, count);
+#if HWY_TARGET == HWY_SCALAR
+    for (size_t i = start; i < end; ++i) {
+      StoreAt(out, i, tables[(in[i / 2] >> (i % 2 * 4)) & 15]);
+    }
+#else
+    // One vector holds the table's lower bytes, and another its upper bytes.
+    const hn::Full128<uint8_t> bytes;
+    const auto* const table = reinterpret_cast<const uint8_t*>(tables);
+    const auto first = hn::LoadU(bytes, table);
+    const auto second = hn::LoadU(bytes, table + 16);
+    const auto lower = hn::ConcatEven(bytes, second, first);
+    const auto upper = hn::ConcatOdd(bytes, second, first);
+    for (size_t i = start; i < end; i += kLookedUpTogether) {
+      const auto pairs = hn::LoadU(bytes, in + i / 2);
+      const auto even = hn::And(pairs, hn::Set(bytes, 15));
+      const auto odd = hn::ShiftRight<4>(pairs);
+      const hn::Vec<decltype(bytes)> codes[] = {
+          hn::InterleaveLower(bytes, even, odd),
+          hn::InterleaveUpper(bytes, even, odd)};
+#pragma GCC unroll 2
+      for (size_t half = 0; half < 2; ++half) {
+        const auto low = hn::TableLookupBytes(lower, codes[half]);
+        const auto high = hn::TableLookupBytes(upper, codes[half]);
+        auto* const to = reinterpret_cast<uint8_t*>(out) + 2 * i + 32 * half;
+        hn::StoreU(hn::InterleaveLower(bytes, low, high), bytes, to);
+        hn::StoreU(hn::InterleaveUpper(bytes, low, high), bytes, to + 16);
+      }
+    }
+#endif
+  }
+}
+
 void ScaleFieldOfWords(const uint32_t* in, int shift, int bits,
                        const float* zeros, const float* scales, size_t count,
                        char* out) {
@@ -211,6 +247,7 @@ namespace loadstone::kernels {
 HWY_EXPORT(ScaleFloats);
 HWY_EXPORT(ScaleE4M3);
 HWY_EXPORT(ScaleNibbles);
+HWY_EXPORT(LookUpNibbles);
 HWY_EXPORT(ScaleFieldOfWords);
 HWY_EXPORT(ScaleInterleavedNibbles);
 
@@ -251,6 +288,11 @@ void ScaleNibbles(const uint8_t* in, bool high_first, const float* table,
                   size_t count, const RowFactors& factors, char* out) {
   HWY_DYNAMIC_DISPATCH(ScaleNibbles)
   (in, high_first, table, count, factors, out);
+}
+
+void LookUpNibbles(const uint8_t* in, const uint16_t* tables, size_t block,
+                   size_t count, char* out) {
+  HWY_DYNAMIC_DISPATCH(LookUpNibbles)(in, tables, block, count, out);
 }
 
 void ScaleFieldOfWords(const uint32_t* in, int shift, int bits,

@@ -42,6 +42,13 @@ void ScaleE4M3(const uint8_t* in, size_t count, const RowFactors& factors,
 void ScaleNibbles(const uint8_t* in, bool high_first, const float* table,
                   size_t count, const RowFactors& factors, char* out);
 
+// Unlike the others, this gives 16-bit values: each 4-bit code's element of a
+// table of 16, low nibbles first. Each `block` codes take the next of `tables`.
+// `count` and `block` are multiples of kLookedUpTogether.
+inline constexpr int kLookedUpTogether = 32;
+void LookUpNibbles(const uint8_t* in, const uint16_t* tables, size_t block,
+                   size_t count, char* out);
+
 // These give (code - zero) * scale, with a zero and a scale for each code.
 //
 // GPTQ: a code is `bits` bits of each word, from bit `shift` up.

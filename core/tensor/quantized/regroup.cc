@@ -27,7 +27,8 @@ using Members = absl::Span<const Encoding* const>;
 template <typename... Parts>
 absl::Status NotWhileQuantized(const Parts&... cause) {
   return Error(reason::kStepNotApplicable, cause...,
-               "; put a Dequantize step first");
+               "; put a Dequantize step first or, to take the stored codes "
+               "alone, a Select step that excludes their scales");
 }
 
 // A group index that is made from stored ones, which it checks as it reads

@@ -103,6 +103,9 @@ class Computation {
     // Computes each granule once and keeps it for the tensor's lifetime. This
     // is for small results that take long and that many tiles read, as norms.
     bool kept = false;
+    // If this many columns make long reads of the inputs, a stream of the
+    // transpose takes no more at a time, so that they stay in the cache.
+    int64_t band_columns = INT64_MAX;
   };
 
   explicit Computation(Description description)

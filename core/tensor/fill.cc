@@ -158,6 +158,20 @@ const Recipe::Stored* AsPlainBytes(const LazyTensor& tensor) {
   return tensor.recipe().As<Recipe::Stored>();
 }
 
+// How many rows of a transposed tensor are worth filling at once.
+uint64_t MostBandRows(const Recipe& recipe) {
+  // Filling n rows reads runs of n elements from the file. Longer runs than
+  // this gain nothing.
+  constexpr int64_t kMostRows = 8192;
+  const auto* cast = recipe.As<Recipe::Converted>();
+  const auto* strided = (cast ? *cast->source : recipe).As<Recipe::Strided>();
+  const auto* computed =
+      strided ? strided->source->As<Recipe::Computed>() : nullptr;
+  // Each band of a remote file costs requests.
+  if (computed == nullptr || recipe.is_remote()) return kMostRows;
+  return std::min(kMostRows, computed->computation->description().band_columns);
+}
+
 }  // namespace
 
 absl::Status Fill(const LazyTensor& tensor, uint64_t offset,
@@ -212,16 +226,14 @@ absl::StatusOr<DiskPlace> ImmutablePlace(const LazyTensor& tensor,
 
 uint64_t PreferredFillBytes(const LazyTensor& tensor, uint64_t offset,
                             uint64_t most_bytes) {
-  // Filling n rows of a transposed tensor reads runs of n elements from the
-  // file. Longer runs than this gain nothing.
-  constexpr uint64_t kMostRows = 8192;
-  // The kernels are fastest when those runs are whole cache lines.
+  // The kernels are fastest when the runs that they read are whole cache lines.
   constexpr uint64_t kRowMultiple = 16;
   const uint64_t row_bytes =
       tensor.recipe().spread() * BitWidth(tensor.dtype()) / 8;
   if (row_bytes == 0) return 0;
   const uint64_t rest = tensor.size_bytes() - offset;
-  uint64_t rows = std::min(most_bytes / row_bytes, kMostRows);
+  uint64_t rows =
+      std::min(most_bytes / row_bytes, MostBandRows(tensor.recipe()));
   if (rows == 0 || rest <= rows * row_bytes) return std::min(rest, most_bytes);
   if (rows >= 4 * kRowMultiple) rows -= rows % kRowMultiple;
   return rows * row_bytes - offset % row_bytes;

@@ -20,6 +20,11 @@
 namespace loadstone::quantized {
 namespace {
 
+// The part of a weight that is decoded at once in the weight's own layout. Its
+// words fit the cache, and both its reads and its writes are long.
+constexpr int64_t kPanelInputs = 2048;
+constexpr int64_t kPanelOutputs = 512;
+
 // Computes the weight's transpose, in which a row is one input.
 class ColumnDecoder : public Computation {
  public:
@@ -81,9 +86,6 @@ class ColumnDecoder : public Computation {
   absl::StatusOr<bool> ComputeTransposed(const Tile& tile, DataType dtype,
                                          TileMemory& memory, char* out,
                                          int64_t pitch) const override {
-    // A panel's words fit the cache, and both its reads and writes are long.
-    constexpr int64_t kPanelInputs = 2048;
-    constexpr int64_t kPanelOutputs = 512;
     // From a panel's start, each run of this many inputs lies in one group.
     const int64_t run =
         std::gcd(std::gcd(kPanelInputs, tile.row),
@@ -287,6 +289,7 @@ absl::StatusOr<LazyTensor> ColumnCodes::operator()(
     ASSIGN_OR_RETURN(LazyTensor index, parts[3].tensor.Cast(DATA_TYPE_I64));
     matrix.inputs.push_back(std::move(index));
   }
+  if (packing != kAwq) matrix.band_columns = kPanelOutputs;
   const Shape stored = {matrix.rows, matrix.columns};
   ASSIGN_OR_RETURN(
       const LazyTensor transpose,

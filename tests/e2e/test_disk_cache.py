@@ -123,6 +123,27 @@ def test_a_stream_fetches_each_byte_once_whatever_the_cache_holds(start, aws, ca
     assert sum(path.stat().st_size for path in segments(server)) <= cache_bytes
 
 
+@pytest.mark.parametrize("route", ["grpc", "http"])
+def test_a_stream_does_not_wait_behind_one_whose_source_is_stalled(start, hub, route):
+    # With so little memory, 14 requests may be reading ahead.
+    server = start("--memory-bytes", 256 * MIB)
+    server.manifest("hf://org/large")
+    read = {
+        "grpc": lambda: b"".join(each.data for each in server.read(MODEL).values()),
+        "http": lambda: over_http(server, MODEL),
+    }[route]
+    asked, gate, take = [], threading.Event(), hub.storage.take
+    hub.storage.take = lambda request: (asked.append(request), gate.wait(), take(request))[-1]
+    with ThreadPoolExecutor() as pool:
+        stalled = pool.submit(server.read, "hf://org/large")
+        try:
+            wait_until(lambda: len(asked) >= 14, seconds=20)
+            assert pool.submit(read).result(timeout=20) == bytes_of(WEIGHTS)
+        finally:
+            gate.set()
+    assert_same(stalled.result(), WEIGHTS)
+
+
 def test_clients_that_start_together_read_the_bucket_once(start, aws):
     server = start()
     with ThreadPoolExecutor(8) as pool:

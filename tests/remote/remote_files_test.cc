@@ -239,6 +239,39 @@ TEST_F(RemoteFilesTest, ExpectsWithinItsRoomAndGivesTheMemoryBack) {
   EXPECT_TRUE(file_->Expect({ByteExtent{6 * kMiB, 6 * kMiB}}, expectations));
 }
 
+TEST_F(RemoteFilesTest, StopsWritingAFileThatOnlyEvictsItself) {
+  MemoryBudget memory({.limit_bytes = kGiB});
+  const auto disk = DiskCache::Open(folder_.path(), 4 * kMiB).value();
+  RemoteFiles files(disk, &memory);
+  const RemoteObject object = {"f", "v1", Content().size(), "origin",
+                               ServeRange};
+  file_ = files.Open(object);
+  Expectations expectations;
+  for (uint64_t at = 0; at < 16 * kMiB; at += kMiB) {
+    ASSERT_TRUE(file_->Expect({ByteExtent{at, kMiB}}, expectations));
+    ExpectRead(at, kMiB);
+  }
+  EXPECT_EQ(files.fetched_bytes(), 16 * kMiB);
+  for (uint64_t at = 4 * kMiB; at < 16 * kMiB; at += kBlockBytes)
+    ASSERT_FALSE(disk->Has(object.CacheKey(), at / kBlockBytes)) << at;
+}
+
+TEST_F(RemoteFilesTest, FetchingPutsBackOnTheDiskWhatIsOnlyInMemory) {
+  MemoryBudget memory({.limit_bytes = kGiB});
+  const auto disk = DiskCache::Open(folder_.path(), 32 * kMiB).value();
+  RemoteFiles files(disk, &memory);
+  const RemoteObject object = {"f", "v1", Content().size(), "origin",
+                               ServeRange};
+  file_ = files.Open(object);
+  Expectations expectations;
+  ASSERT_TRUE(file_->Expect({ByteExtent{0, kMiB}}, expectations));
+  ExpectRead(0, kMiB);
+  EXPECT_EQ(disk->Evict(object.CacheKey(), object.size), kMiB);
+  EXPECT_TRUE(file_->Fetch({ByteExtent{0, kMiB}}, Context()).ok());
+  EXPECT_EQ(disk->HeldBytes(object.CacheKey(), object.size), kMiB);
+  EXPECT_EQ(files.fetched_bytes(), kMiB);
+}
+
 TEST_F(RemoteFilesTest, CarriesOnAfterEachBrokenConnection) {
   Start(kGiB, [](const RangeRequest& range, const Context&) {
     Serve(range.begin, std::min(range.end, range.begin + 100'000), range)

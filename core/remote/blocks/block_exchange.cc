@@ -1,6 +1,7 @@
 #include "core/remote/blocks/block_exchange.h"
 
 #include <algorithm>
+#include <bitset>
 #include <memory>
 #include <string>
 #include <utility>
@@ -30,20 +31,6 @@ void Copy(absl::string_view block, const std::vector<ReadRange>& pieces) {
   }
 }
 
-// `blocks` are in order.
-void StartRuns(const std::vector<uint64_t>& blocks, bool urgent,
-               const BlockExchange::Starter& start) {
-  for (size_t i = 0; i < blocks.size();) {
-    BlockRun run = {blocks[i], blocks[i]};
-    for (; i < blocks.size() && blocks[i] == run.end &&
-           run.end - run.begin < kBlocksPerRequest;
-         ++i) {
-      ++run.end;
-    }
-    start(run, urgent);
-  }
-}
-
 BlockRun BlocksOf(const ByteExtent& extent) {
   if (extent.length == 0) return {};
   return {extent.offset / kBlockBytes,
@@ -57,7 +44,7 @@ struct BlockExchange::Expectation {
   explicit Expectation(std::shared_ptr<BlockExchange> owner)
       : exchange(std::move(owner)) {
     const absl::MutexLock lock(&exchange->mutex_);
-    ++exchange->readers_;
+    if (exchange->readers_++ == 0) exchange->delivered_bytes_ = 0;
   }
   Expectation(const Expectation&) = delete;
   Expectation& operator=(const Expectation&) = delete;
@@ -110,7 +97,7 @@ absl::Status BlockExchange::Fetch(absl::Span<const ByteExtent> extents,
 bool BlockExchange::IsMissing(uint64_t block) const {
   const auto kept = kept_.find(block);
   return !on_the_way_.contains(block) &&
-         (kept == kept_.end() || kept->second.bytes.empty()) &&
+         (kept == kept_.end() || kept->second.bytes == nullptr) &&
          !disk_->Has(key_, block);
 }
 
@@ -161,15 +148,18 @@ bool BlockExchange::Expect(absl::Span<const ByteExtent> extents,
 }
 
 absl::StatusOr<DiskPlace> BlockExchange::ImmutablePlace(
-    ByteExtent extent, const Context& context) {
+    ByteExtent extent, const Starter& start, const Context& context) {
   const BlockRun run = BlocksOf(extent);
   const Plan plan = {{run.begin, {}}};
+  Hurry(plan, start);
   Reader reader;
   {
     const absl::MutexLock lock(&mutex_);
-    // Read() serves what is in memory, and keeps the account of guesses.
-    if (kept_.contains(run.begin) || unused_.contains(run.begin))
+    // Read() serves what is only in memory, and keeps the account of guesses.
+    if ((kept_.contains(run.begin) && !disk_->Has(key_, run.begin)) ||
+        unused_.contains(run.begin)) {
       return DiskPlace();
+    }
     if (const auto waiters = on_the_way_.find(run.begin);
         waiters != on_the_way_.end()) {
       // A block that the disk will not keep must go to a reader's buffer.
@@ -190,6 +180,43 @@ absl::StatusOr<DiskPlace> BlockExchange::ImmutablePlace(
   place.offset += skipped;
   place.length = std::min(place.length - skipped, extent.length);
   return place;
+}
+
+void BlockExchange::StartRuns(const std::vector<uint64_t>& blocks, bool urgent,
+                              const Starter& start) {
+  for (size_t i = 0; i < blocks.size();) {
+    BlockRun run = {blocks[i], blocks[i]};
+    for (; i < blocks.size() && blocks[i] == run.end &&
+           run.end - run.begin < kBlocksPerRequest;
+         ++i) {
+      ++run.end;
+    }
+    {
+      const absl::MutexLock lock(&mutex_);
+      queued_.emplace(run.begin, run.end);
+    }
+    start(run, urgent);
+  }
+}
+
+void BlockExchange::Hurry(const Plan& plan, const Starter& start) {
+  const uint64_t first = plan.begin()->first;
+  std::vector<BlockRun> needed;
+  {
+    const absl::MutexLock lock(&mutex_);
+    for (auto run = queued_.lower_bound(
+             {first - std::min(first, kBlocksPerRequest), 0});
+         run != queued_.end() && run->first <= plan.rbegin()->first; ++run) {
+      if (plan.lower_bound(run->first)->first < run->second)
+        needed.push_back({run->first, run->second});
+    }
+  }
+  for (const BlockRun run : needed) start(run, /*urgent=*/true);
+}
+
+bool BlockExchange::Claim(BlockRun run) {
+  const absl::MutexLock lock(&mutex_);
+  return !queued_.extract({run.begin, run.end}).empty();
 }
 
 absl::Status BlockExchange::Carry(const Plan& plan, const Starter& start,
@@ -224,10 +251,26 @@ absl::Status BlockExchange::CarryOnce(const Plan& plan, const Starter& start,
   }
   segment = {};
   const bool is_read = !plan.begin()->second.empty();
+  if (is_read) Hurry(plan, start);
   StartRuns(missing, /*urgent=*/is_read, start);
   if (is_read)
     StartRuns(ClaimAhead(plan, missing.size()), /*urgent=*/false, start);
   return Await(reader, plan, context);
+}
+
+bool BlockExchange::CopyFromMemory(uint64_t block, const Pieces& pieces) {
+  std::shared_ptr<const std::string> bytes;
+  {
+    const absl::MutexLock lock(&mutex_);
+    if (const auto kept = kept_.find(block); kept != kept_.end())
+      bytes = kept->second.bytes;
+  }
+  if (bytes == nullptr) return false;
+  Copy(*bytes, pieces);
+  // A pin needs the block on the disk, which may have evicted it since it came.
+  if (pieces.empty() && size_ <= disk_->capacity() && !disk_->Has(key_, block))
+    disk_->Put(key_, block, *bytes);
+  return true;
 }
 
 bool BlockExchange::CopyFromDisk(Segment::Reader& segment, uint64_t block,
@@ -247,12 +290,15 @@ bool BlockExchange::CopyOrAwait(uint64_t block, const Pieces& pieces,
                                 Reader& reader, Segment::Reader& segment,
                                 std::string& scratch) {
   for (bool first = true;; first = false) {
-    if (CopyFromDisk(segment, block, pieces, scratch)) return false;
+    if (CopyFromMemory(block, pieces) ||
+        CopyFromDisk(segment, block, pieces, scratch)) {
+      return false;
+    }
     {
       const absl::MutexLock lock(&mutex_);
       if (const auto kept = kept_.find(block);
-          kept != kept_.end() && !kept->second.bytes.empty()) {
-        Copy(kept->second.bytes, pieces);
+          kept != kept_.end() && kept->second.bytes != nullptr) {
+        Copy(*kept->second.bytes, pieces);
         return false;
       }
       if (!first || on_the_way_.contains(block) || !disk_->Has(key_, block)) {
@@ -336,16 +382,35 @@ void BlockExchange::Deliver(uint64_t first_block, absl::string_view bytes) {
   const auto part = [bytes](uint64_t begin, uint64_t end) {
     return bytes.substr(begin * kBlockBytes, (end - begin) * kBlockBytes);
   };
-  // Each run of blocks that the disk lacks is one write.
+  std::bitset<Segment::kSlots> is_kept;
+  bool fills_disk = false;
+  {
+    const absl::MutexLock lock(&mutex_);
+    for (uint64_t i = 0; i < count; ++i)
+      is_kept[i] = kept_.contains(first_block + i);
+    delivered_bytes_ += bytes.size();
+    fills_disk = size_ > disk_->capacity() && delivered_bytes_ > disk_->room();
+  }
+  // Once a file has filled the disk, writing more of it only evicts the rest.
+  const auto is_written = [&](uint64_t i) {
+    return !(fills_disk && is_kept[i]) && !disk_->Has(key_, first_block + i);
+  };
   for (uint64_t begin = 0, end = 0; begin < count; begin = ++end) {
-    while (end < count && !disk_->Has(key_, first_block + end)) ++end;
+    while (end < count && is_written(end)) ++end;
     if (end > begin) disk_->Put(key_, first_block + begin, part(begin, end));
+  }
+  // Made before taking the lock, since fresh memory is slow to touch.
+  std::vector<std::shared_ptr<const std::string>> copies(count);
+  for (uint64_t i = 0; i < count; ++i) {
+    if (is_kept[i]) copies[i] = std::make_shared<std::string>(part(i, i + 1));
   }
   const absl::MutexLock lock(&mutex_);
   for (uint64_t i = 0; i < count; ++i) {
     const absl::string_view block = part(i, i + 1);
-    if (const auto kept = kept_.find(first_block + i); kept != kept_.end())
-      kept->second.bytes.assign(block.data(), block.size());
+    if (const auto kept = kept_.find(first_block + i);
+        kept != kept_.end() && is_kept[i]) {
+      kept->second.bytes = std::move(copies[i]);
+    }
     const auto waiters = on_the_way_.extract(first_block + i);
     if (!waiters) continue;
     for (const Waiter& waiter : waiters.mapped()) {

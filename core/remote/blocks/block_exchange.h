@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -43,8 +44,7 @@ struct BlockRun {
 // Thread-safe.
 class BlockExchange : public std::enable_shared_from_this<BlockExchange> {
  public:
-  // Starts a download, which must call Deliver() or Fail() for each block of
-  // `run`.
+  // Queues a download, which begins with Claim().
   using Starter = std::function<void(BlockRun run, bool urgent)>;
 
   BlockExchange(std::shared_ptr<DiskCache> disk,
@@ -66,10 +66,14 @@ class BlockExchange : public std::enable_shared_from_this<BlockExchange> {
   bool Expect(absl::Span<const ByteExtent> extents, const Starter& start,
               Expectations& expectations);
   absl::StatusOr<DiskPlace> ImmutablePlace(ByteExtent extent,
+                                           const Starter& start,
                                            const Context& context);
 
   // The methods below are called by downloads.
   //
+  // Whether this download is the one that must call Deliver() or Fail() for
+  // each block of `run`. A run is queued again when it becomes urgent.
+  bool Claim(BlockRun run);
   // Accepts any whole blocks of one segment, whether or not a reader asked for
   // them.
   void Deliver(uint64_t first_block, absl::string_view bytes);
@@ -104,18 +108,26 @@ class BlockExchange : public std::enable_shared_from_this<BlockExchange> {
   struct Kept {
     int expectations = 0;
     std::shared_ptr<const ReadAheadRoom::Grant> grant;
-    // Empty until it arrives.
-    std::string bytes;
+    // Null until it arrives. Shared, so that it is copied without the lock.
+    std::shared_ptr<const std::string> bytes;
   };
 
   uint64_t BlockLength(uint64_t block) const {
     return std::min(kBlockBytes, size_ - block * kBlockBytes);
   }
+  // `blocks` are in order, and marked as on their way.
+  void StartRuns(const std::vector<uint64_t>& blocks, bool urgent,
+                 const Starter& start);
+  // Makes urgent the queued runs that `plan` needs, so that a reader does not
+  // wait behind what is read ahead for others, whose source may be stalled.
+  void Hurry(const Plan& plan, const Starter& start);
   // Gets every block of `plan`, from wherever it is.
   absl::Status Carry(const Plan& plan, const Starter& start,
                      const Context& context);
   absl::Status CarryOnce(const Plan& plan, const Starter& start,
                          const Context& context);
+  // Whether the block was waiting in memory.
+  bool CopyFromMemory(uint64_t block, const Pieces& pieces);
   // Whether the disk had the block.
   bool CopyFromDisk(Segment::Reader& segment, uint64_t block,
                     const Pieces& pieces, std::string& scratch) const;
@@ -139,8 +151,12 @@ class BlockExchange : public std::enable_shared_from_this<BlockExchange> {
   absl::Mutex mutex_;
   absl::flat_hash_map<uint64_t, std::vector<Waiter>> on_the_way_;
   absl::flat_hash_map<uint64_t, Kept> kept_;
+  // The begin and end of each run that no download has claimed yet.
+  std::multiset<std::pair<uint64_t, uint64_t>> queued_;
   // Calls that are under way, and expectations.
   int readers_ = 0;
+  // Since an expectation last found no other reader.
+  uint64_t delivered_bytes_ = 0;
   // Downloads go on until this time even with no reader, since a stream has
   // none between two of its reads.
   absl::Time wanted_until_;

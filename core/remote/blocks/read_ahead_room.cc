@@ -32,18 +32,21 @@ std::shared_ptr<const ReadAheadRoom::Grant> ReadAheadRoom::TryTake(
   // This many keep every connection busy.
   constexpr uint64_t kEnoughBytes = 256 * kMiB;
   const uint64_t disk = disk_bytes();
-  if (TryAdd(on_disk_, bytes, disk))
-    return std::make_shared<Grant>(on_disk_, bytes, MemoryCharge());
-  if (memory_ == nullptr || disk >= kEnoughBytes ||
-      !TryAdd(in_memory_, bytes,
-              std::min(kEnoughBytes - disk, memory_->limit_bytes() / 8))) {
-    return nullptr;
+  const uint64_t memory =
+      memory_ == nullptr ? 0
+                         : std::min(kEnoughBytes, memory_->limit_bytes() / 8);
+  // Never both at their full size: what waits in memory passes through the disk
+  // too, and would evict what waits only there.
+  if (memory > disk) {
+    if (!TryAdd(in_memory_, bytes, memory)) return nullptr;
+    MemoryCharge charge(*memory_, "", MemoryUse::kHeld);
+    if (charge.TryGrowTo(bytes))
+      return std::make_shared<Grant>(in_memory_, bytes, std::move(charge));
+    in_memory_ -= bytes;
   }
-  MemoryCharge charge(*memory_, "", MemoryUse::kHeld);
-  if (charge.TryGrowTo(bytes))
-    return std::make_shared<Grant>(in_memory_, bytes, std::move(charge));
-  in_memory_ -= bytes;
-  return nullptr;
+  if (!TryAdd(on_disk_, bytes, disk - std::min<uint64_t>(disk, in_memory_)))
+    return nullptr;
+  return std::make_shared<Grant>(on_disk_, bytes, MemoryCharge());
 }
 
 }  // namespace loadstone

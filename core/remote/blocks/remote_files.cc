@@ -60,7 +60,7 @@ class RemoteFile final : public ByteFile,
       ByteExtent extent, const Context& context) const override {
     RETURN_IF_ERROR(CheckRange(extent.offset, extent.length));
     RETURN_IF_ERROR(context.Check());
-    return exchange_->ImmutablePlace(extent, context);
+    return exchange_->ImmutablePlace(extent, starter(), context);
   }
 
  private:
@@ -75,9 +75,10 @@ class RemoteFile final : public ByteFile,
 
   void Start(BlockRun run, bool urgent) const {
     const auto job = [self = shared_from_this(), run] {
-      DownloadBlocks(self->object_, run, *self->exchange_, *self->network_);
+      if (self->exchange_->Claim(run))
+        DownloadBlocks(self->object_, run, *self->exchange_, *self->network_);
     };
-    if (!network_->pool.Submit(job, urgent)) {
+    if (!network_->pool.Submit(job, urgent) && exchange_->Claim(run)) {
       exchange_->Fail(run, network_->pool.stopping()
                                ? ShuttingDown()
                                : SystemError(ENOMEM, "start a thread"));

@@ -14,6 +14,7 @@ from drivers import both_clients, fails_with, run_cli
 from handmade_files import Storage, tensor, torch_zip
 from harness import message, refused, wait_until
 from http_port import HTTP, connect, fetch
+from saved_checkpoints import CHECKPOINTS, EXPECTED, files_in, summary
 from stand_ins import Aws, Hub, HubStorage, Reply, loopback_environment
 from tenants import tokens_flags, using
 from weights import as_file, as_shards, assert_same, bytes_of, make_weights
@@ -191,6 +192,22 @@ def test_a_prefetch_takes_a_deflated_entry_whole(start, aws):
     fetched = aws.sent_bytes
     assert over_http(server, "s3://public/z") == bytes_of(SMALL)
     assert aws.sent_bytes == fetched
+
+
+def test_a_prefetch_takes_a_deflated_entry_once_though_the_cache_cannot_hold_it(start, aws):
+    weights = make_weights(count=1, kib=9 << 10)
+    aws.objects["/public/z"] = as_torch(weights, compression=zipfile.ZIP_DEFLATED)
+    list(start("--disk-cache-bytes", MIB).call("PrefetchModel", model="s3://public/z"))
+    assert aws.sent_bytes < len(aws.objects["/public/z"]) + MIB
+
+
+def test_a_prefetch_of_a_distributed_checkpoint_leaves_nothing_to_fetch(start, hub):
+    hub.commit("org/d", files_in(CHECKPOINTS / "distributed"))
+    server = start()
+    list(server.call("PrefetchModel", model="hf://org/d"))
+    fetched = hub.storage.sent_bytes
+    assert summary(server, "hf://org/d") == EXPECTED["distributed"]
+    assert hub.storage.sent_bytes == fetched
 
 
 @pytest.mark.parametrize("restarted", [False, True])

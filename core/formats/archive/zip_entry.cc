@@ -230,14 +230,19 @@ class DeflatedEntry final : public EntryFile {
       : EntryFile(std::move(archive), std::move(entry)),
         spill_area_(std::move(spill_area)) {}
 
-  // Any part needs the whole entry.
-  absl::Status Fetch(absl::Span<const ByteExtent>,
+  // Any part needs the whole entry. A part that follows the last one is spared
+  // that, or a cache that is too small would have it downloaded for each part.
+  absl::Status Fetch(absl::Span<const ByteExtent> extents,
                      const Context& context) const override {
-    if (!archive().is_remote()) return absl::OkStatus();
-    ASSIGN_OR_RETURN(const uint64_t start,
-                     FindData(archive(), entry(), context));
-    return archive().Fetch({ByteExtent{start, entry().compressed_size}},
-                           context);
+    if (!archive().is_remote() || extents.empty()) return absl::OkStatus();
+    if (extents.front().offset != fetched_until_) {
+      ASSIGN_OR_RETURN(const uint64_t start,
+                       FindData(archive(), entry(), context));
+      RETURN_IF_ERROR(archive().Fetch(
+          {ByteExtent{start, entry().compressed_size}}, context));
+    }
+    fetched_until_ = extents.back().offset + extents.back().length;
+    return absl::OkStatus();
   }
 
  private:
@@ -290,6 +295,7 @@ class DeflatedEntry final : public EntryFile {
   }
 
   const std::shared_ptr<SpillArea> spill_area_;
+  mutable std::atomic<uint64_t> fetched_until_ = UINT64_MAX;
   mutable absl::Mutex mutex_;
   mutable bool idle_ ABSL_GUARDED_BY(mutex_) = true;
   mutable SpillArea::Extent extent_ ABSL_GUARDED_BY(mutex_);

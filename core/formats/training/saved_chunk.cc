@@ -51,6 +51,9 @@ class ChunkFile final : public ByteFile {
   absl::Status Fetch(absl::Span<const ByteExtent> extents,
                      const Context& context) const override {
     if (!is_remote()) return ByteFile::Fetch(extents, context);
+    ASSIGN_OR_RETURN(const LazyTensor tensor, Tensor(context));
+    if (const auto* stored = tensor.recipe().As<Recipe::Stored>())
+      return stored->file->Fetch(Shifted(extents, stored->offset), context);
     return saved_.file->Fetch({ByteExtent{saved_.offset, saved_.size}},
                               context);
   }

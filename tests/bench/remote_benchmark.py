@@ -24,13 +24,13 @@ DOWNLOAD_CONNECTIONS = (32, 64, 128)
 RUNAI_SETTINGS = ((8, 8, "owned"), (4, 16, "borrowed"), (8, 8, "borrowed"), (32, 16, "borrowed"))
 
 
-def rank_digest(workload):
-    """Of the slices that NumPy takes."""
+def tensors_digest(workload, cut):
+    """Of the slices that NumPy takes for the rank. With no `cut`, of the whole tensors."""
     content, total = map_file(workload.path("safetensors")), 0
     for line in workload.path("layout").read_text().splitlines():
         name, offset, rows, columns = line.split()
         matrix = np.ndarray((int(rows), int(columns)), "f4", content, int(offset))
-        for axis, pattern in CUT.items():
+        for axis, pattern in cut.items():
             if re.search(pattern, name):
                 matrix = np.split(matrix, RANKS, axis)[RANK]
         total += crc32(name.encode(), np.ascontiguousarray(matrix))
@@ -45,6 +45,8 @@ class Field:
         self.address = bucket.stdout.readline().strip()
         self.file = workload.path("safetensors")
         self.size = self.file.stat().st_size
+        self._plain_digest = tensors_digest(workload, {})
+        self._file_digest = crc32(map_file(self.file))
         self.in_bucket = f"s3://bucket/{self.file.name}"
         self.environment = {
             **loopback_environment(f"http://{self.address}"),
@@ -74,7 +76,7 @@ class Field:
         back_free_memory(self._backed_bytes)
 
     def ours(self, name, model, function="load", cold=True, cache_bytes=None):
-        digest = rank_digest(self.workload) if function == "load_rank" else None
+        digest = tensors_digest(self.workload, CUT) if function == "load_rank" else None
         is_remote = "://" in model
 
         @contextmanager
@@ -87,7 +89,7 @@ class Field:
                 Server(Path(scratch), *flags, root=folder, env=self.environment) as server,
                 contending(
                     python("remote_contenders", function, server.address, model),
-                    digest or self.workload.digests["plain"],
+                    digest or self._plain_digest,
                     server,
                 ) as run,
             ):
@@ -116,7 +118,7 @@ class Field:
         arguments = (self.address, f"/bucket/{self.file.name}", self.size, connections)
         command = python("remote_contenders", "download", *arguments)
         name = f"a plain download on {connections} connections"
-        return self._peer(name, command, self.workload.digests["file"])
+        return self._peer(name, command, self._file_digest)
 
     def runai(self, threads, mebibytes, ownership):
         settings = {
@@ -133,19 +135,19 @@ class Field:
         command = ["env", *(f"{name}={value}" for name, value in settings.items())]
         command += python("remote_contenders", "runai", self.in_bucket, ownership)
         name = f"Run:ai with {threads} threads of {mebibytes} MiB, tensors {ownership}"
-        return self._peer(name, command, self.workload.digests["plain"])
+        return self._peer(name, command, self._plain_digest)
 
 
 def measure_rows(field, rows, runs):
     """Yields the work, what it stands beside, both times and the result."""
 
     @cache
-    def alone(entrant):
+    def alone(entrant, runs):
         return race([entrant], runs)[entrant]
 
-    def seconds(*entrants):
+    def seconds(*entrants, runs=runs):
         together = race(entrants, runs) if field.fits_in_memory else {}
-        return {each: (together.get(each) or alone(each)).seconds for each in entrants}
+        return {each: (together.get(each) or alone(each, runs)).seconds for each in entrants}
 
     def of_time(work, ours, peer, times, remark=""):
         ratio = f"{times[ours] / times[peer]:.2f} of the time{remark}"
@@ -177,7 +179,8 @@ def measure_rows(field, rows, runs):
     if "warm" in rows:
         warm = field.ours("a warm load", field.in_bucket, cold=False)
         local = field.ours("the file under a root", field.file.name, cold=False)
-        times = seconds(warm, local)
+        # The first run fills the cache.
+        times = seconds(warm, local, runs=max(runs, 2))
         assert share_sent(warm) == 0, "the warm load read the bucket"
         yield of_time("Warm, from the disk cache", warm, local, times)
     if "together" in rows:
@@ -197,7 +200,7 @@ def main():
     parser.add_argument("--data", type=Path, default=Path("build/bench-data"))
     for flag, choices in (("rows", ROWS), ("workloads", ("1GiB", "10GiB"))):
         parser.add_argument(f"--{flag}", nargs="+", choices=choices, default=choices)
-    parser.add_argument("--runs", type=int, default=5, help="at least 2; the first also warms up")
+    parser.add_argument("--runs", type=int, default=5, help="the first also warms up")
     options = parser.parse_args()
     folder = options.data.resolve()
     folder.mkdir(parents=True, exist_ok=True)
@@ -206,7 +209,7 @@ def main():
     print("| --- " * 6 + "|")
     for name in options.workloads:
         workload = Workload(folder, name)
-        workload.prepare()
+        workload.prepare_safetensors()
         workload.settle_in_page_cache("safetensors")
         with running(python("slow_bucket", folder)) as bucket:
             rows = measure_rows(Field(workload, bucket), options.rows, options.runs)

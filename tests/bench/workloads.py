@@ -57,11 +57,15 @@ class Workload:
         return json.loads(self.path("json").read_text())
 
     def prepare(self):
-        if self.path("json").exists():
-            return
-        print(f"making the workload {self.name} in {self.folder}", file=sys.stderr)
-        self._write_safetensors()
-        self.path("json").write_text(json.dumps(self._save_and_digest()))
+        if not self.path("json").exists():
+            self.prepare_safetensors()
+            self.path("json").write_text(json.dumps(self._save_and_digest()))
+
+    def prepare_safetensors(self):
+        """Only that file and its layout, which take far less time than the digests."""
+        if not self.path("layout").exists():
+            print(f"making the workload {self.name} in {self.folder}", file=sys.stderr)
+            self._write_safetensors()
 
     def settle_in_page_cache(self, *extensions):
         """Drops the other files: the kernel would take several runs to prefer these to them."""

@@ -64,12 +64,17 @@ struct TensorBytes {
 };
 
 // Nobody waits for bytes that are fetched on a guess, so the disk cache must be
-// large enough to keep them.
-bool IsWorthGuessing(const Backend& backend, const OpenFiles& files) {
+// large enough to keep them. They may also have been read already, on another
+// of the client's connections, and must then not have been evicted since.
+bool IsWorthGuessing(const Backend& backend,
+                     const Loaded<ResolvedView>& loaded) {
   const CachedModels* const cached = backend.sources.cached_models();
-  return cached != nullptr && cached->disk()->room() >= kGiB &&
-         absl::c_any_of(
-             files, [](const auto& file) { return file.second->is_remote(); });
+  const uint64_t enough =
+      std::clamp(loaded.value->total_bytes(), kGiB, 4 * kGiB);
+  return cached != nullptr && cached->disk()->room() >= enough &&
+         absl::c_any_of(loaded.files, [](const auto& file) {
+           return file.second->is_remote();
+         });
 }
 
 }  // namespace
@@ -118,8 +123,7 @@ absl::StatusOr<Response> AnswerWithTensorBytes(const Request& request,
   body.for_each_run = [bytes](LazyBody::RunSink sink) {
     return bytes->ForEachRun(sink);
   };
-  if (wanted.ranges_size() == 1 &&
-      IsWorthGuessing(backend, bytes->loaded.files)) {
+  if (wanted.ranges_size() == 1 && IsWorthGuessing(backend, bytes->loaded)) {
     const ByteExtent next = backend.trends.Note(
         wanted.fingerprint(), {wanted.ranges(0).offset(), body.data_bytes});
     body.for_each_guessed_run = [bytes, next](LazyBody::RunSink sink) {

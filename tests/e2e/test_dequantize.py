@@ -14,6 +14,7 @@ from quantized_models import (
     SCHEMES,
     assert_same_bits,
     awq,
+    four_bits,
     fp8,
     gptq,
     gptq_settings,
@@ -83,6 +84,20 @@ def test_conv1d_layers_of_a_wrapped_gpt2_are_transposed_back(server, root):
     assert_same_bits(server.read("m", PLAIN), {key: x.T for key, x in wanted.items()})
 
 
+def test_layers_that_differ_in_their_own_number_have_their_own_shapes(server, root):
+    shapes = {"fc1": (64, 16), "fc2": (16, 64), "mlp.0": (64, 16), "mlp.2": (16, 64)}
+    layers = {f"h.{i}.{name}": four_bits(*x) for i in range(12) for name, x in shapes.items()}
+    wanted = save_model(root / "m", {"quant_method": "bitsandbytes"}, layers)
+    assert_same_bits(server.read("m", PLAIN), wanted)
+
+
+def test_awqs_scaled_activations_are_warned_of(server, root):
+    layers = {"mlp.act": ({"scales": np.full(32, 2, "f2")}, None), "mlp.down": awq(8, 32)}
+    save_model(root / "m", AWQ, layers)
+    [warning] = server.manifest("m", PLAIN).warnings
+    assert "AWQ divides activations by 'mlp.act.scales'" in warning
+
+
 def without(layer, *names):
     return {key: part for key, part in layer[0].items() if key not in names}, layer[1]
 
@@ -91,6 +106,7 @@ def replaced(layer, **parts):
     return layer[0] | parts, layer[1]
 
 
+MLX = SCHEMES["mlx"][0]
 DYNAMIC = gptq_settings(dynamic={r"+:.*\.b$": {"bits": 8, "group_size": 64}, "-:.*head": {}})
 ODD_MODELS = {
     "short blocks": (FP8_BLOCKS, {"a": fp8(34, 40), "b": fp8(1, 1), "c": fp8(5, 7, None)}),
@@ -103,7 +119,11 @@ ODD_MODELS = {
             "b": packed_integers(12, 20, 3, padded=True),
         },
     ),
-    "many layers": (packed_settings(), {f"m.{i}": packed_integers(3, 37) for i in range(20)}),
+    "many layers": (packed_settings(), {f"{i}.m": packed_integers(3, 37) for i in range(20)}),
+    "many settings": (
+        {f"m.{i}": False for i in range(100)} | {"bits": 8, "group_size": 64, "a": MLX},
+        {"a": mlx(2, 64)},
+    ),
     "no config": (None, {"a": fp8(4, 9, None), "b": fp8(4, 9, (1, 9), "scale_weight")}),
 }
 
@@ -139,6 +159,8 @@ REFUSALS = [
     (packed_settings(format="marlin-24"), packed_integers(8, 32), "'marlin-24'"),
     (packed_settings(transform_config={"config_groups": {}}), packed_integers(8, 32), "rotated"),
     (packed_settings(3, version="0.16.0"), packed_integers(8, 20, 3), "how its codes of 3 bits"),
+    (packed_settings(weights={"actorder": True}), packed_integers(8, 32), "no weight_g_idx"),
+    ({"bits": [[4]], "group_size": 32}, mlx(2, 64), "bits is a list"),
     (packed_settings(), without(packed_integers(8, 32), "weight_zero_point"), "no weight_zero"),
     (
         packed_settings(),
@@ -176,12 +198,12 @@ def test_values_that_contradict_the_shapes_end_the_read(server, root):
     with refused("FILE_MALFORMED", "g_idx names group 1"):
         server.read("index", PLAIN)
 
-    layers = {f"m.{i}": packed_integers(3, 37 + i // 19) for i in range(20)}
+    layers = {f"m.{i}.fc": packed_integers(3, 37 + i // 19) for i in range(20)}
     save_model(root / "shape", packed_settings(), layers)
     with refused("TENSOR_UNSUPPORTED", "weight_shape differs"):
         server.read("shape", PLAIN)
     alone = server.read("shape", PLAIN | {"top_level_key": "m.19"})
-    assert_same_bits(alone, {"weight": layers["m.19"][1]})
+    assert_same_bits(alone, {"fc.weight": layers["m.19.fc"][1]})
 
     tiled = {"weight": np.ones((2, 2), "i1"), "SCB": np.ones(2, "f4"), "weight_format": np.uint8(2)}
     save_model(root / "tiled", None, {"fc": (tiled, None)})

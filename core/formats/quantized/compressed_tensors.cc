@@ -27,6 +27,11 @@ namespace {
 // Each layer is matched against each of them.
 constexpr Limit kTargetPatterns{"max-target-patterns", 256};
 
+struct ConfigGroup {
+  Settings settings;
+  Settings weights;
+};
+
 // Finds the group of `config_groups` that a module belongs to.
 class ConfigGroups {
  public:
@@ -34,17 +39,19 @@ class ConfigGroups {
     settings.Child("config_groups")
         .ForEach([&](absl::string_view, simdjson::dom::element value) {
           const Settings group(value);
-          if (group.Has("weights")) groups_.push_back(group);
+          if (group.Has("weights")) {
+            groups_.push_back({group, group.Child("weights")});
+          }
         });
     if (groups_.empty()) {
       return Undecodable("the config has no config_groups with weights");
     }
     // The tensors show which layers one group covers.
     if (groups_.size() == 1) return absl::OkStatus();
-    for (const Settings& group : groups_) {
+    for (const ConfigGroup& group : groups_) {
       simdjson::dom::array targets;
-      if (!group.Has("targets") ||
-          group.Find("targets")->get(targets) != simdjson::SUCCESS) {
+      if (!group.settings.Has("targets") ||
+          group.settings.Find("targets")->get(targets) != simdjson::SUCCESS) {
         return Undecodable("a group of the config has no list of targets");
       }
       for (const simdjson::dom::element target : targets) {
@@ -57,8 +64,8 @@ class ConfigGroups {
   }
 
   // A name outranks a pattern, and that a class.
-  absl::StatusOr<Settings> Of(absl::string_view module) const {
-    if (groups_.size() == 1) return groups_[0];
+  absl::StatusOr<const ConfigGroup*> Of(absl::string_view module) const {
+    if (groups_.size() == 1) return &groups_[0];
     if (const auto named = names_.find(module); named != names_.end()) {
       return named->second;
     }
@@ -78,9 +85,9 @@ class ConfigGroups {
   }
 
  private:
-  absl::Status AddTarget(absl::string_view target, const Settings& group) {
+  absl::Status AddTarget(absl::string_view target, const ConfigGroup& group) {
     if (!absl::ConsumePrefix(&target, "re:")) {
-      names_[target] = group;
+      names_[target] = &group;
       return absl::OkStatus();
     }
     if (const absl::Status within = kTargetPatterns.Check(
@@ -96,14 +103,15 @@ class ConfigGroups {
                          " is a pattern that RE2 does not take; list the "
                          "modules by name");
     }
-    patterns_[target] = {std::move(pattern), group};
+    patterns_[target] = {std::move(pattern), &group};
     return absl::OkStatus();
   }
 
-  std::vector<Settings> groups_;
-  absl::flat_hash_map<absl::string_view, Settings> names_;
+  std::vector<ConfigGroup> groups_;
+  absl::flat_hash_map<absl::string_view, const ConfigGroup*> names_;
   // The library tries them in the order of their text.
-  std::map<absl::string_view, std::pair<std::unique_ptr<RE2>, Settings>>
+  std::map<absl::string_view,
+           std::pair<std::unique_ptr<RE2>, const ConfigGroup*>>
       patterns_;
 };
 
@@ -124,6 +132,13 @@ absl::StatusOr<std::pair<int64_t, int64_t>> ScaleBlock(
     return Block{1, size};
   }
   return Undecodable("the strategy ", Quote(strategy), " is not supported");
+}
+
+// The library has three spellings for it.
+bool ShufflesGroups(const Settings& weights) {
+  const auto order = weights.Text("actorder");
+  if (!order.ok()) return weights.Flag("actorder", false).value_or(true);
+  return *order == "group" || *order == "dynamic";
 }
 
 // Whether words of codes whose width does not divide 32 end in padding, as they
@@ -149,10 +164,10 @@ absl::StatusOr<bool> PadsWords(const Settings& settings, int bits,
 class CompressedWeight {
  public:
   absl::Status Recognize(Layer& layer, const Settings& settings,
-                         const Settings& group, ShapeRecords& records) {
-    const Settings weights = group.Child("weights");
+                         const ConfigGroup& group, ShapeRecords& records) {
+    const Settings& weights = group.weights;
     ASSIGN_OR_RETURN(std::string format, settings.Text("format"));
-    ASSIGN_OR_RETURN(format, group.Text("format", format));
+    ASSIGN_OR_RETURN(format, group.settings.Text("format", format));
     ASSIGN_OR_RETURN(const auto block, ScaleBlock(weights));
     const auto [rows, columns] = block;
     layer.encoding.scheme = "compressed-tensors:" + format;
@@ -189,7 +204,7 @@ class CompressedWeight {
     }
     if (const NamedTensor* const index = layer.Own("_g_idx")) {
       RETURN_IF_ERROR(AddGroupIndex(layer, *index, columns));
-    } else if (weights.Text("actorder").value_or("") == "group") {
+    } else if (ShufflesGroups(weights)) {
       return Undecodable(
           "it has no weight_g_idx beside it, which an actorder "
           "of 'group' needs");
@@ -348,9 +363,10 @@ absl::StatusOr<Recognizer> CompressedTensorsRecognizer(const Settings& settings,
   const auto groups = std::make_shared<ConfigGroups>();
   RETURN_IF_ERROR(groups->Load(settings));
   return [&settings, &records, groups](Layer& layer) -> absl::Status {
-    ASSIGN_OR_RETURN(const Settings group, groups->Of(layer.module()));
+    ASSIGN_OR_RETURN(const ConfigGroup* const group,
+                     groups->Of(layer.module()));
     CompressedWeight weight;
-    RETURN_IF_ERROR(weight.Recognize(layer, settings, group, records));
+    RETURN_IF_ERROR(weight.Recognize(layer, settings, *group, records));
     layer.encoding.decode = std::move(weight);
     return absl::OkStatus();
   };

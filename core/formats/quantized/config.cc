@@ -29,11 +29,26 @@ constexpr ConfigFile kConfigFiles[] = {{"config.json", ""},
                                        {"quant_config.json", "awq"},
                                        {"hf_quant_config.json", "modelopt"}};
 
+// Takes little time for a value of any size, since each layer may report it.
+std::string DescribeValue(simdjson::dom::element value) {
+  constexpr size_t kMostShown = 4;
+  if (value.is_object()) return "an object";
+  if (std::string_view text; value.get(text) == simdjson::SUCCESS) {
+    return "the text " + Quote(Abbreviate(AbslView(text), 64));
+  }
+  if (simdjson::dom::array list; value.get(list) == simdjson::SUCCESS) {
+    if (list.size() > kMostShown) return "a long list";
+    for (const simdjson::dom::element item : list) {
+      if (!item.is_number()) return "a list";
+    }
+  }
+  return Quote(simdjson::minify(value));
+}
+
 absl::Status WrongSetting(absl::string_view key, simdjson::dom::element value,
                           absl::string_view wanted) {
-  return Undecodable("the config's ", key, " is ",
-                     Quote(simdjson::minify(value)), ", which is not ", wanted,
-                     "; correct the config");
+  return Undecodable("the config's ", key, " is ", DescribeValue(value),
+                     ", which is not ", wanted, "; correct the config");
 }
 
 // Python writes NaN and Infinity, which JSON lacks. This makes them zeros, and
@@ -103,20 +118,31 @@ absl::Status ParseConfigFile(const ConfigFile& kind, const ByteFile& file,
 }  // namespace
 
 Settings::Settings(simdjson::dom::element value) {
-  if (simdjson::dom::object object; value.get(object) == simdjson::SUCCESS) {
-    object_ = object;
+  constexpr size_t kMostKeysSearched = 64;
+  simdjson::dom::object object;
+  if (value.get(object) != simdjson::SUCCESS) return;
+  object_ = object;
+  if (object.size() <= kMostKeysSearched) return;
+  auto index = std::make_shared<Index>();
+  for (const auto field : object) {
+    index->try_emplace(AbslView(field.key), field.value);
   }
+  index_ = std::move(index);
 }
 
 std::optional<simdjson::dom::element> Settings::Find(
     absl::string_view key) const {
   simdjson::dom::element value;
-  if (!exists() ||
-      object_->at_key({key.data(), key.size()}).get(value) !=
-          simdjson::SUCCESS ||
-      value.is_null()) {
+  if (index_ != nullptr) {
+    const auto found = index_->find(key);
+    if (found == index_->end()) return std::nullopt;
+    value = found->second;
+  } else if (!exists() ||
+             object_->at_key({key.data(), key.size()}).get(value) !=
+                 simdjson::SUCCESS) {
     return std::nullopt;
   }
+  if (value.is_null()) return std::nullopt;
   return value;
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -25,6 +26,9 @@ absl::Status Undecodable(const Parts&... cause) {
 
 // An object of a config, or none. A key whose value is null counts as absent.
 // Its parser must outlive it. Errors are Undecodable().
+//
+// Making one takes time in proportion to its keys, so do that once for a model,
+// and not for each layer.
 class Settings {
  public:
   Settings() = default;
@@ -54,7 +58,11 @@ class Settings {
       absl::string_view key) const;
 
  private:
+  using Index = absl::flat_hash_map<absl::string_view, simdjson::dom::element>;
+
   std::optional<simdjson::dom::object> object_;
+  // Of a large object only. simdjson passes over all keys to find one.
+  std::shared_ptr<const Index> index_;
 };
 
 // What the files beside a model's weights say of their quantisation.

@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "core/base/arithmetic.h"
 #include "core/base/text.h"
 #include "core/tensor/computation.h"
@@ -34,6 +35,17 @@ absl::Status CheckRecordSize(const LazyTensor& record) {
   return Undecodable("its record of its shape or format has ",
                      record.size_bytes(), " bytes, where 1 to ",
                      kMostRecordBytes, " are expected");
+}
+
+// What the weights of one kind of layer have in common. A layer's own number
+// stays: "fc1" and "fc2", or "mlp.0" and "mlp.2", have the same number of codes
+// in transposed shapes.
+std::string WithoutBlockNumbers(absl::string_view weight_name) {
+  std::vector<absl::string_view> segments = absl::StrSplit(weight_name, '.');
+  for (size_t i = 0; i + 2 < segments.size(); ++i) {
+    if (absl::c_all_of(segments[i], absl::ascii_isdigit)) segments[i] = "";
+  }
+  return absl::StrJoin(segments, ".");
 }
 
 class ParsedRecord : public Computation {
@@ -210,10 +222,9 @@ absl::StatusOr<std::string> ShapeRecords::Read(const Layer& layer,
                                                const NamedTensor& record) {
   constexpr int kAlwaysRead = 16;
   RETURN_IF_ERROR(CheckRecordSize(*record.tensor));
-  // Layers of one kind differ only in their numbers.
-  std::string kind = record.name;
-  std::erase_if(kind, absl::ascii_isdigit);
-  absl::StrAppend(&kind, ShapeText(layer.codes().tensor->shape()),
+  std::string kind = WithoutBlockNumbers(layer.plain_name());
+  absl::StrAppend(&kind, record.name.substr(layer.plain_name().size()),
+                  ShapeText(layer.codes().tensor->shape()),
                   record.tensor->dtype(), " ", layer.Unused().size(), " ",
                   layer.encoding.variant);
   const auto known = by_kind_.find(kind);

@@ -21,10 +21,11 @@ constexpr size_t kMostRefusalBytes = 512;
 
 // The architectures whose layers of these names are Conv1D, which holds its
 // weight as [inputs, outputs].
-constexpr absl::string_view kConv1dModels[] = {"gpt2", "openai-gpt", "imagegpt",
-                                               "decision_transformer", "clvp"};
+constexpr absl::string_view kConv1dModels[] = {
+    "gpt2", "openai-gpt", "imagegpt", "decision_transformer",
+    "clvp", "jais",       "btlm"};
 constexpr absl::string_view kConv1dLayers[] = {"c_attn", "q_attn", "c_proj",
-                                               "c_fc"};
+                                               "c_fc", "c_fc2"};
 
 // Whether the tensor has a type and a rank that codes have.
 bool MayHoldCodes(const NamedTensor& named) {
@@ -146,10 +147,16 @@ using ActivationScales =
 ActivationScales FindActivationScales(const Checkpoint& checkpoint) {
   ActivationScales found;
   for (const NamedTensor& named : checkpoint.tensors) {
-    const size_t length = ActivationScaleEnding(named.name).size();
-    if (length == 0 || !named.tensor.has_value()) continue;
+    const absl::string_view ending = ActivationScaleEnding(named.name);
+    // Those of the attention cache belong to no weight, though ModelOpt keeps
+    // them in k_proj and v_proj.
+    if (ending.empty() || absl::StrContains("qkv", ending[0]) ||
+        !named.tensor.has_value()) {
+      continue;
+    }
     // "fc.input_scale" belongs to "fc.weight", and "up_input_scale" to "up".
-    std::string weight = named.name.substr(0, named.name.size() - length);
+    std::string weight =
+        named.name.substr(0, named.name.size() - ending.size());
     if (absl::EndsWith(weight, "_")) {
       weight.pop_back();
     } else {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "core/base/status.h"
@@ -48,6 +49,23 @@ absl::StatusOr<Entry> PlainWeight(const EncodedWeight& weight, DataType dtype,
   return plain;
 }
 
+// AWQ may multiply a layer's weight by factors that a module of its own then
+// divides the layer's input by. A plain model lacks that module.
+void WarnOfScaledActivations(Workspace& workspace) {
+  std::vector<std::string> names;
+  for (const Entry& entry : workspace.entries()) {
+    if (entry.parts.empty() && absl::EndsWith(entry.name, ".scales")) {
+      names.push_back(entry.name);
+    }
+  }
+  if (names.empty()) return;
+  absl::c_sort(names, NaturalLess);
+  workspace.Warn(absl::StrCat(
+      "AWQ divides activations by ", QuoteSome(names, 4),
+      ", which a plain model does not do; divide the columns of each following "
+      "weight by them, or the model's results are wrong"));
+}
+
 }  // namespace
 
 absl::Status Apply(const v1::Dequantize& step, Workspace& workspace) {
@@ -62,6 +80,7 @@ absl::Status Apply(const v1::Dequantize& step, Workspace& workspace) {
   const std::vector<EncodedWeight> weights = FindEncodedWeights(workspace);
   std::vector<bool> used_up(entries.size());
   size_t decoded = 0;
+  bool has_awq = false;
   for (const EncodedWeight& weight : weights) {
     const Entry& codes = entries[weight.codes()];
     const Encoding& encoding = *codes.encoding;
@@ -70,6 +89,7 @@ absl::Status Apply(const v1::Dequantize& step, Workspace& workspace) {
     ASSIGN_OR_RETURN(const bool by_plain_name, pattern.Matches(plain_name));
     if (!by_codes && !by_plain_name) continue;
     ++decoded;
+    has_awq |= encoding.scheme == "awq";
     ASSIGN_OR_RETURN(Entry plain, PlainWeight(weight, dtype, workspace));
     RETURN_IF_ERROR(workspace.Stage(std::move(plain), codes.name));
     for (size_t i = 0; i < weight.places.size(); ++i) {
@@ -84,6 +104,7 @@ absl::Status Apply(const v1::Dequantize& step, Workspace& workspace) {
     }
   }
   if (decoded == 0) workspace.WarnUnmatched(step.pattern());
+  if (has_awq) WarnOfScaledActivations(workspace);
   // The scales of the attention cache belong to no one weight.
   const bool is_plain_now = decoded > 0 && decoded == weights.size();
   for (size_t i = 0; i < entries.size(); ++i) {

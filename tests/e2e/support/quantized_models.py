@@ -79,6 +79,20 @@ def mlx(rows, columns):
     return {"weight": pack(codes, 4).view("u4"), "scales": scales, "biases": biases}, weight
 
 
+def four_bits(rows, columns):
+    """As bitsandbytes stores them, with a code book of its own."""
+    codes = RANDOM.integers(16, size=rows * columns, dtype="u1")
+    book, scales = factors(16, dtype="f4"), factors(codes.size // 64, dtype="f4")
+    state = json.dumps({"blocksize": 64, "shape": [rows, columns]}).encode()
+    stored = {
+        "weight": (codes[::2] << 4 | codes[1::2])[:, None],
+        "weight.absmax": scales,
+        "weight.quant_map": book,
+        "weight.quant_state.bitsandbytes__nf4": np.frombuffer(state, "u1"),
+    }
+    return stored, (book[codes] * scales.repeat(64)).reshape(rows, columns)
+
+
 def fp8(rows, columns, block=(32, 32), name="weight_scale_inv", dtype=FP8):
     """With no `block`, the scale is a scalar."""
     codes = RANDOM.normal(0, 30, (rows, columns)).astype(dtype)

@@ -134,6 +134,8 @@ def constant(dtype, *values, name="c", shape=(1,)):
         (constant("I64", 2.0**53), "INVALID_REQUEST", "cannot hold"),
         (constant("F16", 1e5), "INVALID_REQUEST", "cannot hold"),
         (constant("F8_E4M3", 1e3), "INVALID_REQUEST", "cannot hold"),
+        (constant("F8_E4M3", 500), "INVALID_REQUEST", "cannot hold"),
+        (constant("F4", 8), "INVALID_REQUEST", "cannot hold"),
         ({"scale": {"factor": np.nan}}, "INVALID_REQUEST", "finite"),
         ({"scale": {"pattern": "ids", "factor": 2}}, "STEP_NOT_APPLICABLE", "only floats"),
         ({"scale": {"pattern": "wte", "factor": 1e39}}, "STEP_NOT_APPLICABLE", "too large"),

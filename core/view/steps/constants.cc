@@ -24,6 +24,24 @@
 namespace loadstone::view {
 namespace {
 
+// Of the floats that saturate, or may. 0 for other types.
+int SmallMantissaBits(DataType dtype) {
+  switch (dtype) {
+    case DATA_TYPE_F4:
+      return 1;
+    case DATA_TYPE_F6_E3M2:
+    case DATA_TYPE_F8_E5M2:
+    case DATA_TYPE_F8_E5M2FNUZ:
+      return 2;
+    case DATA_TYPE_F6_E2M3:
+    case DATA_TYPE_F8_E4M3:
+    case DATA_TYPE_F8_E4M3FNUZ:
+      return 3;
+    default:
+      return 0;
+  }
+}
+
 // Whether `kept`, which is `value` after a cast to `dtype`, stands for it. A
 // float may be rounded, but may neither overflow nor saturate.
 bool IsHeld(double value, double kept, DataType dtype) {
@@ -33,7 +51,13 @@ bool IsHeld(double value, double kept, DataType dtype) {
     return kept == value && std::abs(value) < kFirstInexact;
   }
   if (!std::isfinite(value)) return std::isnan(value) || kept == value;
-  // The coarsest types round by up to a third.
+  if (const int bits = SmallMantissaBits(dtype);
+      bits > 0 && std::isfinite(kept)) {
+    // Half of the last place, and a little for rounding by way of F32.
+    const int exponent = std::ilogb(std::max(std::abs(kept), 1.0));
+    return std::abs(kept - value) <= std::ldexp(0.5001, exponent - bits);
+  }
+  // The coarsest type rounds by up to a third.
   return std::abs(kept - value) <= std::max(std::abs(value) / 3, 0.25);
 }
 

@@ -26,14 +26,23 @@ void PlainNorm(Lowering& node, bool centers) {
   for (int i = 1; i < count; ++i) node.Output(outputs[i], i);
 }
 
+// The sum is normalised before it is rounded to 16 bits, which it may overflow.
 void SkipNorm(Lowering& node, bool centers) {
-  const ValueId sum = node.AddOptional(
-      node.Op("Add", {node.Input(0), node.Input(1)}), centers ? 4 : 3);
-  node.Output(
+  const DataType dtype = node.ElementType(0);
+  const DataType work = BitWidth(dtype) < 32 ? DATA_TYPE_F32 : dtype;
+  const auto read = [&](int input) {
+    return node.Cast(node.Input(input), dtype, work);
+  };
+  ValueId sum = node.Op("Add", {read(0), read(1)});
+  if (const int bias = centers ? 4 : 3; node.Has(bias)) {
+    sum = node.Op("Add", {sum, read(bias)});
+  }
+  const ValueId y =
       node.Op(centers ? "LayerNormalization" : "RMSNormalization",
-              {sum, node.Input(2), centers ? node.Optional(3) : kAbsent},
-              {{"epsilon", node.Float("epsilon", kFusedNormEpsilon)}}));
-  node.Output(sum, 3);
+              {sum, read(2), centers && node.Has(3) ? read(3) : kAbsent},
+              {{"epsilon", node.Float("epsilon", kFusedNormEpsilon)}});
+  node.Output(node.Cast(y, work, dtype));
+  node.Output(node.Cast(sum, work, dtype), 3);
 }
 
 // How many of each row's tokens the mask keeps; zeros without a mask.

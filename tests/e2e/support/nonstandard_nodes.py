@@ -280,6 +280,10 @@ def halves():
     yield call(".LayerNormalization", x, weight(32), weight(32))
     yield call(".SimplifiedLayerNormalization", floats(2, 3, 32), gain)
     yield call("SkipSimplifiedLayerNormalization", x, x[::-1], gain, outputs=(0, 3))
+    # The sum is too large for F16, or too close to its mean.
+    large = np.float16(4e4) + x * 3000
+    yield call("SkipSimplifiedLayerNormalization", large, large[::-1], gain)
+    yield call("SkipLayerNormalization", np.full_like(x, 64), x / 2, gain, gain, gain)
     # The product alone is too large for F16.
     yield call("FusedMatMul", x * 100, x * 100, transB=1, alpha=1e-4)
     inputs = x, Fixed(codes(5, 2, 8)), weight(5, 2, **half)

@@ -47,6 +47,19 @@ def test_a_quantised_mean(graphs):
     np.testing.assert_array_equal(got, wanted, strict=True)
 
 
+@pytest.mark.parametrize("grouping", [False, True])
+def test_the_past_counts_though_no_present_is_written(graphs, grouping):
+    x, past = floats(2, 3, 8), floats(2, 2, 4, 4)
+    inputs = x, x * 2, x[::-1], None, None, None, past, past[::-1]
+    each = call("MultiHeadAttention", *inputs, outputs=(0, 1, 2), num_heads=2)
+    each = grouped(1, 4, [5, 3]) if grouping else each
+    wanted, _, _ = run(*model_of([each]))
+    each.outputs = (0,)
+    model, feeds = model_of([each])
+    [got] = run(graphs.export(model, **LOWERED), feeds)
+    np.testing.assert_allclose(got, wanted, atol=1e-5)
+
+
 def test_every_rule_has_a_case():
     sources = (path.read_text() for path in (PROJECT / "core/graph/lower").glob("*.cc"))
     tables = "".join(source.partition("Rules() {")[2] for source in sources)

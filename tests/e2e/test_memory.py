@@ -40,6 +40,8 @@ def small_server(start_server, root):
         (loads.large_indexes, {"callers": 8, "tensors": 400_000}, TOO_LARGE),
         (loads.pickle_bombs, {"callers": 3, "lists": 2_000_000}, TOO_LARGE),
         (loads.split_sequences, {"nodes": 2000}, TOO_LARGE),
+        (loads.lowered_parts, {"parts": 60_000}, TOO_LARGE),
+        (loads.long_custom_attribute, {"numbers": 4_000_000}, {"OK"}),
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )

@@ -21,6 +21,9 @@ namespace loadstone::burn {
 namespace {
 
 constexpr size_t kMaxSnakeCaseBytes = 48;
+// Of all a crate's calls together. As source, an item takes many times the
+// memory that it takes in the graph.
+constexpr size_t kMaxItems = 500'000;
 
 // Untrusted text as lower-case words joined by single "_"; `fallback` if it has
 // no word that starts with a letter.
@@ -92,6 +95,30 @@ std::optional<Argument> AttributeArgument(const graph::Attribute& attribute) {
                     attribute.data);
 }
 
+template <typename T>
+size_t ItemsIn(const T&) {
+  return 1;
+}
+
+size_t ItemsIn(const std::string& text) { return 1 + text.size(); }
+
+template <typename T>
+size_t ItemsIn(const std::vector<T>& values) {
+  size_t count = 1;
+  for (const T& value : values) count += ItemsIn(value);
+  return count;
+}
+
+// How many inputs, outputs, numbers and characters a call for `node` spells.
+size_t CountItems(const graph::Node& node) {
+  size_t count = node.inputs.size() + node.outputs.size();
+  for (const graph::Attribute& attribute : node.attributes) {
+    count += std::visit([](const auto& value) { return ItemsIn(value); },
+                        attribute.data);
+  }
+  return count;
+}
+
 }  // namespace
 
 CustomCalls::CustomCalls(Translator& translator, const graph::Model& model)
@@ -104,6 +131,13 @@ bool CustomCalls::IsRead(graph::ValueId value) const {
 std::optional<std::string> CustomCalls::Obstacle(
     const graph::Node& node) const {
   const graph::Model& model = translator_.model();
+  if (written_items_ + CountItems(node) > kMaxItems) {
+    return Code(
+        "--custom-ops (custom_operators) writes at most $0 arguments, numbers "
+        "and characters for a crate's nodes, so make large attributes "
+        "initializers",
+        kMaxItems);
+  }
   for (const graph::Attribute& attribute : node.attributes) {
     if (!AttributeArgument(attribute)) return "";
   }
@@ -131,6 +165,7 @@ std::optional<std::string> CustomCalls::Obstacle(
 }
 
 void CustomCalls::Call(const graph::Node& node, absl::string_view reason) {
+  written_items_ += CountItems(node);
   std::vector<std::string> parameters;
   std::vector<std::string> arguments;
   const auto pass = [&](absl::string_view name, const Argument& argument) {

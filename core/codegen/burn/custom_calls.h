@@ -45,6 +45,7 @@ class CustomCalls {
   // Places in Program::custom_functions, by operator, opset and signature.
   absl::flat_hash_map<std::string, size_t> declared_;
   absl::flat_hash_map<std::string, int> stem_counts_;
+  size_t written_items_ = 0;
 };
 
 // The source of a module with these functions, whose bodies panic.

@@ -47,6 +47,12 @@ absl::Status LowerAll(Job& job, const lower::Rules& rules, Notes& changes) {
     for (Node& node : std::exchange(nodes, {})) {
       std::optional<std::vector<Node>> made;
       if (const lower::Rule* rule = FindLowering(model, rules, node)) {
+        // A rule may make a node for each input, and each takes this one's
+        // name.
+        RETURN_IF_ERROR(
+            ExpectMemory(node.inputs.size() *
+                             (kBytesPerLoweredNode + node.original_name.size()),
+                         job.context));
         lower::Lowering lowering(model, uses, node);
         rule->apply(lowering);
         made = lowering.Finish();

@@ -237,6 +237,16 @@ def test_a_custom_operator_s_names_stay_text(crate):
     ]
 
 
+def test_custom_calls_share_a_bound_on_their_size(crate):
+    model = with_domains(parse("float[2] x", "a = my.Op(x)  y = my.Op(a)"))
+    model.graph.value_info.append(helper.make_tensor_value_info("a", 1, [2]))
+    model.graph.output[0].CopyFrom(helper.make_tensor_value_info("y", 1, [2]))
+    for each in model.graph.node:
+        each.attribute.append(helper.make_attribute("text", "a" * 300_000))
+    [refusal] = crate(model, custom_operators=True).refusals
+    assert refusal.node == "op2" and "at most 500000" in refusal.reason
+
+
 def test_a_sequence_that_nothing_reads_is_no_parameter(crate):
     source = crate(parse("seq(float[2]) s, float[2] x", "y = Neg(x)")).files["src/lib.rs"]
     assert re.search(rb"forward\(&self, input1: Tensor<B, 1>\)", source)

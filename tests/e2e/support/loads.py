@@ -16,8 +16,8 @@ import grpc
 import numpy as np
 from handmade_files import record, safetensors_of, torch_zip
 from harness import SERVICE, message, reason_of
-from onnx import helper
-from onnx_graphs import make_model, node
+from onnx import AttributeProto, helper
+from onnx_graphs import make_model, node, value
 
 REFLECTION = "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"
 # What a client may be told while the server makes room. A stream that was reset has no reason.
@@ -221,6 +221,36 @@ def split_sequences(server, root, nodes=40_000):
 
     model = write_once(root / f"splits-{nodes}.onnx", make)
     return call_all(server, "GetGraph", [serialized("GetGraph", model=model)])
+
+
+def lowered_parts(server, root, parts=1_000_000):
+    """One node is lowered to a node for each of its parts, and those all take its long name."""
+
+    def make():
+        inputs = ["s", "z"] + ["x", "s", "z"] * parts
+        joins = node("QLinearConcat", inputs, "y", axis=0, domain="com.microsoft", name="n" * 4000)
+        weights = {"x": np.uint8([1]), "s": np.float32(1), "z": np.uint8(0)}
+        model = make_model([joins], {}, "y", weights)
+        model.opset_import.add(domain="com.microsoft", version=1)
+        return model.SerializeToString()
+
+    model = write_once(root / f"parts-{parts}.onnx", make)
+    request = serialized("GetGraph", model=model, options={"enabled_passes": ["lower_operators"]})
+    return call_all(server, "GetGraph", [request])
+
+
+def long_custom_attribute(server, root, numbers=20_000_000):
+    """A custom node has a list too long for source code. Its refusal counts as an answer."""
+
+    def make():
+        model = make_model([node("Op", "x", "y", domain="custom")], {"x": [2]}, [value("y", [2])])
+        attribute = model.graph.node[0].attribute.add(name="a", type=AttributeProto.INTS)
+        attribute.ints.extend([0] * numbers)
+        return model.SerializeToString()
+
+    model = write_once(root / f"attribute-{numbers}.onnx", make)
+    options = {"target": "CODE_TARGET_BURN_0_21", "custom_operators": True}
+    return call_all(server, "GenerateCode", [serialized("GenerateCode", model=model, **options)])
 
 
 def large_reflection_requests(server, root, callers=15, mib=60, compression=None):

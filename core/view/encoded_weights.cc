@@ -71,9 +71,12 @@ std::string PartName(const Encoding& encoding, size_t part,
     const size_t module = plain_name.rfind('.') + 1;
     return absl::StrCat(plain_name.substr(0, module), LastSegment(ending));
   }
-  const bool has_suffix =
-      absl::ConsumeSuffix(&plain_name, encoding.plain_suffix);
-  return absl::StrCat(plain_name, has_suffix ? "" : "_", ending);
+  // The scales of "experts.up" are "experts.up_scale", with no "weight"
+  // between.
+  const bool is_adjoined =
+      absl::ConsumeSuffix(&plain_name, encoding.plain_suffix) ||
+      absl::ConsumePrefix(&ending, encoding.plain_suffix);
+  return absl::StrCat(plain_name, is_adjoined ? "" : "_", ending);
 }
 
 std::vector<EncodedWeight> FindEncodedWeights(Workspace& workspace) {

@@ -67,6 +67,9 @@ struct Entry {
   std::vector<WeightPart> parts;
   // Of a whole weight: one for each part of `encoding`.
   std::vector<Lineage> part_lineages;
+  // Of a whole weight: whether the step's patterns match its stored codes and
+  // scales as well.
+  bool is_chosen_as_stored = false;
 };
 
 // Holds `stored`, which a view knows as `name`, to the limits on names.

@@ -1,6 +1,9 @@
 """Steps that cut and join keep a weight quantised, and it then decodes to NumPy's cut or join."""
 
+import json
+import re
 import shutil
+from functools import partial
 
 import numpy as np
 from harness import PROJECT, refused
@@ -190,6 +193,115 @@ def test_views_that_cut_the_stored_tensors_themselves_are_left_to_it(server, roo
     view = steps(join(), join(ending=r"\.\w+_scale\w*$", stack=True))
     scales = server.read("scalars", view)["ab.weight_scale_inv"].array
     assert scales.tolist() == [parts["weight_scale_inv"] for parts, _ in layers.values()]
+
+
+def stored_of(layers, name, join):
+    """NumPy's `join` of each stored tensor of the layers, for a module `name`."""
+    members = [parts for parts, _ in layers]
+    return {f"{name}.{key}": join([parts[key] for parts in members]) for key in members[0]}
+
+
+def one_scale(*shape):
+    parts, weight = fp8(int(np.prod(shape[:-1])), shape[-1], None)
+    stored = {"weight": parts["weight"].reshape(shape)}
+    return stored | {"weight_scale": parts["weight_scale_inv"].reshape(1)}, weight.reshape(shape)
+
+
+def test_a_join_that_names_the_scales_lists_them(server, root):
+    for number, (axis, a, b) in enumerate(
+        [
+            (0, one_scale(8, 4), one_scale(2, 4)),
+            (0, one_scale(3, 2, 4), one_scale(3, 2, 4)),
+            (1, fp8(4, 8, (1, 8)), fp8(4, 6, (1, 8))),
+        ]
+    ):
+        save_model(root / str(number), None, {"a": a, "b": b})
+        step, numpy_join = join(axis, r"\."), partial(np.concatenate, axis=axis)
+        assert_same_bits(server.read(number, steps(step)), stored_of([a, b], "ab", numpy_join))
+        wanted = {"ab.weight": numpy_join([a[1], b[1]])}
+        assert_same_bits(server.read(number, steps(step, DEQUANTIZE)), wanted)
+
+
+def test_one_scale_for_each_stack_of_experts_is_spread(server, root):
+    a, b = save_model(root / "m", None, {m: one_scale(3, 2, 4) for m in "ab"}).values()
+    found = server.read("m", steps(join(), DEQUANTIZE))
+    assert_same_bits(found, {"ab.weight": np.concatenate([a, b])})
+
+
+def test_a_stack_is_cut_by_its_stored_tensors(server, root):
+    for scheme in "fp8 blocks", "mlx":
+        settings, make = SCHEMES[scheme]
+        layers = {module: make(64, 64) for module in "ab"}
+        save_model(root / scheme, settings, layers)
+        stack = stored_of(layers.values(), "ab", np.stack)
+        for axis in range(3):
+            view = steps(join(ending=r"\.", stack=True), half(r"^ab\.", axis))
+            assert not server.manifest(scheme, view).warnings
+            wanted = {name: np.split(x, 2, axis)[1] for name, x in stack.items()}
+            assert_same_bits(server.read(scheme, view), wanted)
+
+
+def test_a_weight_may_lose_the_ending_of_its_name(server, root):
+    step = {"concat": {"patterns": [r"^[ab]\.weight"], "replacement": "up", "stack": True}}
+    for scheme, names in [
+        ("fp8 blocks", {"up", "up_scale_inv"}),
+        ("packed", {"up_packed", "up_scale", "up_zero_point", "up_shape"}),
+        ("awq", {"up_qweight", "up_qzeros", "up_scales"}),
+    ]:
+        settings, make = SCHEMES[scheme]
+        a, b = save_model(root / scheme, settings, {m: make(32, 32) for m in "ab"}).values()
+        assert server.read(scheme, steps(step)).keys() == names
+        assert_same_bits(server.read(scheme, steps(step, DEQUANTIZE)), {"up": np.stack([a, b])})
+
+
+def test_scales_that_a_later_step_drops_have_no_say(server, root):
+    plain = np.arange(8, dtype="f2")
+    layers = {"a": fp8(80, 32), "norm": ({"weight": plain}, None)}
+    save_model(root / "fp8", FP8_BLOCKS, layers)
+    wanted = {"a.weight": layers["a"][0]["weight"][40:], "norm.weight": plain[4:]}
+    view = steps(half(WEIGHT, 0), {"select": {"exclude": ["scale"]}})
+    assert_same_bits(server.read("fp8", view), wanted)
+    view = steps(half(WEIGHT, 0), {"select": {"include": ["norm"]}})
+    assert_same_bits(server.read("fp8", view), {"norm.weight": plain[4:]})
+
+    parts, _ = layer = gptq(16, 64)
+    save_model(root / "gptq", gptq_settings(), {"a": layer})
+    codes = {"select": {"include": ["qweight"]}}
+    for pattern, wanted in ("weight$", parts["qweight"][4:]), (WEIGHT, parts["qweight"][:, 8:]):
+        assert_same_bits(server.read("gptq", steps(half(pattern, 0), codes)), {"a.qweight": wanted})
+
+
+def test_scales_of_activations_are_not_cut_twice(server, root):
+    parts = {"weight": one_scale(4, 2, 2)[0]["weight"]}
+    parts |= {name: np.arange(4, dtype="f4") for name in ("weight_scale", "input_scale")}
+    save_model(root / "m", None, {"a": (parts, None)})
+    found = server.read("m", steps(half("weight", 0), half("input_scale", 0)))
+    assert_same_bits(found, {f"a.{key}": part[2:] for key, part in parts.items()})
+
+
+def test_the_llama_view_takes_unnamed_row_scales_and_leaves_those_of_the_cache(server, root):
+    view = json.loads(re.sub("//.*", "", (PROJECT / "examples/views/llama_rank.json").read_text()))
+    text = json.dumps(view["steps"])
+    for name, value in ("rank", "1"), ("ranks", "2"), ("head_size", "2"):
+        text = text.replace(f'"{{{{{name}}}}}"', value)
+    view = steps(*json.loads(text))
+
+    def int8(seed):
+        codes = np.arange(16, dtype="i1").reshape(4, 4) + seed
+        return {"weight": codes, "scales": np.arange(4, dtype="f2") + seed}, None
+
+    layers = {f"m.{name}_proj": int8(seed) for seed, name in enumerate("qkv")}
+    save_model(root / "int8", None, layers)
+    wanted = stored_of(layers.values(), "m.qkv_proj", lambda x: np.concatenate([y[2:] for y in x]))
+    assert_same_bits(server.read("int8", view), wanted)
+
+    layers = {f"m.{name}_proj": fp8(4, 4, None) for name in "qkv"}
+    for name in "kv":
+        layers[f"m.{name}_proj"][0][f"{name}_scale"] = np.float32(1)
+    weights = save_model(root / "fp8", {"quant_method": "modelopt", "quant_algo": "FP8"}, layers)
+    assert "m.k_proj.k_scale" in server.read("fp8", view)
+    wanted = {"m.qkv_proj.weight": np.concatenate([x[2:] for x in weights.values()])}
+    assert_same_bits(server.read("fp8", steps(*view["steps"], DEQUANTIZE)), wanted)
 
 
 def test_a_published_name_cannot_decode_with_what_it_left_out(server, root):

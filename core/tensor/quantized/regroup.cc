@@ -198,14 +198,52 @@ absl::StatusOr<LazyTensor> JoinAlong(Members members, size_t index, int axis,
   return LazyTensor::Concat(tensors, own);
 }
 
+// Whether part `index` has the shape [1], in matrices of one height.
+bool HasOneForEachOfEqualMatrices(Members members, size_t index) {
+  const Shape& shape = members[0]->shape;
+  return shape.size() == 2 &&
+         members[0]->parts[index].tensor.shape() == Shape{1} &&
+         absl::c_all_of(members, [&](const Encoding* member) {
+           return member->shape[0] == shape[0];
+         });
+}
+
+// The part's own axis along which the members' factors can be listed, if each
+// holds for all of its member's `axis`.
+std::optional<int> AxisToListAlong(const Encoding& member, const Part& part,
+                                   int axis) {
+  const Shape& shape = part.tensor.shape();
+  const int own = shape == Shape{1} ? 0 : axis;
+  const bool has_index = absl::c_any_of(member.parts, [](const Part& each) {
+    return each.role == Role::kGroupIndex;
+  });
+  if (part.role != Role::kFactors || has_index || own >= part.axes.size() ||
+      shape[own] != 1 || part.axes[own] != Encoding::Axis{}) {
+    return std::nullopt;
+  }
+  return own;
+}
+
+// For a join that no axes of parts can describe.
+absl::Status DecodeMemberwise(Members members, int axis, Encoding& joined) {
+  std::vector<LazyTensor> plain;
+  for (const Encoding* member : members) {
+    ASSIGN_OR_RETURN(LazyTensor weight, member->decode(*member));
+    plain.push_back(std::move(weight));
+  }
+  ASSIGN_OR_RETURN(const LazyTensor weights, LazyTensor::Concat(plain, axis));
+  joined.decode = [weights](const Encoding&) { return weights; };
+  joined.why_indivisible =
+      "it has a scale for each of the weights that were joined, which can be "
+      "cut only before that";
+  return absl::OkStatus();
+}
+
 // Joins, along the first axis, factors that each hold for a whole member.
 absl::Status SpreadFactors(Members members, size_t index, Part& joined) {
   std::vector<LazyTensor> tensors = TensorsOf(members, index);
   const Shape& shape = members[0]->shape;
-  const bool are_equally_long = absl::c_all_of(
-      members,
-      [&](const Encoding* member) { return member->shape[0] == shape[0]; });
-  if (joined.tensor.shape() == Shape{1} && are_equally_long) {
+  if (HasOneForEachOfEqualMatrices(members, index)) {
     // Loaders of fused weights take one such scale for each member.
     joined.axes = {{0, std::max<int64_t>(shape[0], 1), 1}};
   } else {
@@ -223,7 +261,7 @@ absl::Status SpreadFactors(Members members, size_t index, Part& joined) {
 }
 
 absl::Status JoinPart(Members members, size_t index, int axis,
-                      Encoding& joined) {
+                      bool lists_scales, Encoding& joined) {
   Part& part = joined.parts[index];
   const std::vector<LazyTensor> tensors = TensorsOf(members, index);
   const bool are_same = absl::c_count(tensors, part.tensor) == tensors.size();
@@ -231,6 +269,13 @@ absl::Status JoinPart(Members members, size_t index, int axis,
     ASSIGN_OR_RETURN(part.tensor, JoinAlong(members, index, axis, *own));
   } else if (part.role == Role::kShape) {
     ASSIGN_OR_RETURN(part.tensor, ShapeTensor(joined.shape, part.tensor));
+  } else if (const auto along = AxisToListAlong(joined, part, axis);
+             lists_scales && along.has_value()) {
+    if (axis == 0 && HasOneForEachOfEqualMatrices(members, index)) {
+      return SpreadFactors(members, index, part);
+    }
+    ASSIGN_OR_RETURN(part.tensor, LazyTensor::Concat(tensors, *along));
+    return DecodeMemberwise(members, axis, joined);
   } else if (are_same || part.role == Role::kTable) {
     // Tables follow from the scheme and its variant.
   } else if (part.role == Role::kActivationScale) {
@@ -300,7 +345,8 @@ absl::StatusOr<Encoding> CutEncoding(const Encoding& whole, int axis,
   return cut;
 }
 
-absl::StatusOr<Encoding> JoinEncodings(Members members, int axis) {
+absl::StatusOr<Encoding> JoinEncodings(Members members, int axis,
+                                       bool lists_scales) {
   Encoding joined = *members[0];
   if (members.size() == 1) return joined;
   joined.shape[axis] = 0;
@@ -311,7 +357,7 @@ absl::StatusOr<Encoding> JoinEncodings(Members members, int axis) {
     RETURN_IF_ERROR(ElementCount(joined.shape).status());
   }
   for (size_t i = 0; i < joined.parts.size(); ++i) {
-    RETURN_IF_ERROR(JoinPart(members, i, axis, joined));
+    RETURN_IF_ERROR(JoinPart(members, i, axis, lists_scales, joined));
   }
   return joined;
 }
@@ -326,8 +372,8 @@ absl::StatusOr<Encoding> StackEncodings(Members members) {
   Encoding stack = *members[0];
   for (size_t i = 0; i < stack.parts.size(); ++i) {
     Part& part = stack.parts[i];
+    part.axes.resize(part.tensor.rank());
     ASSIGN_OR_RETURN(part.tensor, Stacked(TensorsOf(members, i)));
-    if (part.axes.empty()) continue;
     for (Encoding::Axis& axis : part.axes) {
       if (axis.weight_axis != Encoding::Axis::kNone) ++axis.weight_axis;
     }

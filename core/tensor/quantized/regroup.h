@@ -17,9 +17,10 @@ absl::StatusOr<Encoding> CutEncoding(const Encoding& whole, int axis,
                                      int64_t start, int64_t stop);
 
 // The result's parts have the names of the first member's. Where each member
-// has one scale for all its rows, the result has one for each row.
+// has one scale for all its rows, the result has one for each row. With
+// `lists_scales` it has one for each member, along any axis that they have.
 absl::StatusOr<Encoding> JoinEncodings(
-    absl::Span<const Encoding* const> members, int axis);
+    absl::Span<const Encoding* const> members, int axis, bool lists_scales);
 // Joins along a new first axis.
 absl::StatusOr<Encoding> StackEncodings(
     absl::Span<const Encoding* const> members);

@@ -82,7 +82,9 @@ absl::Status JoinWholeWeights(const Group& group, const v1::Concat& step,
       ResolveAxis(step.axis(), first.encoding->shape.size());
   RETURN_IF_ERROR(Annotate(axis.status(), first.Describe()));
   absl::StatusOr<Encoding> encoding =
-      step.stack() ? StackEncodings(members) : JoinEncodings(members, *axis);
+      step.stack() ? StackEncodings(members)
+                   : JoinEncodings(members, *axis,
+                                   /*lists_scales=*/first.is_chosen_as_stored);
   if (!encoding.ok()) return StepFailure(encoding.status(), first);
   joined.tensor = encoding->codes();
   for (size_t i = 0; i < encoding->parts.size(); ++i) {

@@ -1,9 +1,12 @@
 #include "core/view/steps/steps.h"
 
+#include <algorithm>
 #include <functional>
 #include <string>
+#include <utility>
 
 #include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "core/base/heap_meter.h"
 #include "core/base/status.h"
@@ -102,28 +105,79 @@ absl::Status RunSteps(const v1::View& view, Workspace& workspace) {
   return absl::OkStatus();
 }
 
-// Whether the view cuts or joins codes and scales itself, by their stored
-// names. If a step carried scales along, such a view would cut them twice. Only
-// running it shows which tensors its later patterns choose.
+bool Regroups(const v1::Step& step) {
+  return step.has_slice() || step.has_shard() || step.has_split() ||
+         step.has_concat();
+}
+
+// Whether a step may drop scales, unused, after another has cut or joined.
+bool MayDropScalesLater(const v1::View& view) {
+  const auto& steps = view.steps();
+  return std::any_of(absl::c_find_if(steps, Regroups), steps.end(),
+                     [](const v1::Step& step) {
+                       return step.has_select() || step.has_fit();
+                     }) &&
+         absl::c_none_of(steps, [](const v1::Step& step) {
+           return step.has_dequantize() || step.has_quantize();
+         });
+}
+
+// A copy of `workspace` after the view's steps, and whether they all succeeded.
+// The real run reports what is wrong.
+absl::StatusOr<std::pair<Workspace, bool>> TrySteps(const v1::View& view,
+                                                    Workspace& workspace,
+                                                    bool carries_scales) {
+  RETURN_IF_ERROR(ExpectMemory(workspace.entries().size() * sizeof(Entry),
+                               workspace.context()));
+  Workspace trial = workspace;
+  trial.carries_scales = carries_scales;
+  const bool succeeded = RunSteps(view, trial).ok() &&
+                         (!trial.fit_report || trial.fit_report->fits());
+  RETURN_IF_ERROR(workspace.context().Check());
+  return std::pair(std::move(trial), succeeded);
+}
+
+// Whether the codes that steps changed in `as_stored` are the same in
+// `carried`.
+bool HaveSameCodes(Workspace& as_stored, Workspace& carried) {
+  absl::flat_hash_map<absl::string_view, const Entry*> by_name;
+  for (const Entry& entry : carried.entries()) by_name[entry.name] = &entry;
+  return absl::c_all_of(as_stored.entries(), [&](const Entry& entry) {
+    if (entry.encoding == nullptr || !entry.tensor.has_value() ||
+        *entry.tensor == entry.encoding->codes()) {
+      return true;
+    }
+    const auto other = by_name.find(entry.name);
+    return other != by_name.end() && other->second->tensor == entry.tensor;
+  });
+}
+
+// Whether the view is about the stored tensors. One such view cuts or joins
+// codes and scales itself, by their stored names, and would cut twice the
+// scales that a step carried along. Another drops the scales, whose blocks must
+// then neither forbid nor change its cuts. Only running it shows which tensors
+// its later patterns choose.
 absl::StatusOr<bool> HandlesScalesItself(const v1::View& view,
                                          Workspace& workspace) {
-  const auto regroups = [](const v1::Step& step) {
-    return step.has_slice() || step.has_shard() || step.has_split() ||
-           step.has_concat();
-  };
-  if (absl::c_count_if(view.steps(), regroups) < 2 ||
+  const bool may_drop_scales = MayDropScalesLater(view);
+  if ((absl::c_count_if(view.steps(), Regroups) < 2 && !may_drop_scales) ||
       (workspace.scales().empty() &&
        absl::c_none_of(view.steps(), std::mem_fn(&v1::Step::has_quantize)))) {
     return false;
   }
-  RETURN_IF_ERROR(ExpectMemory(workspace.entries().size() * sizeof(Entry),
-                               workspace.context()));
-  Workspace trial = workspace;
-  trial.carries_scales = false;
-  // The real run reports what is wrong.
-  RunSteps(view, trial).IgnoreError();
-  RETURN_IF_ERROR(workspace.context().Check());
-  return trial.has_step_on_stored_parts;
+  ASSIGN_OR_RETURN(auto trial,
+                   TrySteps(view, workspace, /*carries_scales=*/false));
+  Workspace& as_stored = trial.first;
+  if (as_stored.has_step_on_stored_parts) return true;
+  if (!may_drop_scales || !trial.second ||
+      absl::c_any_of(as_stored.entries(), [&](const Entry& entry) {
+        return as_stored.scales().IsScale(entry) && !IsActivationScale(entry);
+      })) {
+    return false;
+  }
+  ASSIGN_OR_RETURN(auto carried,
+                   TrySteps(view, workspace, /*carries_scales=*/true));
+  return !carried.second || !HaveSameCodes(as_stored, carried.first);
 }
 
 }  // namespace

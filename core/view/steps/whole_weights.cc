@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "core/base/text.h"
 #include "core/tensor/quantized/regroup.h"
 #include "core/view/encoded_weights.h"
@@ -21,6 +23,11 @@ bool IsStoredTransposed(const Encoding& encoding) {
     if (axis != i && axis != Encoding::Axis::kNone) return true;
   }
   return false;
+}
+
+// As a stack is. Flat codes, which follow no axis, are not divisible at all.
+bool IsDivisibleOnlyAsStored(const Encoding& encoding) {
+  return !encoding.why_indivisible.empty() && !encoding.parts[0].axes.empty();
 }
 
 class WeightGatherer {
@@ -43,9 +50,13 @@ class WeightGatherer {
     bool any = false;
     for (const EncodedWeight& weight : weights) {
       RETURN_IF_ERROR(workspace_.context().Check());
-      ASSIGN_OR_RETURN(const bool whole, IsTakenWhole(weight));
-      if (whole) Gather(weight, absorbed);
-      any |= whole;
+      if (!entries_[weight.codes()].tensor.has_value()) continue;
+      ASSIGN_OR_RETURN(const Choice by, ChoiceOf(weight));
+      ASSIGN_OR_RETURN(const bool whole, IsTakenWhole(weight, by));
+      if (!whole) continue;
+      Gather(weight, absorbed);
+      entries_[weight.codes()].is_chosen_as_stored = by.codes && by.companion;
+      any = true;
     }
     std::vector<Entry> kept;
     for (size_t i = 0; i < absorbed.size(); ++i) {
@@ -63,6 +74,15 @@ class WeightGatherer {
   }
 
  private:
+  // Which of a weight's names the patterns match.
+  struct Choice {
+    bool plain_name = false;
+    bool codes = false;
+    // Any that decoding takes.
+    bool companion = false;
+    bool activation_scale = false;
+  };
+
   absl::StatusOr<bool> Matches(absl::string_view name) {
     for (regex::Pattern& pattern : patterns_) {
       ASSIGN_OR_RETURN(const bool match, pattern.Matches(name));
@@ -71,32 +91,44 @@ class WeightGatherer {
     return false;
   }
 
-  absl::StatusOr<bool> IsTakenWhole(const EncodedWeight& weight) {
+  absl::StatusOr<Choice> ChoiceOf(const EncodedWeight& weight) {
     const Entry& codes = entries_[weight.codes()];
-    if (!codes.tensor.has_value()) return false;
     const Encoding& encoding = *codes.encoding;
-    ASSIGN_OR_RETURN(const bool by_plain_name,
-                     Matches(encoding.PlainName(codes.name)));
-    ASSIGN_OR_RETURN(const bool by_codes, Matches(codes.name));
-    bool by_companion = false;
-    for (size_t i = 1; i < weight.places.size() && !by_companion; ++i) {
-      if (!weight.places[i] || !encoding.parts[i].is_needed()) continue;
-      ASSIGN_OR_RETURN(by_companion, Matches(entries_[*weight.places[i]].name));
+    Choice by;
+    ASSIGN_OR_RETURN(by.plain_name, Matches(encoding.PlainName(codes.name)));
+    ASSIGN_OR_RETURN(by.codes, Matches(codes.name));
+    for (size_t i = 1; i < weight.places.size(); ++i) {
+      bool& chosen =
+          encoding.parts[i].is_needed() ? by.companion : by.activation_scale;
+      if (chosen || !weight.places[i].has_value()) continue;
+      ASSIGN_OR_RETURN(chosen, Matches(entries_[*weight.places[i]].name));
     }
-    if (by_plain_name ? by_companion && IsStoredTransposed(encoding)
-                      : by_codes || by_companion) {
-      workspace_.has_step_on_stored_parts = true;
-      if (by_plain_name) by_stored_axes_.push_back(codes.name);
+    return by;
+  }
+
+  absl::StatusOr<bool> IsTakenWhole(const EncodedWeight& weight, Choice by) {
+    const Entry& codes = entries_[weight.codes()];
+    const Encoding& encoding = *codes.encoding;
+    if (!by.plain_name) {
+      workspace_.has_step_on_stored_parts |=
+          by.codes || by.companion || by.activation_scale;
       return false;
     }
-    if (!by_plain_name) return false;
+    if (by.codes && by.companion && IsStoredTransposed(encoding)) {
+      workspace_.has_step_on_stored_parts = true;
+      by_stored_axes_.push_back(codes.name);
+      return false;
+    }
+    if (by.codes && by.companion && IsDivisibleOnlyAsStored(encoding)) {
+      return false;
+    }
     const bool is_carried =
         workspace_.carries_scales || encoding.parts.size() == 1;
     if (is_carried && weight.refusal.empty() && !weight.is_incomplete) {
       return true;
     }
     // The step goes on with the stored tensors, and ScaleWatch judges that.
-    if (by_codes) return false;
+    if (by.codes) return false;
     if (!is_carried) {
       passed_over_.push_back(codes.name);
       return false;
@@ -149,6 +181,13 @@ absl::Status ScatterWeights(Workspace& workspace) {
     for (size_t i = 0; i < encoding.parts.size(); ++i) {
       if (i > 0 && encoding.parts[i].name.empty()) continue;
       encoding.parts[i].name = PartName(*entry.encoding, i, entry.name);
+    }
+    if (absl::string_view codes_name = encoding.parts[0].name;
+        !absl::EndsWith(entry.name, encoding.plain_suffix) &&
+        absl::ConsumePrefix(&codes_name, entry.name)) {
+      // Decoding must give the name that the step chose.
+      encoding.codes_suffix = std::string(codes_name);
+      encoding.plain_suffix.clear();
     }
     RETURN_IF_ERROR(workspace.StageEncoded(entry, std::move(encoding)));
   }

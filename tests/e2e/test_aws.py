@@ -3,7 +3,9 @@
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 
+import numpy as np
 import pytest
+import safetensors.numpy
 from harness import refused, wait_until
 from stand_ins import Aws, Reply, Service, aws_error, loopback_environment
 from weights import as_file, assert_same, make_weights
@@ -82,12 +84,15 @@ def test_without_credentials_requests_are_anonymous(start, aws):
     assert not any(request.path.startswith("/latest/") for request in aws.requests)
 
 
-def test_a_known_model_costs_one_request_a_call(start, aws):
+@pytest.mark.parametrize(("dtype", "more"), [("f4", []), ("i4", ["/public/config.json"])])
+def test_a_known_model_costs_one_request_a_call_and_its_config_another(start, aws, dtype, more):
+    aws.objects["/public/m"] = safetensors.numpy.save({"fc.weight": np.ones((4, 4), dtype)})
     server = start()
     server.read("s3://public/m")
     aws.requests.clear()
     server.read("s3://public/m")
-    assert [request.method for request in aws.requests] == ["HEAD"]
+    sent = [(request.method, request.path) for request in aws.requests]
+    assert sent == [("HEAD", path) for path in ["/public/m", *more]]
 
 
 def test_half_a_setting_stops_the_start(start):
@@ -165,7 +170,8 @@ def test_buckets_in_several_regions(start, aws, says_so_in_a_header):
         assert_same(server.read(model), WEIGHTS)
     aws.requests.clear()
     server.read(MODEL)
-    assert len(aws.requests) == 1
+    # No request is sent twice, as it would be after a redirect.
+    assert [request.path for request in aws.requests] == [MODEL[4:], "/private/config.json"]
 
 
 def test_virtual_hosts_by_flag_or_profile(start, aws, files):

@@ -154,6 +154,11 @@ class Server:
         command = [*prefix, program, "--listen", self.address]
         command += ["--metrics-listen", self.metrics_address, "--store", self.store, *flags]
         self._command = [str(word) for word in command + (["--root", root] if root else [])]
+        self._processes = []  # Copies share this, so that any of them may restart the server.
+
+    @property
+    def process(self):
+        return self._processes[-1]
 
     def __enter__(self):
         self.start()
@@ -167,7 +172,8 @@ class Server:
     def start(self):
         """Starts the process, or starts it again after kill()."""
         with self.log_path.open("wb") as log:
-            self.process = subprocess.Popen(self._command, stdout=log, stderr=log, env=self._env)
+            process = subprocess.Popen(self._command, stdout=log, stderr=log, env=self._env)
+        self._processes.append(process)
         wait_until(lambda: '"event":"serving"' in self.log() or self.process.poll() is not None)
         assert self.process.poll() is None, f"the server did not start: {self.log()}"
         self.channel = grpc.insecure_channel(self.address, [("grpc.use_local_subchannel_pool", 1)])

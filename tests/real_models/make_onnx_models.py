@@ -1,22 +1,24 @@
 """Writes the real ONNX models that the checks outside CI run on.
 
-Needs torch, torchvision, onnxscript and huggingface_hub. Weights are random
-but seeded, except MiniLM's, which come from the hub.
+Needs torch, torchvision, transformers and onnxscript. The weights of MiniLM,
+SmolLM2 and Whisper come from the hub; the others are random but seeded.
 
     python tests/real_models/make_onnx_models.py FOLDER [NAME...]
 
 Each torch model is written by both exporters, as NAME.torchscript.onnx and
-NAME.dynamo.onnx.
+NAME.dynamo.onnx, unless --exporter names one.
 """
 
 import argparse
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import torch
-import torchvision
+import transformers
 from huggingface_hub import hf_hub_download
 from torch import Tensor, nn
 from torch.nn import functional
@@ -122,25 +124,47 @@ class Recurrent(nn.Module):
         return self.head(self.lstm(features)[0][:, -1])
 
 
+class CachedLlama(nn.Module):
+    """Takes and gives the cache as plain tensors: a key and a value for each layer."""
+
+    def __init__(self, whole: transformers.LlamaForCausalLM) -> None:
+        super().__init__()
+        # Not `whole` itself, so that scopes in the file are those of the checkpoint.
+        self.model = whole.model
+        self.lm_head = whole.lm_head
+
+    def forward(
+        self, input_ids: Tensor, attention_mask: Tensor, position_ids: Tensor, past: list[Tensor]
+    ) -> tuple[Tensor, ...]:
+        cache = transformers.DynamicCache(config=self.model.config)
+        for layer, key, value in zip(cache.layers, past[::2], past[1::2], strict=True):
+            # update() would put an empty tensor before each, and the file would keep that.
+            layer.lazy_initialization(key, value)
+            layer.keys, layer.values = key, value
+        hidden = self.model(
+            input_ids=input_ids,
+            attention_mask=attention_mask,
+            position_ids=position_ids,
+            past_key_values=cache,
+            use_cache=True,
+        ).last_hidden_state
+        present = (part for layer in cache.layers for part in (layer.keys, layer.values))
+        return self.lm_head(hidden), *present
+
+
+# The names of the axes that may take any extent.
+Axes = dict[int, str]
+
+
 @dataclass(frozen=True)
-class Recipe:
-    make: Callable[[], nn.Module]
-    example: Tensor
-    # The names of the input's leading axes, which may take any extent.
-    dynamic_axes: tuple[str, ...]
+class Subject:
+    """A model and its interface. A list stands for one argument that holds several inputs."""
 
-
-TOKENS = torch.zeros(2, 7, dtype=torch.int64)
-IMAGE = torch.zeros(1, 3, 224, 224)
-RECIPES = {
-    "resnet18": Recipe(torchvision.models.resnet18, IMAGE, ()),
-    "mobilenet_v2": Recipe(torchvision.models.mobilenet_v2, IMAGE, ()),
-    "transformer": Recipe(Encoder, TOKENS, ("batch",)),
-    "decoder": Recipe(Decoder, TOKENS, ("batch", "sequence")),
-    "unet": Recipe(UNet, torch.zeros(2, 3, 32, 32), ("batch",)),
-    "lstm": Recipe(Recurrent, torch.zeros(2, 7, 16), ("batch",)),
-}
-MINILM = "minilm"
+    model: nn.Module
+    example: tuple[Tensor | list[Tensor], ...]
+    axes: tuple[Axes | list[Axes], ...]
+    inputs: tuple[str, ...] = ("input",)
+    outputs: tuple[str, ...] = ("output",)
 
 
 def calibrate(model: nn.Module, example: Tensor) -> None:
@@ -157,32 +181,121 @@ def calibrate(model: nn.Module, example: Tensor) -> None:
             model.train()(torch.randn(2, *example.shape[1:]))
 
 
-def export(name: str, folder: Path) -> None:
-    recipe = RECIPES[name]
-    torch.manual_seed(0)
-    model = recipe.make()
-    calibrate(model, recipe.example)
-    model.eval()
-    axes = dict(enumerate(recipe.dynamic_axes))
-    torch.onnx.export(
-        model,
-        (recipe.example,),
-        folder / f"{name}.torchscript.onnx",
-        input_names=["input"],
-        output_names=["output"],
-        dynamic_axes={"input": axes},
-        opset_version=17,
-        dynamo=False,
+def simple(make: Callable[[], nn.Module], example: Tensor, *leading_axes: str) -> Subject:
+    model = make()
+    calibrate(model, example)
+    return Subject(model, (example,), (dict(enumerate(leading_axes)),))
+
+
+def vision(name: str) -> Subject:
+    return simple(import_module("torchvision.models").get_model_builder(name), IMAGE)
+
+
+def scramble(model: nn.Module) -> None:
+    """Makes norms and biases differ from layer to layer, or exporters store them once."""
+    for parameter in model.parameters():
+        if parameter.ndim == 1:
+            parameter.data += 0.1 * torch.randn_like(parameter)
+
+
+def llama(whole: transformers.LlamaForCausalLM) -> Subject:
+    config = whole.config
+    batch, length, past = 2, 3, 5
+    parts = [f"{n}.{part}" for n in range(config.num_hidden_layers) for part in ("key", "value")]
+    cached = (batch, config.num_key_value_heads, past, config.head_dim)
+    tokens = {0: "batch", 1: "sequence"}
+    return Subject(
+        CachedLlama(whole),
+        (
+            torch.zeros(batch, length, dtype=torch.int64),
+            torch.ones(batch, past + length, dtype=torch.int64),
+            torch.arange(past, past + length).repeat(batch, 1),
+            [torch.zeros(cached, dtype=whole.dtype) for _ in parts],
+        ),
+        (tokens, {0: "batch", 1: "total"}, tokens, [{0: "batch", 2: "past"} for _ in parts]),
+        ("input_ids", "attention_mask", "position_ids", *(f"past_key_values.{p}" for p in parts)),
+        ("logits", *(f"present.{p}" for p in parts)),
     )
+
+
+def smollm2(dtype: torch.dtype) -> Subject:
+    return llama(transformers.LlamaForCausalLM.from_pretrained(SMOLLM2, dtype=dtype))
+
+
+def small_llama(layers: int, dtype: torch.dtype = torch.float32) -> Subject:
+    """SmolLM2's architecture, narrow and untrained."""
+    config = transformers.LlamaConfig.from_pretrained(
+        SMOLLM2,
+        num_hidden_layers=layers,
+        hidden_size=48,
+        intermediate_size=128,
+        num_attention_heads=6,
+        num_key_value_heads=2,
+        head_dim=8,
+        vocab_size=100,
+    )
+    whole = transformers.LlamaForCausalLM(config)
+    scramble(whole)
+    return llama(whole.to(dtype))
+
+
+def whisper_encoder(whole: transformers.WhisperModel) -> Subject:
+    example = torch.zeros(2, whole.config.num_mel_bins, 2 * whole.config.max_source_positions)
+    return Subject(
+        whole.encoder, (example,), ({0: "batch"},), ("input_features",), ("last_hidden_state",)
+    )
+
+
+def small_whisper() -> Subject:
+    """Whisper's architecture, narrow, short and untrained."""
+    config = transformers.WhisperConfig.from_pretrained(
+        WHISPER, encoder_layers=3, d_model=48, encoder_ffn_dim=96, max_source_positions=20
+    )
+    whole = transformers.WhisperModel(config)
+    scramble(whole)
+    return whisper_encoder(whole)
+
+
+TOKENS = torch.zeros(2, 7, dtype=torch.int64)
+IMAGE = torch.zeros(1, 3, 224, 224)
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+WHISPER = "openai/whisper-tiny"
+RECIPES: dict[str, Callable[[], Subject]] = {
+    "resnet18": partial(vision, "resnet18"),
+    "mobilenet_v2": partial(vision, "mobilenet_v2"),
+    "transformer": partial(simple, Encoder, TOKENS, "batch"),
+    "decoder": partial(simple, Decoder, TOKENS, "batch", "sequence"),
+    "unet": partial(simple, UNet, torch.zeros(2, 3, 32, 32), "batch"),
+    "lstm": partial(simple, Recurrent, torch.zeros(2, 7, 16), "batch"),
+    "smollm2": partial(smollm2, torch.float32),
+    "smollm2_f16": partial(smollm2, torch.float16),
+    "whisper_tiny": lambda: whisper_encoder(transformers.WhisperModel.from_pretrained(WHISPER)),
+    "llama_small": partial(small_llama, 4),
+    "llama_small_f16": partial(small_llama, 4, torch.float16),
+    "llama_30": partial(small_llama, 30),
+    "whisper_small": small_whisper,
+}
+MINILM = "minilm"
+EXPORTERS = ("torchscript", "dynamo")
+
+
+def export(name: str, exporter: str, folder: Path) -> None:
+    torch.manual_seed(0)
+    subject = RECIPES[name]()
+    if exporter == "dynamo":
+        options = {"dynamo": True, "dynamic_shapes": subject.axes if any(subject.axes) else None}
+    else:
+        flat = [a for axes in subject.axes for a in (axes if isinstance(axes, list) else [axes])]
+        named = dict(zip(subject.inputs, flat, strict=True))
+        options = {"dynamo": False, "dynamic_axes": named, "opset_version": 17}
     torch.onnx.export(
-        model,
-        (recipe.example,),
-        folder / f"{name}.dynamo.onnx",
-        input_names=["input"],
-        output_names=["output"],
-        dynamic_shapes=(axes,) if axes else None,
-        dynamo=True,
+        subject.model.eval(),
+        subject.example,
+        folder / f"{name}.{exporter}.onnx",
+        input_names=subject.inputs,
+        output_names=subject.outputs,
         verbose=False,
+        **options,
     )
 
 
@@ -190,6 +303,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="*", default=[MINILM, *RECIPES])
+    parser.add_argument("--exporter", choices=EXPORTERS)
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     for name in arguments.names:
@@ -197,7 +311,8 @@ def main() -> None:
             stored = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
             shutil.copyfile(stored, arguments.folder / f"{MINILM}.onnx")
         else:
-            export(name, arguments.folder)
+            for exporter in [arguments.exporter] if arguments.exporter else EXPORTERS:
+                export(name, exporter, arguments.folder)
         print(f"wrote {name}")
 
 

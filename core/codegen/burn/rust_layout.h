@@ -7,9 +7,12 @@
 
 namespace loadstone::burn {
 
-// Indents `source`, which has one statement, item head or closing brace to a
-// line, and breaks its long lines much as rustfmt would. Comments stand on
-// lines of their own and are left whole; strings hold no punctuation but ".".
+// Lays out `source`, which has one statement, item head or closing brace to a
+// line, as rustfmt does by default for edition 2024. That sorts imports, and
+// drops blank lines at the ends of blocks and of the file. Comments stand
+// between statements or fields. A statement that is malformed, nested too deeply
+// or outside the Rust that we generate (layout/syntax.h) is merely indented.
+// Time and memory are linear in the length of `source`.
 std::string LayOut(absl::string_view source);
 
 }  // namespace loadstone::burn

@@ -1,75 +1,235 @@
 #include "core/codegen/burn/rust_layout.h"
 
+#include <algorithm>
+#include <cstddef>
 #include <string>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/string_view.h"
 #include "gtest/gtest.h"
 
 namespace loadstone::burn {
 namespace {
 
-// Each "~" stands for 40 letters, so that three of them make a line too long.
-std::string Widened(absl::string_view text) {
-  return absl::StrReplaceAll(text, {{"~", std::string(40, 'x')}});
+std::string Repeated(absl::string_view text, int count) {
+  std::string result;
+  for (int i = 0; i < count; ++i) absl::StrAppend(&result, text);
+  return result;
 }
 
-TEST(LayOutTest, IndentsBlocksButNotBlankLines) {
-  EXPECT_EQ(
-      LayOut("fn f() {\n// not a block {\nif c {\na\n\n} else {\nb\n}\n}"),
-      R"(fn f() {
-    // not a block {
-    if c {
-        a
+std::string InFunction(absl::string_view statements) {
+  return absl::StrCat("fn f() {\n", statements, "\n}\n");
+}
 
-    } else {
-        b
+// `text` less what layout may add or remove.
+std::string Tokens(absl::string_view text) {
+  return absl::StrReplaceAll(text, {{" ", ""}, {"\n", ""}, {",", ""}});
+}
+
+size_t WidestLine(absl::string_view text) {
+  size_t widest = 0;
+  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
+    widest = std::max(widest, line.size());
+  }
+  return widest;
+}
+
+// The expected texts of the next three tests are rustfmt's.
+TEST(LayOutTest, ImportsAreAsRustfmtHasThem) {
+  EXPECT_EQ(LayOut(R"rust(use std::path::Path;
+use burn::nn::{RmsNorm, Conv10d, Conv2d, BatchNorm, BatchNormConfig, GroupNorm, GroupNormConfig, Linear};
+use self::ops::{InsertAxes};
+
+mod part2;
+mod ops;
+)rust"),
+            R"rust(use self::ops::InsertAxes;
+use burn::nn::{
+    BatchNorm, BatchNormConfig, Conv2d, Conv10d, GroupNorm, GroupNormConfig, Linear, RmsNorm,
+};
+use std::path::Path;
+
+mod ops;
+mod part2;
+)rust");
+}
+
+TEST(LayOutTest, ItemsAreAsRustfmtHasThem) {
+  EXPECT_EQ(LayOut(R"rust(#[derive(Module, Debug)]
+pub struct Layer {
+/// Not a block {
+norm: RmsNorm,
+}
+
+impl Layer {
+pub fn forward(&self, hidden_states: Tensor<3>, attention_mask: Tensor<3, Int>) -> (Tensor<3>, Tensor<4>, Tensor<4>) {
+
+todo!()
+}
+}
+)rust"),
+            R"rust(#[derive(Module, Debug)]
+pub struct Layer {
+    /// Not a block {
+    norm: RmsNorm,
+}
+
+impl Layer {
+    pub fn forward(
+        &self,
+        hidden_states: Tensor<3>,
+        attention_mask: Tensor<3, Int>,
+    ) -> (Tensor<3>, Tensor<4>, Tensor<4>) {
+        todo!()
     }
+}
+)rust");
+}
+
+TEST(LayOutTest, StatementsAreAsRustfmtHasThem) {
+  EXPECT_EQ(LayOut(R"rust(fn f() {
+let Inputs { input_ids, attention_mask } = inputs;
+let layers = (0..30).map(|_| Layer::new(device)).collect();
+for (layer, past) in self.layers.iter().zip(past_key_values) {
+present.push(Present { key, value });
+}
+let x = self.post_attention_layernorm.forward(x).mul_scalar(0.5).add(residual);
+let attention_probabilities = ops::attention_weights(query_states_rotated, key_states_rotated);
+let n = if flag {
+1
+} else {
+2
+};
+let table = [1000000, 2000000, 3000000, 4000000, 5000000, 6000000, 7000000, -8000000];
+assert_eq!(dims[0], expected_extent, "a string, with (brackets] and // no comment");
+}
+)rust"),
+            R"rust(fn f() {
+    let Inputs {
+        input_ids,
+        attention_mask,
+    } = inputs;
+    let layers = (0..30).map(|_| Layer::new(device)).collect();
+    for (layer, past) in self.layers.iter().zip(past_key_values) {
+        present.push(Present { key, value });
+    }
+    let x = self
+        .post_attention_layernorm
+        .forward(x)
+        .mul_scalar(0.5)
+        .add(residual);
+    let attention_probabilities = ops::attention_weights(query_states_rotated, key_states_rotated);
+    let n = if flag { 1 } else { 2 };
+    let table = [
+        1000000, 2000000, 3000000, 4000000, 5000000, 6000000, 7000000, -8000000,
+    ];
+    assert_eq!(
+        dims[0], expected_extent,
+        "a string, with (brackets] and // no comment"
+    );
+}
+)rust");
+}
+
+TEST(LayOutTest, ALineOfAHundredColumnsStaysWhole) {
+  const std::string name(90, 'f');
+  EXPECT_EQ(LayOut(InFunction(name + "(abc);")),
+            InFunction("    " + name + "(abc);"));
+  EXPECT_EQ(LayOut(InFunction(name + "(abcd);")),
+            InFunction("    " + name + "(\n        abcd,\n    );"));
+}
+
+TEST(LayOutTest, OnlyTheStatementThatCannotBeParsedIsMerelyIndented) {
+  EXPECT_EQ(LayOut(InFunction("a( 1 );\nunsafe {\nb( \"{\" ) @\n}\nc( 2 );")),
+            R"(fn f() {
+    a(1);
+    unsafe {
+        b( "{" ) @
+    }
+    c(2);
 }
 )");
 }
 
-TEST(LayOutTest, BreaksLongLinesAndKeepsTheirMeaning) {
-  const struct {
-    const char* name;
-    const char* line;
-    const char* broken;
-  } cases[] = {
-      {"after the equals sign", "let ~ = f(~, ~);", "let ~ =\n    f(~, ~);\n"},
-      {"a method chain", "a.f(~).g::<2>(~).h(~)",
-       "a\n    .f(~)\n    .g::<2>(~)\n    .h(~)\n"},
-      {"arguments", "f(~, [~, 1.5], ~);",
-       "f(\n    ~,\n    [~, 1.5],\n    ~,\n);\n"},
-      {"parameters, though the result is longer",
-       "pub fn f(a: Tensor<B, 2>, b: ~) -> (~, ~) {",
-       "pub fn f(\n    a: Tensor<B, 2>,\n    b: ~,\n) -> (~, ~) {\n"},
-      {"not within a closure's parameters", "f(~, |a, b| ~, ~)",
-       "f(\n    ~,\n    |a, b| ~,\n    ~,\n)\n"},
-      {"a comparison opens no generics", "f(~ < 1, ~, ~ > 2)",
-       "f(\n    ~ < 1,\n    ~,\n    ~ > 2,\n)\n"},
-      {"a bracketed value must not become a tuple", "~ * (~ + ~)",
-       "~ * (\n    ~ + ~\n)\n"},
-      {"an index takes no comma", "~[~ + ~]", "~[\n    ~ + ~\n]\n"},
-      {"never a comment", "// f(~, ~, ~)", "// f(~, ~, ~)\n"},
-      {"nowhere to break", "~~~", "~~~\n"},
-  };
-  for (const auto& c : cases) {
-    EXPECT_EQ(LayOut(Widened(c.line)), Widened(c.broken)) << c.name;
+TEST(LayOutTest, TextCutAnywhereKeepsItsTokens) {
+  const std::string source = R"(use a::{b, c};
+#[allow(x)]
+pub struct S<B: C> {
+// Text.
+a: [Vec<u8>; 2],
+}
+fn f(&self, (a, b): (u8,)) -> u8 {
+let S { a, .. } = x.0.f::<2>(|a: &u8| ..-1.5e-7, "s")?[1..] as u8 + vec![0; 2];
+match a {
+"b" => c,
+}
+if c { 1 } else { 2 }
+}
+)";
+  for (size_t cut = 0; cut <= source.size(); ++cut) {
+    for (const std::string& part :
+         {source.substr(0, cut), source.substr(cut)}) {
+      EXPECT_EQ(Tokens(LayOut(part)), Tokens(part));
+    }
   }
 }
 
-TEST(LayOutTest, ALineOfAHundredColumnsStaysWhole) {
-  const std::string fits = absl::StrCat("f(", std::string(97, 'x'), ")");
-  EXPECT_EQ(LayOut(fits), fits + "\n");
-  EXPECT_NE(LayOut(fits + ";"), fits + ";\n");
+TEST(LayOutTest, LongListsAreBroken) {
+  for (const std::string& statement : {
+           "let x = T::new([" + Repeated("12, ", 100'000) + "0], d).f().g();",
+           "Self { " + Repeated("a: b, ", 20'000) + "}",
+           "x" + Repeated(".f()", 20'000),
+           "x" + Repeated(" + y", 20'000),
+       }) {
+    const std::string source = InFunction(statement);
+    const std::string text = LayOut(source);
+    EXPECT_LE(WidestLine(text), 100);
+    EXPECT_TRUE(Tokens(text) == Tokens(source)) << statement.substr(0, 20);
+  }
 }
 
-TEST(LayOutTest, DeepNestingEndsAndLosesNothing) {
-  std::string line = "x";
-  for (int i = 0; i < 100; ++i) line = absl::StrCat("f(", line, ").g(1)");
-  EXPECT_EQ(
-      absl::StrReplaceAll(LayOut(line), {{" ", ""}, {"\n", ""}, {",", ""}}),
-      line);
+TEST(LayOutTest, NestingThatFitsThePageIsBroken) {
+  const std::string source = InFunction(absl::StrCat(
+      "let y = ", Repeated("first.second(", 8), "x", Repeated(")", 8), ";"));
+  const std::string text = LayOut(source);
+  EXPECT_LE(WidestLine(text), 100);
+  EXPECT_EQ(Tokens(text), Tokens(source));
+}
+
+TEST(LayOutTest, AnyNestingEndsAndLosesNothing) {
+  const struct {
+    const char* opener;
+    const char* closer;
+  } cases[] = {
+      {"f(", ").g(1)"},
+      {"x.f(", ")"},
+      {"[", "]"},
+      {"-", ""},
+      {"", "[0]"},
+      {"", "?"},
+      {"", " + a - b"},
+      {"", " as u8"},
+      {"A::<", ">"},
+      {"{\n", ";\n}"},
+      {"(\n", ""},
+      {"a +\n", " @"},
+      {"S { a: ", " }"},
+      {"a || b && c == d + e * (", ")"},
+      {"let a = if b {\n", ";\n} else {\n}"},
+      {"if a {\n} else ", ""},
+  };
+  for (const auto& c : cases) {
+    for (const int depth : {30, 90, 5'000}) {
+      const std::string source = InFunction(absl::StrCat(
+          Repeated(c.opener, depth), "x", Repeated(c.closer, depth)));
+      const std::string text = LayOut(source);
+      EXPECT_TRUE(Tokens(text) == Tokens(source))
+          << c.opener << c.closer << depth;
+      EXPECT_LE(text.size(), 200 * source.size());
+    }
+  }
 }
 
 }  // namespace

@@ -10,9 +10,9 @@ namespace loadstone::burn {
 // Lays out `source`, which has one statement, item head or closing brace to a
 // line, as rustfmt does by default for edition 2024. That sorts imports, and
 // drops blank lines at the ends of blocks and of the file. Comments stand
-// between statements or fields. A statement that is malformed, nested too deeply
-// or outside the Rust that we generate (layout/syntax.h) is merely indented.
-// Time and memory are linear in the length of `source`.
+// between statements or fields. A statement that is malformed, nested too
+// deeply or outside the Rust that we generate (layout/syntax.h) is merely
+// indented. Time and memory are linear in the length of `source`.
 std::string LayOut(absl::string_view source);
 
 }  // namespace loadstone::burn

@@ -12,8 +12,6 @@
 
 namespace loadstone::burn::layout {
 
-using enum Kind;
-
 namespace {
 
 // A last call of so many lines always starts on the line of its chain.

@@ -12,8 +12,6 @@
 
 namespace loadstone::burn::layout {
 
-using enum Kind;
-
 namespace {
 
 constexpr Columns kOneLineIfWidth = 50;
@@ -60,8 +58,9 @@ Text Printer::Control(const Node& node, Room room, bool follows_else) {
   const absl::string_view last = LastLine(*condition);
   const Columns last_indent =
       Width(last) - Width(absl::StripLeadingAsciiWhitespace(last));
-  const bool brace_follows = IsOneLineWithin(condition, rest.width - 2) ||
-                             (EndsInClosers(last) && last_indent <= room.start());
+  const bool brace_follows =
+      IsOneLineWithin(condition, rest.width - 2) ||
+      (EndsInClosers(last) && last_indent <= room.start());
   const bool is_bare = parts[1].children.empty() && parts.size() == 2 &&
                        !follows_else &&
                        Width(node.text) + Width(last) + 4 <= room.width;
@@ -94,8 +93,10 @@ Text Printer::Arm(const Node& node, Room room) {
   if (body.kind == kBlock) return Cat(head, same);
   if (!IsOneLineWithin(same, rest.width)) {
     const Text next = Print(body, room.Nested());
-    const bool hangs = same && CanHang(Core(body)) &&
-                       Width(FirstLine(*same)) <= rest.width;
+    const Node* core = &Core(body);
+    while (core->kind == kIndex) core = &Core(core->children[0]);
+    const bool hangs =
+        same && CanHang(*core) && Width(FirstLine(*same)) <= rest.width;
     if (next && (!same || PrefersNextLine(*same, *next) ||
                  (!hangs && !IsOneLine(same)))) {
       return Cat(head, "{", Enclosed(next, room.indent), "}");
@@ -107,7 +108,7 @@ Text Printer::Arm(const Node& node, Room room) {
 Text Printer::Closure(const Node& node, Room room) {
   const Node& body = node.children.back();
   const Room inside = room.After(Width(node.text)).Before(Width("|| {"));
-  if (inside.width < 0) return {};
+  if (inside.width <= 0) return {};
   const std::vector<Text> parameters =
       PrintEach(Nodes(node.children).first(node.children.size() - 1), inside);
   Text list = Join(parameters, ", ");

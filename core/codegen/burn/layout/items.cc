@@ -18,8 +18,6 @@
 
 namespace loadstone::burn::layout {
 
-using enum Kind;
-
 namespace {
 
 // `source` with its own line ends, indented by the brackets that end and start
@@ -109,11 +107,13 @@ Sortable::value_type Import(const Node& node, Room room) {
   }
   const std::vector<Text> names = Sorted(std::move(entries));
   Text list = Join(names, ", ");
-  if (!IsOneLineWithin(list, room.width - Width(node.text) - Width("{};") - 2)) {
+  if (!IsOneLineWithin(list,
+                       room.width - Width(node.text) - Width("{};") - 2)) {
     list = Enclosed(Fill(names, room.Nested().Before(1), true), room.indent);
   }
-  return {ImportKey(path) + ImportKey(*names[0]),
-          Cat(node.text, "{", list, "};")};
+  std::string key = ImportKey(path);
+  for (const Text& name : names) key += ImportKey(*name);
+  return {key, Cat(node.text, "{", list, "};")};
 }
 
 // The imports of one kind that start `statements`, with no line between them.
@@ -145,8 +145,9 @@ std::string Printer::Statements(Nodes statements, Columns indent) {
       imports.push_back(Import(import, Room::Line(indent)));
     }
     statements.remove_prefix(std::max<size_t>(imports.size(), 1));
-    text += imports.empty() ? Statement(first, indent)
-                            : *Join(Sorted(std::move(imports)), NewLine(indent));
+    text += imports.empty()
+                ? Statement(first, indent)
+                : *Join(Sorted(std::move(imports)), NewLine(indent));
   }
   chains_stay_whole_ = outer;
   return text;
@@ -154,11 +155,12 @@ std::string Printer::Statements(Nodes statements, Columns indent) {
 
 std::string Printer::Braced(Nodes statements, Columns indent) {
   if (statements.empty()) return absl::StrCat("{", NewLine(indent), "}");
-  return *Cat("{", Enclosed(Statements(statements, indent + kTab), indent), "}");
+  return *Cat("{", Enclosed(Statements(statements, indent + kTab), indent),
+              "}");
 }
 
 std::string Printer::Statement(const Node& node, Columns indent) {
-  if (depth_ == 0) Refuel(node);
+  if (depth_ == 0 && node.kind != kItem) Refuel(node);
   const Room room = Room::Line(indent);
   Text text;
   if (node.kind == kFunction || node.kind == kItem) {
@@ -186,7 +188,13 @@ Text Printer::Signature(const Node& node, Room room) {
   const std::vector<Text> parameters =
       PrintEach(node.children[0].children, nested);
   Text line = Cat(node.text, "(", Join(parameters, ", "), ")", result);
-  if (parameters.empty() || IsOneLineWithin(line, room.width - 2)) return line;
+  if (IsOneLineWithin(line, room.width - 2)) return line;
+  if (parameters.empty()) {
+    if (!IsOneLine(result) || result->empty() || Width(*line) <= room.width) {
+      return Cat(node.text, "()", result_after(Width(node.text) + 3));
+    }
+    return Cat(node.text, "()", NewLine(room.indent), result->substr(1));
+  }
   if (!IsOneLine(result)) result = result_after(room.indent + 2);
   const Text lines = Cat(Join(parameters, "," + NewLine(nested.indent)), ",");
   return Cat(node.text, "(", Enclosed(lines, room.indent), ")", result);

@@ -18,8 +18,6 @@
 
 namespace loadstone::burn::layout {
 
-using enum Kind;
-
 namespace {
 
 constexpr Columns kStructWidth = 18;
@@ -63,13 +61,17 @@ std::optional<size_t> FormatPlace(absl::string_view name) {
 // The items of a list that does not fit on its caller's line.
 Text Stack(absl::string_view head, Nodes items, absl::Span<const Text> texts,
            Room room, bool trailing_comma) {
+  if (absl::c_linear_search(texts, std::nullopt)) return {};
   const std::string separator = "," + NewLine(room.indent);
-  const bool are_simple = absl::c_all_of(items, IsSimple);
+  const auto are_simple = [](Nodes some) {
+    return absl::c_all_of(some, IsSimple);
+  };
   const auto is_short = [](const Text& text) {
-    return text && Width(*text) <= kShortItemWidth;
+    return Width(*text) <= kShortItemWidth;
   };
   if (const std::optional<size_t> place = FormatPlace(head)) {
-    if (are_simple && *place < texts.size()) {
+    if (*place < items.size() && are_simple(items.first(*place)) &&
+        are_simple(items.subspan(*place + 1))) {
       std::vector<Text> lines = {Join(texts.first(*place), ", "), texts[*place],
                                  Join(texts.subspan(*place + 1), ", ")};
       if (IsOneLineWithin(lines[0], room.width) &&
@@ -78,7 +80,7 @@ Text Stack(absl::string_view head, Nodes items, absl::Span<const Text> texts,
         return Join(lines, separator);
       }
     }
-  } else if (are_simple && absl::c_all_of(texts, is_short)) {
+  } else if (absl::c_all_of(texts, is_short) && are_simple(items)) {
     return Fill(texts, room, trailing_comma);
   }
   return Cat(Join(texts, separator), trailing_comma ? "," : "");
@@ -148,9 +150,9 @@ Text Printer::List(const Text& head, Nodes items, Room room, ListStyle style) {
   if (!line || Width(FirstLine(*line)) > limit) {
     line = Join(texts, ", ");
     if (!IsOneLineWithin(line, items.size() == 1 ? available : limit)) {
-      return bracketed(Enclosed(
-          Stack(*head, items, texts, nested, style.trailing_comma),
-          room.indent));
+      return bracketed(
+          Enclosed(Stack(*head, items, texts, nested, style.trailing_comma),
+                   room.indent));
     }
   } else if (items.size() == 1 && LineCount(*line) == 2 &&
              IsOneLine(texts[0])) {
@@ -180,9 +182,9 @@ Text Printer::Overflow(absl::string_view head, Nodes items,
   const Text start =
       Cat(Join(texts.first(texts.size() - 1), ", "), is_alone ? "" : ", ");
   if (!IsOneLine(start)) return {};
-  const bool is_call = core.role == Role::kValue &&
-                       (core.kind == kCall || core.kind == kMacro ||
-                        core.text == "vec!");
+  const bool is_call =
+      core.role == Role::kValue &&
+      (core.kind == kCall || core.kind == kMacro || core.text == "vec!");
   if (!is_alone || is_call) {
     room = room.WithWidth(std::min(room.width, limit)).After(Width(*start));
   }
@@ -190,27 +192,38 @@ Text Printer::Overflow(absl::string_view head, Nodes items,
   chains_stay_whole_ |= !follows_short_head && core.kind == kMethod;
   const Text text = Print(last, room);
   chains_stay_whole_ = outer;
-  // A condition must be whole on the first line.
+  if (!text || IsOneLine(text)) return Cat(start, text);
+  // A closure's parameters and a condition must be whole on the first line.
+  const absl::string_view first = FirstLine(*text);
+  if (is_closure(last) && absl::c_count(first, '|') < 2) return {};
   const Node& body = is_closure(last) ? last.children.back() : last;
   const bool has_condition =
       body.kind == kIf || body.kind == kLoop || body.kind == kMatch;
-  if (has_condition && text && !IsOneLine(text) &&
-      !absl::EndsWith(FirstLine(*text), "{")) {
-    return {};
-  }
+  if (has_condition && !absl::EndsWith(first, "{")) return {};
   return Cat(start, text);
 }
 
 Text Printer::Tuple(const Node& node, Room room) {
   const Columns limit = node.role == Role::kPattern ? kMaxWidth : kListWidth;
   const bool is_single = node.children.size() == 1;
-  Text text = List("", node.children, room,
-                   {"()", limit, is_single || !node.in_macro});
+  Text text =
+      List("", node.children, room, {"()", limit, is_single || !node.in_macro});
   if (!text || !is_single) return text;
   // Without its comma it would be no tuple.
   const size_t end = text->find_last_not_of(" \n", text->size() - 2);
   if ((*text)[end] != ',') text->insert(end + 1, ",");
   return text;
+}
+
+Text Printer::Repeat(const Node& node, Room room) {
+  if (node.text.empty()) return Cat(Pair(node, "; ", room.Before(1)), "]");
+  Text line =
+      Cat(node.text, "[", Join(PrintEach(node.children, room), "; "), "]");
+  if (IsOneLineWithin(line, room.width)) return line;
+  const Text lines =
+      Join(PrintEach(node.children, room.Nested().WithWidth(room.width)),
+           ";" + NewLine(room.indent + kTab));
+  return Cat(node.text, "[", Enclosed(lines, room.indent), "]");
 }
 
 Text Printer::Path(const Node& node, Room room) {
@@ -230,10 +243,18 @@ Text Printer::Struct(const Node& node, Room room) {
   const Room nested = room.Nested();
   const std::vector<Text> texts = PrintEach(members, nested.Before(1));
   const auto is_comment = [](const Node& n) { return n.kind == kComment; };
-  const Columns limit = std::min(room.width - Width(*path) - 5, kStructWidth);
+  // A pattern's ".." does not count in keeping its members together.
+  const Columns rest =
+      node.role == Role::kPattern && members.back().text == ".." ? Width(", ..")
+                                                                 : 0;
+  const Columns limit =
+      std::min(room.width - Width(*path) - Width(" {  }") - rest, kStructWidth);
   if (const Text line = Join(texts, ", ");
-      IsOneLineWithin(line, limit) && absl::c_none_of(members, is_comment)) {
-    return Cat(path, " { ", line, " }");
+      IsOneLineWithin(line, limit + rest) &&
+      absl::c_none_of(members, is_comment)) {
+    return Width(*line) <= limit
+               ? Cat(path, " { ", line, " }")
+               : Cat(path, " {", Enclosed(line, room.indent), "}");
   }
   std::string lines;
   for (size_t i = 0; i < members.size(); ++i) {
@@ -261,12 +282,12 @@ Text Printer::Attribute(const Node& node, Room room) {
   if (content.kind != kCall) return {};
   const absl::string_view name = content.children[0].text;
   const bool is_derive = name == "derive";
-  return Cat(node.text,
-             List(Print(content.children[0], room),
-                  Nodes(content.children).subspan(1),
-                  room.After(Width(node.text)).Before(1),
-                  {"()", is_derive ? kMaxWidth : kAttributeWidth, is_derive}),
-             "]");
+  return Cat(
+      node.text,
+      List(Print(content.children[0], room), Nodes(content.children).subspan(1),
+           room.After(Width(node.text)).Before(1),
+           {"()", is_derive ? kMaxWidth : kAttributeWidth, is_derive}),
+      "]");
 }
 
 }  // namespace loadstone::burn::layout

@@ -16,8 +16,6 @@
 
 namespace loadstone::burn::layout {
 
-using enum Kind;
-
 Text Printer::Binary(const Node& node, Room room) {
   const std::string infix = absl::StrCat(" ", node.text, " ");
   const Room continued = room.Continued();
@@ -49,8 +47,8 @@ Text Printer::Binary(const Node& node, Room room) {
     Text more;
     if (end <= continued.indent) {
       const Columns used = Width(absl::StripAsciiWhitespace(line));
-      more = Cat(infix,
-                 Print(node.children[i], room.After(used + Width(infix))));
+      more =
+          Cat(infix, Print(node.children[i], room.After(used + Width(infix))));
     }
     if (!more) {
       more = Cat(NewLine(continued.indent), node.text, " ", operands[i]);
@@ -63,17 +61,22 @@ Text Printer::Binary(const Node& node, Room room) {
 
 Text Printer::Pair(const Node& node, absl::string_view infix, Room room) {
   const Node& second = node.children[1];
-  const Text left = Print(node.children[0], room.ToLineEnd());
+  const bool is_repeat = node.kind == kRepeat;
+  const Text left =
+      Cat(is_repeat ? "[" : "",
+          Print(node.children[0],
+                room.ToLineEnd().Before(is_repeat ? Width("[;") : 0)));
   if (!left) return {};
   const Room rest = room.After(Width(LastLine(*left)) + Width(infix));
   const Text right = Print(second, rest);
+  if (left->empty()) return Cat(infix, right);
   if (right && Width(FirstLine(*right)) <= rest.width &&
       (IsOneLine(right) || Width(*left) <= kTab ||
        absl::EndsWith(FirstLine(*right), "{"))) {
     return Cat(left, infix, right);
   }
   const Room next = room.Continued();
-  if (node.kind == kRepeat) {
+  if (is_repeat) {
     return Cat(left, ";", NewLine(next.indent), Print(second, next));
   }
   infix = absl::StripLeadingAsciiWhitespace(infix);

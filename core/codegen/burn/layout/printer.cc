@@ -1,5 +1,8 @@
 // Which rule prints which node, and the bounds on that work.
 
+#include "core/codegen/burn/layout/printer.h"
+
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -10,17 +13,13 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/string_view.h"
-#include "core/codegen/burn/layout/printer.h"
 #include "core/codegen/burn/layout/room.h"
 #include "core/codegen/burn/layout/syntax.h"
 
 namespace loadstone::burn::layout {
 
-using enum Kind;
-
 namespace {
 
-// Fuel is counted in bytes of text tried.
 constexpr int64_t kFuelPerSourceByte = 1024;
 constexpr int64_t kBytesPerTry = 64;
 constexpr size_t kMaxMemoryBytes = size_t{16} << 20;
@@ -28,7 +27,8 @@ constexpr size_t kMaxMemoryBytes = size_t{16} << 20;
 }  // namespace
 
 void Printer::Refuel(const Node& statement) {
-  fuel_ = kFuelPerSourceByte * Width(statement.source);
+  fuel_ = std::max<int64_t>(fuel_, 0) +
+          kFuelPerSourceByte * Width(statement.source);
   memory_.clear();
   memory_bytes_ = 0;
 }
@@ -81,8 +81,7 @@ Text Printer::PrintAnew(const Node& node, Room room) {
       return List(Cat(node.text), children, room,
                   {"[]", kListWidth, !node.in_macro});
     case kRepeat:
-      return Cat(node.text, "[", Pair(node, "; ", room.After(width).Before(2)),
-                 "]");
+      return Repeat(node, room);
     case kCall:
       return List(Print(children[0], room), children.subspan(1), room,
                   {"()", node.role == Role::kPattern ? kMaxWidth : kListWidth,

@@ -32,7 +32,7 @@ struct ListStyle {
 //
 // The rules try a node in several rooms and compare the results. To keep that
 // from being exponential, results are remembered, and each statement of a
-// function has fuel in proportion to its length. A statement that runs out, or
+// function adds fuel in proportion to its length. A statement that runs out, or
 // that fits in no way, is merely indented; rustfmt leaves the latter alone.
 class Printer {
  public:
@@ -47,10 +47,12 @@ class Printer {
 
   // operators.cc
   Text Binary(const Node& node, Room room);
+  // A cast, a range, or a repeat without its closing bracket.
   Text Pair(const Node& node, absl::string_view infix, Room room);
   Text Index(const Node& node, Room room);
   Text Let(const Node& node, Room room);
-  // `left`, which ends in "=" or the like, then `value` on that or the next line.
+  // `left`, which ends in "=" or the like, then `value` on that or the next
+  // line.
   Text Assignment(const Text& left, const Node& value, Room room);
 
   // lists.cc
@@ -58,6 +60,7 @@ class Printer {
   Text Overflow(absl::string_view head, Nodes items,
                 absl::Span<const Text> texts, Room room, Columns limit);
   Text Tuple(const Node& node, Room room);
+  Text Repeat(const Node& node, Room room);
   Text Path(const Node& node, Room room);
   Text Struct(const Node& node, Room room);
   Text Member(const Node& node, Room room);
@@ -90,7 +93,8 @@ class Printer {
   // Set while a method call is tried as the end of its caller's line.
   bool chains_stay_whole_ = false;
   int depth_ = 0;
-  int64_t fuel_ = 0;
+  // In bytes of text tried.
+  int64_t fuel_ = int64_t{4} << 20;
   absl::flat_hash_map<std::tuple<const Node*, Columns, Columns, Columns, bool>,
                       Text>
       memory_;

@@ -14,8 +14,6 @@ namespace loadstone::burn::layout {
 
 namespace {
 
-using enum Kind;
-
 struct Operator {
   absl::string_view text;
   int precedence;
@@ -95,9 +93,9 @@ class Parser {
 
   void Number() {
     Word();
-    while (end_ == at_ && absl::ascii_isdigit(CharacterAt(at_ + 1)) &&
-           (Take(".") ||
-            (source_[at_ - 1] == 'e' && (Take("-") || Take("+"))))) {
+    while (
+        end_ == at_ && absl::ascii_isdigit(CharacterAt(at_ + 1)) &&
+        (Take(".") || (source_[at_ - 1] == 'e' && (Take("-") || Take("+"))))) {
       Word();
     }
   }
@@ -130,7 +128,7 @@ class Parser {
     Node node;
     node.kind = kind;
     node.role = role_;
-    node.in_macro = in_macro_;
+    node.in_macro = in_macro_ && role_ == Role::kValue;
     node.text = text;
     (Add(node, std::move(children)), ...);
     return node;
@@ -275,7 +273,12 @@ class Parser {
       in_macro_ = outer;
       return macro;
     }
-    if (role_ == Role::kType || in_condition_ || !Take("{")) return path;
+    // The capital tells a struct from the likes of `unsafe {`.
+    if (role_ == Role::kType || in_condition_ || !Sees("{") ||
+        std::ranges::none_of(Since(start), absl::ascii_isupper)) {
+      return path;
+    }
+    Take("{");
     return List(Make(kStruct, "", std::move(path)), "}", &Parser::Member);
   }
 
@@ -324,8 +327,8 @@ class Parser {
   }
 
   Node Let(absl::string_view keywords) {
-    Node let = Make(kLet, keywords,
-                    With(in_condition_, false, &Parser::Parameter));
+    Node let =
+        Make(kLet, keywords, With(in_condition_, false, &Parser::Parameter));
     if (Take("=")) Add(let, Value());
     return let;
   }

@@ -12,7 +12,7 @@
 namespace loadstone::burn::layout {
 
 // Beside each kind: an example of its text, then its children.
-enum class Kind : uint8_t {
+enum Kind : uint8_t {
   kAtom,       // "x", "1.5", "DType::F32".
   kString,     // With its quotes.
   kPath,       // Atoms and generics, in turn.
@@ -60,7 +60,7 @@ enum class Role : uint8_t { kValue, kPattern, kType };
 struct Node {
   Kind kind = Kind::kAtom;
   Role role = Role::kValue;
-  // Among a macro's or an attribute's arguments; vec! does not count.
+  // A value among a macro's or an attribute's arguments; vec! does not count.
   bool in_macro = false;
   // Stands where an `if` or a block never goes on one line.
   bool is_statement = false;

@@ -1,0 +1,63 @@
+"""Holds the model sources of a sample of generated crates to `rustfmt --check`."""
+
+import subprocess
+
+import burn_made_cases
+import burn_operator_cases
+import burn_random_cases
+import pytest
+from burn_crates import Case, generate
+from burn_models import parse
+from burn_node_cases import generate_suite, generate_variants
+
+pytestmark = [pytest.mark.cargo, pytest.mark.timeout(600)]
+
+
+def assert_formatted(folder, cases):
+    paths = []
+    for case in cases:
+        assert "src/lib.rs" in case.files, case.refusals
+        (folder / case.name).mkdir()
+        # rustfmt follows `mod`, so the two modules that are not laid out are there, but empty.
+        files = case.files | {"src/ops.rs": b"\n", "src/custom.rs": b"\n"}
+        for name, content in files.items():
+            if name.endswith(".rs"):
+                paths.append(folder / case.name / name.removeprefix("src/"))
+                paths[-1].write_bytes(content)
+    assert paths
+    roots = [path for path in paths if path.name in ("lib.rs", "custom.template.rs")]
+    command = ["rustfmt", "--check", "--edition", "2024", *roots]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[:10_000] + done.stderr[:10_000]
+    # rustfmt accepts a statement as it stands if it cannot break it.
+    for path in paths:
+        for line in path.read_text().splitlines():
+            assert len(line) <= 100 or line.lstrip().startswith("//"), f"{path}: {line}"
+
+
+def test_the_node_cases(server, root, tmp_path):
+    generated = [case for case in generate_suite(server, root)[0] if case.files]
+    assert len(generated) >= 1400
+    variants = generate_variants(server, root, generated[3::16])
+    assert_formatted(tmp_path, generated[::2] + variants)
+
+
+def test_the_made_cases(server, root, tmp_path):
+    cases = [*burn_made_cases.cases(), *burn_operator_cases.cases(), *burn_random_cases.cases()]
+    for case in cases:
+        generate(server, root, case)
+    assert_formatted(tmp_path, cases)
+
+
+def test_many_parts_and_a_custom_operator(server, root, tmp_path):
+    chain = "".join(f" v{i + 1} = Sin(v{i})" for i in range(2600))
+    attributes = 'by=2.5, mode="a, b {", axes=[1, -2], weights=[0.125, 0.25, 0.5, 1.0, 2.0]'
+    model = parse("float[n,2] x", f"v0 = my.Scale<{attributes}>(x, x, x) {chain} y = Neg(v2600)")
+    model.opset_import.add(domain="my", version=1)
+    declared = model.graph.value_info.add()
+    declared.CopyFrom(model.graph.input[0])
+    declared.name = "v0"
+    case = Case("parts", model, [], options={"custom_operators": True})
+    assert generate(server, root, case), case.refusals
+    assert {"src/part10.rs", "src/custom.template.rs"} <= case.files.keys()
+    assert_formatted(tmp_path, [case])

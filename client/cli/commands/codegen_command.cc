@@ -9,6 +9,7 @@
 #include "client/cli/output/output.h"
 #include "client/cli/output/progress_bar.h"
 #include "core/base/status.h"
+#include "core/base/text.h"
 
 namespace loadstone::cli {
 namespace {
@@ -41,6 +42,8 @@ class CodegenCommand : public Command {
               Option::Count::kRequired),
          Switch("--overwrite", options_.overwrite,
                 "Write into a folder that is not empty"),
+         {"--target", "NAME", "burn-0.22 or burn-0.21 (default burn-0.21)",
+          [this](const std::string& name) { return SetTarget(name); }},
          Text("--crate-name", "NAME", options_.crate_name,
               "The crate's name (default model)"),
          Switch("--custom-ops", options_.custom_operators,
@@ -66,6 +69,16 @@ class CodegenCommand : public Command {
   }
 
  private:
+  absl::Status SetTarget(const std::string& name) {
+    if (name != "burn-0.22" && name != "burn-0.21") {
+      return Error(reason::kInvalidRequest, Quote(name),
+                   " is not one of burn-0.22, burn-0.21");
+    }
+    options_.target = name == "burn-0.22" ? v1::CODE_TARGET_BURN_0_22
+                                          : v1::CODE_TARGET_BURN_0_21;
+    return absl::OkStatus();
+  }
+
   absl::Status SetPrecision(const std::string& name) {
     if (name == "bf16") {
       options_.precision = v1::DATA_TYPE_BF16;

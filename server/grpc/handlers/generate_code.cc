@@ -12,6 +12,14 @@
 namespace loadstone::handlers {
 namespace {
 
+absl::StatusOr<burn::Target> TargetOf(v1::CodeTarget target) {
+  if (target == v1::CODE_TARGET_BURN_0_21) return burn::Target::kBurn021;
+  if (target == v1::CODE_TARGET_BURN_0_22) return burn::Target::kBurn022;
+  return Error(reason::kInvalidRequest,
+               "set target to CODE_TARGET_BURN_0_22 or CODE_TARGET_BURN_0_21, "
+               "which are those that this server has");
+}
+
 // Sends them all, and returns the error that sums them up.
 absl::Status Refuse(absl::Span<const burn::Refusal> refusals, Call& call) {
   constexpr size_t kPerMessage = 500;
@@ -41,11 +49,7 @@ absl::Status Refuse(absl::Span<const burn::Refusal> refusals, Call& call) {
 
 absl::Status GenerateCode(const Backend& backend,
                           const v1::GenerateCodeRequest& request, Call& call) {
-  if (request.target() != v1::CODE_TARGET_BURN_0_21) {
-    return Error(reason::kInvalidRequest,
-                 "set target to CODE_TARGET_BURN_0_21, the only one that this "
-                 "server has");
-  }
+  ASSIGN_OR_RETURN(const burn::Target target, TargetOf(request.target()));
   ASSIGN_OR_RETURN(
       const auto loaded,
       backend.loader.LoadGraph(call.caller(), request.model(),
@@ -59,7 +63,7 @@ absl::Status GenerateCode(const Backend& backend,
                          return burn::GenerateCrate(
                              *loaded.value,
                              {request.crate_name(), request.precision(),
-                              request.custom_operators()},
+                              request.custom_operators(), target},
                              context);
                        }));
   if (!crate->refusals.empty()) return Refuse(crate->refusals, call);

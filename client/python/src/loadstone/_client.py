@@ -379,6 +379,7 @@ class Client:
         model: PathLike,
         folder: PathLike,
         *,
+        target: Literal["burn-0.21", "burn-0.22"] = "burn-0.21",
         crate_name: str = "",
         precision: object = None,
         custom_operators: bool = False,
@@ -390,15 +391,21 @@ class Client:
         progress: Progress = False,
         timeout: float | None = None,
     ) -> WrittenFiles:
-        """Writes a Rust crate for Burn 0.21 into `folder`, or raises CodegenError and writes none.
+        """Writes a Rust crate for `target` into `folder`, or raises CodegenError and writes none.
 
         `precision` is the type that floating-point weights are stored as, such as "f16". With
         `custom_operators`, a node that would be refused calls a function that you write.
         """
+        targets = {
+            "burn-0.22": codegen_pb2.CODE_TARGET_BURN_0_22,
+            "burn-0.21": codegen_pb2.CODE_TARGET_BURN_0_21,
+        }
+        if target not in targets:
+            raise ValueError(f"the target {target!r} is not one of {', '.join(targets)}")
         request = codegen_pb2.GenerateCodeRequest(
             model=os.fspath(model),
             graph=graph_options(dimensions, disabled_passes, free_zero_dimensions, enabled_passes),
-            target=codegen_pb2.CODE_TARGET_BURN_0_21,
+            target=targets[target],
             crate_name=crate_name,
             precision=None if precision is None else api_dtype(precision),
             custom_operators=custom_operators,

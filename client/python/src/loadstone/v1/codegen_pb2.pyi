@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
 CODE_TARGET_BURN_0_21: CodeTarget
+CODE_TARGET_BURN_0_22: CodeTarget
 CODE_TARGET_UNSPECIFIED: CodeTarget
 DESCRIPTOR: _descriptor.FileDescriptor
 

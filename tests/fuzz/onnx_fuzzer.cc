@@ -52,10 +52,13 @@ absl::Status Exercise(std::string bytes, const v1::GraphOptions& options) {
   ASSIGN_OR_RETURN(const graph::NormalizedModel normalized,
                    graph::Normalize(std::move(source), options, context));
   RETURN_IF_ERROR(graph::EmitGraph(normalized, context, CheckMessage));
-  burn::GenerateCrate(normalized,
-                      {.custom_operators = !options.enabled_passes().empty()},
-                      context)
-      .IgnoreError();
+  for (const auto target : {burn::Target::kBurn021, burn::Target::kBurn022}) {
+    burn::GenerateCrate(normalized,
+                        {.custom_operators = !options.enabled_passes().empty(),
+                         .target = target},
+                        context)
+        .IgnoreError();
+  }
   ASSIGN_OR_RETURN(const auto files,
                    onnx::WriteModel(normalized, "model.onnx", context));
   if (files[0].size_bytes() > kMiB) return absl::OkStatus();

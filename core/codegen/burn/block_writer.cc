@@ -119,7 +119,14 @@ class BackwardWriter {
         Prepend(Bind(token->name));
         --end;
       } else {
-        Prepend(Use(token->name, IsBorrow(before, code.substr(token_end))));
+        const bool borrowed = IsBorrow(before, code.substr(token_end));
+        Prepend(Use(token->name, borrowed));
+        // A field that is a parameter is a reference already.
+        if (borrowed && absl::EndsWith(before, "&") &&
+            program_.FindField(token->name) &&
+            !own_fields_.contains(token->name)) {
+          --end;
+        }
       }
     }
     Prepend(code.substr(0, end));

@@ -14,6 +14,8 @@
 #include "core/codegen/burn/block_writer.h"
 #include "core/codegen/burn/custom_calls.h"
 #include "core/codegen/burn/helper_library.h"
+#include "core/codegen/burn/lints.h"
+#include "core/codegen/burn/respell.h"
 #include "core/codegen/burn/rust_layout.h"
 #include "core/codegen/burn/rust_text.h"
 #include "core/codegen/burn/term.h"
@@ -26,12 +28,23 @@ constexpr absl::string_view kManifest = R"([package]
 name = "$0"
 version = "0.1.0"
 edition = "2024"
-rust-version = "1.92"
+rust-version = "$2"
 
 [dependencies]
-burn = { version = "0.21", default-features = false, features = ["std", "flex"] }
-burn-store = { version = "0.21", default-features = false, features = ["std", "burnpack"] }
+burn = { version = "$1", default-features = false, features = ["std", "flex"] }
+burn-store = { version = "$1", default-features = false, features = [$3] }
 )";
+
+absl::string_view BurnVersion(Target target) {
+  return target == Target::kBurn021 ? "0.21" : "0.22";
+}
+
+std::string Manifest(absl::string_view crate_name, Target target) {
+  const bool is_021 = target == Target::kBurn021;
+  return Code(kManifest, crate_name, BurnVersion(target),
+              is_021 ? "1.92" : "1.95",
+              is_021 ? R"("std", "burnpack")" : R"("std")");
+}
 
 constexpr absl::string_view kLoaders = R"(
 /// Loads the weights from a Burnpack file, such as this crate's `$0`.
@@ -75,8 +88,8 @@ std::string TypeName(const Module& module) {
 }
 
 // A struct, its `new`, `more_methods` and its `forward`.
-std::string WriteModule(const Program& program, const Module& module,
-                        absl::Span<const Module> parts,
+std::string WriteModule(Target target, const Program& program,
+                        const Module& module, absl::Span<const Module> parts,
                         absl::string_view more_methods) {
   Members members;
   NameSet own_fields;
@@ -93,15 +106,18 @@ std::string WriteModule(const Program& program, const Module& module,
     const std::string type = Code("$0::$1", part.name, TypeName(part));
     members.Add(part.name, type + "<B>", type + "::new(device)");
   }
-  const std::string forward = WriteForward(program, module.forward, own_fields);
-  if (!Mentions(members.declarations, "B")) {
+  std::string forward = WriteForward(program, module.forward, own_fields);
+  if (target != Target::kBurn021) {
+    forward = LintAllowances(forward) + forward;
+  } else if (!Mentions(members.declarations, "B")) {
     members.Add("backend", "PhantomData<B>", "PhantomData");
   }
   if (absl::StrContains(forward, "self.device")) {
     members.declarations += "#[module(skip)]\n";
     members.Add("device", "B::Device", "device.clone()");
   }
-  return Code(R"(#[derive(Module, Debug)]
+  const std::string code =
+      Code(R"(#[derive(Module, Debug)]
 pub struct $0<B: Backend> {
 $1}
 
@@ -114,9 +130,10 @@ $3}
 $4
 $5}
 )",
-              TypeName(module), members.declarations,
-              Mentions(members.initializers, "device") ? "" : "_",
-              members.initializers, more_methods, forward);
+           TypeName(module), members.declarations,
+           Mentions(members.initializers, "device") ? "" : "_",
+           members.initializers, more_methods, forward);
+  return Respell(code, target);
 }
 
 // A function from a weight's path to its type.
@@ -135,7 +152,8 @@ std::string WriteTypeLookup(const std::map<std::string, DataType>& types) {
   return Code("$0_ => $1,\n}", text, BurnDType(usual));
 }
 
-std::string WriteModel(const Program& program, absl::Span<const Module> modules,
+std::string WriteModel(Target target, const Program& program,
+                       absl::Span<const Module> modules,
                        const std::map<std::string, DataType>& float_types) {
   std::string loaders = Code(
       kLoaders, kWeightsPath,
@@ -147,7 +165,7 @@ std::string WriteModel(const Program& program, absl::Span<const Module> modules,
   }
   return "/// The model: load it with [`Model::from_file`], run it with "
          "[`Model::forward`].\n" +
-         WriteModule(program, modules[0], modules.subspan(1), loaders);
+         WriteModule(target, program, modules[0], modules.subspan(1), loaders);
 }
 
 OutputFile TextFile(std::string path, std::string text) {
@@ -159,34 +177,35 @@ OutputFile TextFile(std::string path, std::string text) {
 }  // namespace
 
 std::vector<OutputFile> WriteSources(
-    absl::string_view crate_name, const Program& program,
+    absl::string_view crate_name, Target target, const Program& program,
     absl::Span<const Module> modules,
     const std::map<std::string, DataType>& float_types) {
   std::vector<OutputFile> files = {
-      TextFile("Cargo.toml", Code(kManifest, crate_name))};
-  const std::string model = WriteModel(program, modules, float_types);
-  HelperSet helpers;
+      TextFile("Cargo.toml", Manifest(crate_name, target))};
+  const std::string model = WriteModel(target, program, modules, float_types);
+  HelperSet helpers(target);
   helpers.AddUsedBy(model);
   std::string submodules;
   for (const Module& part : modules.subspan(1)) {
-    const std::string code = WriteModule(program, part, {}, "");
+    const std::string code = WriteModule(target, program, part, {}, "");
     helpers.AddUsedBy(code);
     submodules += Code("mod $0;\n", part.name);
     files.push_back(
         TextFile(Code("src/$0.rs", part.name),
                  LayOut(Code("$0\n/// A run of the model's nodes.\n$1",
-                             Imports(code, FileRole::kPart), code))));
+                             Imports(code, target, FileRole::kPart), code))));
   }
   if (!program.custom_functions.empty()) {
     submodules =
         Code("// You write this module, starting from $0.\nmod custom;\n$1",
              kCustomTemplatePath, submodules);
-    files.push_back(TextFile(kCustomTemplatePath,
-                             WriteCustomTemplate(program.custom_functions)));
+    files.push_back(
+        TextFile(kCustomTemplatePath,
+                 WriteCustomTemplate(program.custom_functions, target)));
   }
   if (!helpers.empty()) {
     const std::string code = helpers.Source();
-    const std::string imports = Imports(code, FileRole::kHelpers);
+    const std::string imports = Imports(code, target, FileRole::kHelpers);
     submodules = "mod ops;\n" + submodules;
     files.push_back(TextFile(
         "src/ops.rs",
@@ -197,10 +216,11 @@ std::vector<OutputFile> WriteSources(
   files.insert(
       files.begin() + 1,
       TextFile("src/lib.rs",
-               LayOut(Code("//! An ONNX model for Burn 0.21, generated by "
+               LayOut(Code("//! An ONNX model for Burn $4, generated by "
                            "Loadstone.\n\n$0$1$2\n$3",
                            submodules, submodules.empty() ? "" : "\n",
-                           Imports(model, FileRole::kRoot), model))));
+                           Imports(model, target, FileRole::kRoot), model,
+                           BurnVersion(target)))));
   return files;
 }
 

@@ -9,6 +9,7 @@
 #include "absl/types/span.h"
 #include "core/codegen/burn/partition.h"
 #include "core/codegen/burn/program.h"
+#include "core/codegen/burn/target.h"
 #include "core/tensor/output_file.h"
 
 namespace loadstone::burn {
@@ -19,7 +20,7 @@ inline constexpr char kWeightsPath[] = "model.bpk";
 // unless that is empty. Modules name each other by relative paths, so the
 // source also works as a module of another crate.
 std::vector<OutputFile> WriteSources(
-    absl::string_view crate_name, const Program& program,
+    absl::string_view crate_name, Target target, const Program& program,
     absl::Span<const Module> modules,
     const std::map<std::string, DataType>& float_types);
 

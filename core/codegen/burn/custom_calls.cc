@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/codegen/burn/helper_library.h"
+#include "core/codegen/burn/lints.h"
 #include "core/codegen/burn/rust_layout.h"
 #include "core/codegen/burn/rust_text.h"
 #include "core/codegen/burn/translator.h"
@@ -249,20 +250,24 @@ std::string CustomCalls::Declare(const graph::Node& node,
   return functions[entry->second].name;
 }
 
-std::string WriteCustomTemplate(absl::Span<const CustomFunction> functions) {
+std::string WriteCustomTemplate(absl::Span<const CustomFunction> functions,
+                                Target target) {
   std::string code;
   for (const CustomFunction& function : functions) {
     for (const std::string& line : function.documentation) {
       absl::StrAppend(&code, "\n///", line.empty() ? "" : " ", line);
     }
-    code += Code("\npub fn $0<B: Backend>$1 {\ntodo!()\n}\n", function.name,
-                 function.signature);
+    const bool is_021 = target == Target::kBurn021;
+    const std::string stub =
+        Code("pub fn $0$1$2 {\ntodo!()\n}\n", function.name,
+             is_021 ? "<B: Backend>" : "", function.signature);
+    absl::StrAppend(&code, "\n", is_021 ? "" : LintAllowances(stub), stub);
   }
   return LayOut(Code(
       "//! The nodes that Loadstone could not write. Copy this file to "
       "`custom.rs`, and fill it in.\n//! Inputs and outputs are numbered from "
       "0, as in the node.\n\n$0$1",
-      Imports(code, FileRole::kHelpers), code));
+      Imports(code, target, FileRole::kHelpers), code));
 }
 
 }  // namespace loadstone::burn

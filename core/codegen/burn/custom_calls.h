@@ -14,6 +14,7 @@
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "core/codegen/burn/program.h"
+#include "core/codegen/burn/target.h"
 #include "core/graph/ir/ir.h"
 
 namespace loadstone::burn {
@@ -49,7 +50,8 @@ class CustomCalls {
 };
 
 // The source of a module with these functions, whose bodies panic.
-std::string WriteCustomTemplate(absl::Span<const CustomFunction> functions);
+std::string WriteCustomTemplate(absl::Span<const CustomFunction> functions,
+                                Target target);
 
 }  // namespace loadstone::burn
 

@@ -350,6 +350,12 @@ void Emitter::Output(const Term& term, int output) {
   if (!Wants(output) || failed()) return;
   // No variable can hold it until its type is known.
   if (term.is_unranked) return Define(output, term);
+  // A weight needs no variable, and later nodes may want it in another form.
+  if (term.weight) {
+    const std::optional<Term> held =
+        HeldAs(term, term.weight->tensor, term.dtype);
+    if (held) return Define(output, *held);
+  }
   // Only scalars and lists have a host type that a variable can take.
   const Term value = term.rank() > 1 ? OnDevice(term) : term;
   Define(output, Bind(Code("$0_out$1", name_, output + 1), value));

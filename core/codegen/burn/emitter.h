@@ -53,6 +53,7 @@ class Emitter {
   const std::string& reason() const { return *reason_; }
 
   Translator& translator() { return translator_; }
+  Target target() const { return translator_.target(); }
   const graph::Node& node() const { return node_; }
   absl::string_view op() const { return node_.op(); }
   // The node's identifier, such as "conv2d1".

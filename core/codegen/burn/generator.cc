@@ -18,6 +18,7 @@
 #include "core/codegen/burn/crate_writer.h"
 #include "core/codegen/burn/interface.h"
 #include "core/codegen/burn/partition.h"
+#include "core/codegen/burn/respell.h"
 #include "core/codegen/burn/term.h"
 #include "core/codegen/burn/translator.h"
 #include "core/codegen/burn/weights.h"
@@ -78,12 +79,13 @@ absl::StatusOr<Crate> GenerateCrate(const graph::NormalizedModel& normalized,
   RETURN_IF_ERROR(CheckCrateName(name));
   RETURN_IF_ERROR(CheckPrecision(options.precision));
 
-  Translator translator(normalized.model, options.custom_operators, context);
+  Translator translator(normalized.model, options, context);
   TranslateModel(normalized, translator);
   RETURN_IF_ERROR(translator.status());
   if (!translator.refusals().empty()) return Crate{{}, translator.refusals()};
 
   Program& program = translator.program();
+  Respell(program, options.target);
   const std::vector<Module> modules = Partition(program);
   ASSIGN_OR_RETURN(
       const StoredWeights weights,
@@ -91,7 +93,8 @@ absl::StatusOr<Crate> GenerateCrate(const graph::NormalizedModel& normalized,
   ASSIGN_OR_RETURN(OutputFile burnpack,
                    WriteBurnpack(kWeightsPath, weights.tensors, {}));
   RETURN_IF_ERROR(context.Check());
-  Crate crate{WriteSources(name, program, modules, weights.float_types)};
+  Crate crate{WriteSources(name, options.target, program, modules,
+                           weights.float_types)};
   crate.files.push_back(std::move(burnpack));
   crate.warnings = translator.warnings();
   return crate;

@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/base/context.h"
+#include "core/codegen/burn/target.h"
 #include "core/graph/passes/normalize.h"
 #include "core/tensor/data_type.h"
 #include "core/tensor/output_file.h"
@@ -20,6 +21,7 @@ struct CrateOptions {
   DataType precision = DATA_TYPE_UNSPECIFIED;
   // Whether a node that cannot be translated calls a function of the user's.
   bool custom_operators = false;
+  Target target = Target::kBurn021;
 };
 
 // Something in the graph that cannot be honoured. All text is printable UTF-8
@@ -44,7 +46,7 @@ struct Crate {
   std::vector<std::string> warnings;
 };
 
-// Writes a Rust crate for Burn 0.21: the same bytes for the same arguments.
+// Writes a Rust crate for Burn: the same bytes for the same arguments.
 // `normalized` is best made with graph::ForCodeGeneration().
 //
 // INVALID_REQUEST: `options` has a name or a precision that cannot be used.

@@ -16,6 +16,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "core/codegen/burn/respell.h"
 #include "core/codegen/burn/rust_text.h"
 
 namespace loadstone::burn {
@@ -26,15 +28,14 @@ constexpr absl::string_view kHelperSource =
 #include "helper_source.inc"
     ;
 
-struct Library {
-  std::vector<absl::string_view> items;
-  absl::flat_hash_map<absl::string_view, size_t> index;
-};
+constexpr absl::string_view kHelperSource022 =
+#include "helper_source_0_22.inc"
+    ;
 
-const Library& Helpers() {
-  static const Library* const library = [] {
-    auto* parsed = new Library;
-    absl::string_view rest = absl::StripLeadingAsciiWhitespace(kHelperSource);
+struct Library {
+  // Adds the items of `source`, in the place of any that have their names.
+  void Add(absl::string_view source, Target target) {
+    absl::string_view rest = absl::StripLeadingAsciiWhitespace(source);
     while (!rest.empty()) {
       const size_t end = std::min(rest.find("\n\n///"), rest.size() - 1);
       const absl::string_view item = rest.substr(0, end + 1);
@@ -43,58 +44,96 @@ const Library& Helpers() {
         return token.name == "fn" || token.name == "struct" ||
                token.name == "trait";
       });
-      parsed->index[keyword[1].name] = parsed->items.size();
-      parsed->items.push_back(item);
+      const auto [entry, added] =
+          index.try_emplace(keyword[1].name, items.size());
+      if (added) items.emplace_back();
+      items[entry->second] = RespellHelper(item, target);
       rest = absl::StripLeadingAsciiWhitespace(rest.substr(end));
     }
-    return parsed;
-  }();
-  return *library;
+  }
+
+  std::vector<std::string> items;
+  absl::flat_hash_map<absl::string_view, size_t> index;
+};
+
+const Library& Helpers(Target target) {
+  const auto parse = [](Target release) {
+    auto* library = new Library;
+    library->Add(kHelperSource, release);
+    if (release == Target::kBurn022) library->Add(kHelperSource022, release);
+    return library;
+  };
+  static const Library* const for_021 = parse(Target::kBurn021);
+  static const Library* const for_022 = parse(Target::kBurn022);
+  return target == Target::kBurn021 ? *for_021 : *for_022;
 }
 
 // The helpers' one extension trait and its method.
 constexpr absl::string_view kExtensionTrait = "InsertAxes";
 constexpr absl::string_view kExtensionMethod = "insert_axes";
 
+// A module, and the names that can be imported from it.
+using Exports = std::pair<absl::string_view, absl::string_view>;
+
+constexpr Exports kSharedExports[] = {
+    {"burn::module", "Initializer Module ModuleMapper Param ParamId Parameter"},
+    {"burn::nn",
+     "BatchNorm BatchNormConfig Embedding EmbeddingConfig GroupNorm "
+     "GroupNormConfig InstanceNorm InstanceNormConfig LayerNorm "
+     "LayerNormConfig Linear LinearConfig PaddingConfig1d PaddingConfig2d "
+     "PaddingConfig3d RmsNorm RmsNormConfig"},
+    {"burn::nn::conv",
+     "Conv1d Conv1dConfig Conv2d Conv2dConfig Conv3d Conv3dConfig "
+     "ConvTranspose1d ConvTranspose1dConfig ConvTranspose2d "
+     "ConvTranspose2dConfig ConvTranspose3d ConvTranspose3dConfig"},
+    {"burn::nn::pool",
+     "AvgPool1d AvgPool1dConfig AvgPool2d AvgPool2dConfig MaxPool1d "
+     "MaxPool1dConfig MaxPool2d MaxPool2dConfig"},
+    {"burn::tensor",
+     "Bool Bytes DType Distribution Element ElementConversion FloatDType "
+     "IndexingUpdateOp Int IntDType Shape Tensor TensorCreationOptions "
+     "TensorData activation module"},
+    {"burn::tensor::ops", "ConvOptions ConvTransposeOptions DeformConvOptions"},
+    {"burn_store", "BurnpackStore ModuleSnapshot"},
+    {"core::marker", "PhantomData"},
+    {"std::path", "Path"},
+};
+constexpr Exports kExports021[] = {
+    {"burn::tensor", "BasicOps Numeric"},
+    {"burn::tensor::backend", "Backend"},
+    {"burn_store", "BurnpackError"},
+};
+constexpr Exports kExports022[] = {
+    {"burn::tensor", "Device"},
+    {"burn::tensor::kind", "Basic Numeric"},
+    {"burn_store::burn_pack", "BurnpackError"},
+};
+
+using OriginTable = absl::flat_hash_map<absl::string_view, absl::string_view>;
+
 // The module that each importable name comes from.
-const absl::flat_hash_map<absl::string_view, absl::string_view>& Origins() {
-  static const auto* const origins = [] {
-    const std::pair<absl::string_view, absl::string_view> modules[] = {
-        {"burn::module",
-         "Initializer Module ModuleMapper Param ParamId Parameter"},
-        {"burn::nn",
-         "BatchNorm BatchNormConfig GroupNorm GroupNormConfig InstanceNorm "
-         "InstanceNormConfig LayerNorm LayerNormConfig Linear LinearConfig "
-         "PaddingConfig1d PaddingConfig2d PaddingConfig3d RmsNorm "
-         "RmsNormConfig"},
-        {"burn::nn::conv",
-         "Conv1d Conv1dConfig Conv2d Conv2dConfig Conv3d Conv3dConfig "
-         "ConvTranspose1d ConvTranspose1dConfig ConvTranspose2d "
-         "ConvTranspose2dConfig ConvTranspose3d ConvTranspose3dConfig"},
-        {"burn::nn::pool",
-         "AvgPool1d AvgPool1dConfig AvgPool2d AvgPool2dConfig MaxPool1d "
-         "MaxPool1dConfig MaxPool2d MaxPool2dConfig"},
-        {"burn::tensor",
-         "BasicOps Bool Bytes DType Distribution Element ElementConversion "
-         "FloatDType "
-         "IndexingUpdateOp Int IntDType Numeric Shape Tensor "
-         "TensorCreationOptions TensorData activation module"},
-        {"burn::tensor::backend", "Backend"},
-        {"burn::tensor::ops",
-         "ConvOptions ConvTransposeOptions DeformConvOptions"},
-        {"burn_store", "BurnpackError BurnpackStore ModuleSnapshot"},
-        {"core::marker", "PhantomData"},
-        {"std::path", "Path"},
-    };
-    auto* table = new absl::flat_hash_map<absl::string_view, absl::string_view>;
-    for (const auto& [path, names] : modules) {
-      for (const absl::string_view name : absl::StrSplit(names, ' ')) {
-        (*table)[name] = path;
+const OriginTable& Origins(Target target) {
+  const auto make = [](absl::Span<const Exports> own) {
+    auto* table = new OriginTable;
+    for (const auto exports : {absl::MakeConstSpan(kSharedExports), own}) {
+      for (const auto& [path, names] : exports) {
+        for (const absl::string_view name : absl::StrSplit(names, ' ')) {
+          (*table)[name] = path;
+        }
       }
     }
     return table;
-  }();
-  return *origins;
+  };
+  static const OriginTable* const for_021 = make(kExports021);
+  static const OriginTable* const for_022 = make(kExports022);
+  return target == Target::kBurn021 ? *for_021 : *for_022;
+}
+
+// How a `use` line brings in `name`.
+absl::string_view ImportOf(absl::string_view name, Target target) {
+  return name == "BurnpackError" && target == Target::kBurn022
+             ? "Error as BurnpackError"
+             : name;
 }
 
 bool StartsPath(absl::string_view code, const Token& token) {
@@ -113,30 +152,36 @@ void HelperSet::AddUsedBy(absl::string_view code) {
 }
 
 void HelperSet::Add(absl::string_view name) {
-  const auto found = Helpers().index.find(name);
-  if (found == Helpers().index.end() || !used_.insert(found->second).second) {
+  const auto found = Helpers(target_).index.find(name);
+  if (found == Helpers(target_).index.end() ||
+      !used_.insert(found->second).second) {
     return;
   }
-  for (const Token& token : Tokenize(Helpers().items[found->second])) {
+  for (const Token& token : Tokenize(Helpers(target_).items[found->second])) {
     if (token.name == kExtensionMethod) Add(kExtensionTrait);
     if (token.after == Token::After::kNothing) Add(token.name);
   }
 }
 
 std::string HelperSet::Source() const {
-  return absl::StrJoin(used_, "\n", [](std::string* out, size_t item) {
-    absl::StrAppend(out, Helpers().items[item]);
+  return absl::StrJoin(used_, "\n", [&](std::string* out, size_t item) {
+    absl::StrAppend(out, Helpers(target_).items[item]);
   });
 }
 
-std::string Imports(absl::string_view code, FileRole role) {
+std::string Imports(absl::string_view code, Target target, FileRole role,
+                    int depth) {
+  const std::string root =
+      role == FileRole::kRoot
+          ? "self"
+          : absl::StrJoin(std::vector<absl::string_view>(depth, "super"), "::");
+  const std::string helpers = root + "::ops";
   std::map<absl::string_view, std::set<absl::string_view>> modules;
   for (const Token& token : Tokenize(code)) {
     if (token.name == "load_from") {
       modules["burn_store"].insert("ModuleSnapshot");
     } else if (token.name == kExtensionMethod && role != FileRole::kHelpers) {
-      modules[role == FileRole::kRoot ? "self::ops" : "super::ops"].insert(
-          kExtensionTrait);
+      modules[helpers].insert(kExtensionTrait);
     }
     // A name in lower case is a module only where it starts a path.
     if (token.after != Token::After::kNothing ||
@@ -145,10 +190,10 @@ std::string Imports(absl::string_view code, FileRole role) {
     }
     if ((token.name == "ops" || token.name == "custom") &&
         role == FileRole::kPart) {
-      modules["super"].insert(token.name);
-    } else if (const auto found = Origins().find(token.name);
-               found != Origins().end()) {
-      modules[found->second].insert(token.name);
+      modules[root].insert(token.name);
+    } else if (const auto found = Origins(target).find(token.name);
+               found != Origins(target).end()) {
+      modules[found->second].insert(ImportOf(token.name, target));
     }
   }
   std::vector<std::string> lines;

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/strings/string_view.h"
+#include "core/codegen/burn/target.h"
 
 namespace loadstone::burn {
 
@@ -17,8 +18,13 @@ namespace loadstone::burn {
 // any bare name in an item's text needs the item of that name. So in those
 // files each item must start with a doc comment after an empty line, and no
 // local variable may have an item's name.
+//
+// Items are respelled for the target; see respell.h. For Burn 0.22 those of
+// helpers/burn_0_22 are added as they stand, and replace any of the same name.
 class HelperSet {
  public:
+  explicit HelperSet(Target target) : target_(target) {}
+
   // Adds the items that `code` uses, directly or through other items.
   void AddUsedBy(absl::string_view code);
 
@@ -29,14 +35,17 @@ class HelperSet {
  private:
   void Add(absl::string_view name);
 
+  Target target_;
   std::set<size_t> used_;
 };
 
 // Which file of the crate it is, which decides its path to `ops`.
 enum class FileRole { kRoot, kPart, kHelpers };
 
-// The `use` lines for just the names in `code`.
-std::string Imports(absl::string_view code, FileRole role);
+// The `use` lines for just the names in `code`, which is spelled for `target`.
+// A part lies `depth` modules below the root.
+std::string Imports(absl::string_view code, Target target, FileRole role,
+                    int depth = 1);
 
 }  // namespace loadstone::burn
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <numeric>
 #include <optional>
 #include <string>
@@ -24,6 +25,35 @@ std::string TensorParameters(const Term& term) {
                                  : term.is_bool() ? ", Bool"
                                                   : ", Int";
   return absl::StrCat("B, ", term.burn_rank(), kind);
+}
+
+// How to store the weight `x` so that loading makes it exactly `dtype`. Nothing
+// where only the running model can convert it.
+std::optional<DataType> StoredTypeFor(const Term& x, DataType dtype) {
+  const DataType stored = x.weight->tensor.dtype();
+  const bool widens = BitWidth(dtype) > BitWidth(stored);
+  if (x.is_float()) {
+    if (!IsFloat(dtype)) return std::nullopt;
+    return widens ? stored : dtype;
+  }
+  // Every precision that weights can be stored in holds a byte exactly.
+  if (IsFloat(dtype)) {
+    return BitWidth(stored) <= 8 ? std::optional(DATA_TYPE_F16) : std::nullopt;
+  }
+  return widens && KindOf(dtype) == TypeKind::kSigned ? std::optional(dtype)
+                                                      : std::nullopt;
+}
+
+// `result`, which has the elements of `x` in another shape, with its weight.
+Term WithWeightOf(const Term& x, Term result) {
+  if (!x.weight) return result;
+  const absl::StatusOr<LazyTensor> tensor =
+      x.weight->tensor.Reshape(result.dims);
+  result.weight =
+      tensor.ok()
+          ? std::make_shared<HeldWeight>(HeldWeight{*tensor, x.weight->hold})
+          : nullptr;
+  return result;
 }
 
 }  // namespace
@@ -53,6 +83,13 @@ bool Term::is_single() const {
 std::string Term::Extent(int axis) const {
   return dims[axis] >= 0 ? Spell(dims[axis])
                          : Code("$0.dims()[$1]", code, axis);
+}
+
+std::string Term::SignedExtent(int axis, int64_t offset) const {
+  if (dims[axis] >= 0) return IntLiteral(dims[axis] + offset);
+  if (offset == 0) return Code("$0 as i64", Extent(axis));
+  return Code("$0 as i64 $1 $2", Extent(axis), offset < 0 ? "-" : "+",
+              offset < 0 ? -offset : offset);
 }
 
 std::string Spell(const std::optional<Term>& term) {
@@ -145,8 +182,20 @@ Term Full(const Term& type, absl::string_view dims, absl::string_view value) {
                  value, CreationOptions(type.dtype));
 }
 
+std::optional<Term> HeldAs(const Term& x,
+                           const absl::StatusOr<LazyTensor>& tensor,
+                           DataType dtype) {
+  return tensor.ok() ? x.weight->hold(*tensor, dtype) : std::nullopt;
+}
+
 Term Cast(const Term& x, DataType dtype) {
   if (x.dtype == dtype) return x;
+  if (const auto stored = x.weight ? StoredTypeFor(x, dtype) : std::nullopt) {
+    const LazyTensor& tensor = x.weight->tensor;
+    const std::optional<Term> held = HeldAs(
+        x, *stored == tensor.dtype() ? tensor : tensor.Cast(*stored), dtype);
+    if (held) return *held;
+  }
   const Term type = x.Typed(dtype);
   if (type.is_bool()) return type.Is("$0.not_equal_elem(0)", x);
   const bool same_kind = !x.is_bool() && x.is_float() == type.is_float();
@@ -164,7 +213,8 @@ std::optional<Term> Widen(const std::optional<Term>& x) {
   return x ? Widen(*x) : x;
 }
 
-Term ReadyToSum(const Term& x, const std::vector<int>& axes) {
+Term ReadyToSum(const Term& x, const std::vector<int>& axes, Target target) {
+  if (target != Target::kBurn021) return x;
   // In other cases Flex makes its own copy.
   const bool at_risk = x.dtype == DATA_TYPE_F32 && x.rank() <= 3 &&
                        !axes.empty() && axes[0] == x.rank() - 2;
@@ -175,14 +225,15 @@ Term InsertAxes(const Term& x, const std::vector<int>& axes) {
   Term result = x;
   for (const int axis : axes) result.dims.insert(result.dims.begin() + axis, 1);
   const int rank = result.rank();
-  if (result.burn_rank() == x.burn_rank()) return result;
+  if (result.burn_rank() == x.burn_rank()) return WithWeightOf(x, result);
   if (!x.is_filled()) {
     return result.Is("$0.insert_axes::<$1>(&$2)", x, rank, axes);
   }
   if (axes.back() + 1 == axes.size()) {
-    return result.Is("$0.unsqueeze::<$1>()", x, rank);
+    return WithWeightOf(x, result.Is("$0.unsqueeze::<$1>()", x, rank));
   }
-  return result.Is("$0.unsqueeze_dims::<$1>(&$2)", x, rank, axes);
+  return WithWeightOf(x,
+                      result.Is("$0.unsqueeze_dims::<$1>(&$2)", x, rank, axes));
 }
 
 Term Lift(const Term& x, int rank) {
@@ -194,7 +245,7 @@ Term RemoveAxes(const Term& x, const std::vector<int>& axes) {
   for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
     result.dims.erase(result.dims.begin() + *axis);
   }
-  if (result.burn_rank() == x.burn_rank()) return result;
+  if (result.burn_rank() == x.burn_rank()) return WithWeightOf(x, result);
   if (result.rank() == 0) return result.Is("$0.reshape([1])", x);
   return result.Is("$0.squeeze_dims::<$1>(&$2)", x, result.rank(), axes);
 }
@@ -207,6 +258,11 @@ Term Permute(const Term& x, const std::vector<int>& axes) {
     if (axes[i] != i) moved.push_back(i);
   }
   if (moved.empty()) return x;
+  if (x.weight) {
+    const std::optional<Term> held =
+        HeldAs(x, x.weight->tensor.Permute(axes), x.dtype);
+    if (held) return *held;
+  }
   if (moved.size() > 2) return result.Is("$0.permute($1)", x, axes);
   return result.Is("$0.swap_dims($1, $2)", x, moved[0], moved[1]);
 }
@@ -217,11 +273,12 @@ Term AlongAxis(const Term& x, int axis, int rank) {
   return InsertAxes(x, others);
 }
 
-Term Concat(const std::vector<Term>& parts, int axis) {
+Term Concat(const std::vector<Term>& parts, int axis, Target target) {
   if (parts.size() == 1) return parts[0];
   std::vector<std::string> codes;
-  // Burn gives a result with nothing along `axis` the default type.
-  bool keeps_type = parts[0].is_bool() || parts[0].dtype == DATA_TYPE_F32;
+  // Burn 0.21 gives a result with nothing along `axis` the default type.
+  bool keeps_type = target != Target::kBurn021 || parts[0].is_bool() ||
+                    parts[0].dtype == DATA_TYPE_F32;
   for (const Term& part : parts) {
     codes.push_back(part.code);
     keeps_type |= part.dims[axis] > 0;

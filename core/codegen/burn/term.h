@@ -3,19 +3,26 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "core/codegen/burn/rust_text.h"
+#include "core/codegen/burn/target.h"
 #include "core/tensor/data_type.h"
+#include "core/tensor/lazy_tensor.h"
 
 namespace loadstone::burn {
 
 inline constexpr int64_t kUnknownExtent = -1;
 // A value of more axes is refused.
 inline constexpr int kMaxRank = 64;
+
+struct HeldWeight;
 
 // A Rust expression, and the type of the ONNX value that it gives.
 //
@@ -54,6 +61,8 @@ struct Term {
 
   // The extent of an axis as a usize.
   std::string Extent(int axis) const;
+  // The same plus `offset`, as an i64.
+  std::string SignedExtent(int axis, int64_t offset = 0) const;
 
   std::string code;
   DataType dtype = DATA_TYPE_F32;
@@ -64,6 +73,18 @@ struct Term {
   bool is_unranked = false;
   // On the host, an expression for each element.
   std::vector<std::string> items;
+  // Set if it just reads a weight that can be held in another type or form.
+  // Cast() and Permute() then give such a field, and convert nothing when the
+  // model runs.
+  std::shared_ptr<const HeldWeight> weight;
+};
+
+struct HeldWeight {
+  // The term's elements as they are stored, which may be in a narrower type.
+  LazyTensor tensor;
+  // A term for a tensor that was made from `tensor`, and has the given type
+  // once it is loaded. Nothing if that cannot be held.
+  std::function<std::optional<Term>(const LazyTensor&, DataType)> hold;
 };
 
 inline std::string Spell(const Term& term) { return term.code; }
@@ -101,13 +122,19 @@ Term OnHost(const Term& term, DataType dtype);
 // A tensor of `type` that is all `value`; `dims` is an array of usize.
 Term Full(const Term& type, absl::string_view dims, absl::string_view value);
 
+// A term for `tensor`, which was made from the weight of `x`, as `dtype`.
+// Nothing if it could not be made or cannot be held.
+std::optional<Term> HeldAs(const Term& x,
+                           const absl::StatusOr<LazyTensor>& tensor,
+                           DataType dtype);
+
 // These take and give tensors. `axes` are sorted and not negative.
 Term Cast(const Term& x, DataType dtype);
 // 16-bit floats as f32, in which sums keep their precision.
 Term Widen(const Term& x);
 std::optional<Term> Widen(const std::optional<Term>& x);
 // `x`, made safe to sum over `axes`; see compact() in helpers/math.rs.
-Term ReadyToSum(const Term& x, const std::vector<int>& axes);
+Term ReadyToSum(const Term& x, const std::vector<int>& axes, Target target);
 // `axes` are places in the result.
 Term InsertAxes(const Term& x, const std::vector<int>& axes);
 // Prepends axes up to `rank`.
@@ -118,7 +145,7 @@ Term RemoveAxes(const Term& x, const std::vector<int>& axes);
 Term Permute(const Term& x, const std::vector<int>& axes);
 // Puts the one axis of `x` at `axis` of `rank`.
 Term AlongAxis(const Term& x, int axis, int rank);
-Term Concat(const std::vector<Term>& parts, int axis);
+Term Concat(const std::vector<Term>& parts, int axis, Target target);
 
 // The axes from `first` up to `end`.
 std::vector<int> AxisRange(int first, int end);

@@ -25,8 +25,6 @@ namespace loadstone::burn {
 
 namespace {
 
-// Twice the greatest rank, for pads.
-constexpr int64_t kMaxElements = 128;
 // Longer lists of integers, and all of floats, belong in the weights file.
 constexpr size_t kMaxLiteralList = 16;
 constexpr size_t kMaxRefusalTextBytes = 400;
@@ -100,12 +98,15 @@ std::string WhyUntyped(const graph::Type& type) {
   return type.dims ? "" : "has an unknown rank, and Burn's types need one";
 }
 
-Translator::Translator(const graph::Model& model, bool custom_operators,
+Translator::Translator(const graph::Model& model, const CrateOptions& options,
                        const Context& context)
     : model_(model),
       context_(context),
-      custom_operators_(custom_operators),
-      custom_calls_(*this, model) {}
+      target_(options.target),
+      custom_operators_(options.custom_operators),
+      custom_calls_(*this, model) {
+  if (target_ != Target::kBurn021) held_weights_.emplace(*this, model);
+}
 
 void Translator::Translate(graph::GraphId graph) {
   translated_.insert(graph);
@@ -266,11 +267,15 @@ Term Translator::Declare(const std::string& name, const Term& type) {
 std::string Translator::AddField(Field field) {
   std::vector<LazyTensor> tensors;
   tensors.reserve(field.weights.size());
-  for (const Weight& weight : field.weights) tensors.push_back(weight.tensor);
+  std::string form = field.initializer;
+  for (const Weight& weight : field.weights) {
+    tensors.push_back(weight.tensor);
+    absl::StrAppend(&form, " ", DataTypeName(weight.dtype));
+  }
   const size_t index = program_.fields.size();
   if (!tensors.empty()) {
     const auto [equal, added] = equal_fields_.try_emplace(
-        std::pair(field.initializer, std::move(tensors)), index);
+        std::pair(std::move(form), std::move(tensors)), index);
     if (!added) return program_.fields[equal->second].name;
   }
   program_.field_index[field.name] = index;
@@ -321,7 +326,7 @@ std::optional<Term> Translator::ConstantTerm(graph::ValueId value) {
       !type.is_float() && type.rank() == 1 && type.dims[0] <= kMaxLiteralList;
   const Elements* elements =
       type.is_single() || is_short_list ? ElementsOf(value) : nullptr;
-  if (!elements) return AddTensorField(value, constant->tensor());
+  if (!elements) return WeightTerm(value, constant->tensor());
 
   std::vector<std::string> items;
   items.reserve(elements->ints.size() + elements->floats.size());
@@ -337,10 +342,15 @@ std::optional<Term> Translator::ConstantTerm(graph::ValueId value) {
   return term;
 }
 
+Term Translator::WeightTerm(graph::ValueId constant, const LazyTensor& tensor) {
+  return held_weights_ ? held_weights_->Hold(constant, tensor)
+                       : AddTensorField(constant, tensor, tensor.dtype());
+}
+
 Term Translator::AddTensorField(graph::ValueId constant,
-                                const LazyTensor& tensor) {
+                                const LazyTensor& tensor, DataType dtype) {
   const graph::Value& value = model_.values[constant];
-  Term type = {"", tensor.dtype(), tensor.shape()};
+  Term type = {"", dtype, tensor.shape()};
   const absl::StatusOr<LazyTensor> stored =
       type.rank() == 0 ? tensor.Reshape({1}) : tensor;
   status_.Update(stored.status());
@@ -349,7 +359,8 @@ Term Translator::AddTensorField(graph::ValueId constant,
       IsWeightName(value.name) && claimed_names_.insert(value.name).second;
   const std::string name =
       keeps_name ? value.name : ClaimName("constant", value.name);
-  const bool trainable = type.is_float() && !value.is_literal;
+  const bool trainable =
+      IsFloat(model_.FindConstant(constant)->dtype()) && !value.is_literal;
   return type.Is("$0.val()", AddField({name,
                                        Code("Param<$0>", RustType(type)),
                                        Code("ops::$0_weight($1, device)",
@@ -367,9 +378,10 @@ const Elements* Translator::ElementsOf(graph::ValueId value) {
   return entry->second ? &*entry->second : nullptr;
 }
 
-std::optional<Elements> Translator::Read(const LazyTensor& tensor) {
+std::optional<Elements> Translator::Read(const LazyTensor& tensor,
+                                         int64_t most) {
   const DataType dtype = tensor.dtype();
-  if (!IsBurnType(dtype) || tensor.element_count() > kMaxElements) {
+  if (!IsBurnType(dtype) || tensor.element_count() > most) {
     return std::nullopt;
   }
   const DataType wide = IsFloat(dtype)           ? DATA_TYPE_F64

@@ -17,11 +17,15 @@
 #include "core/base/context.h"
 #include "core/codegen/burn/custom_calls.h"
 #include "core/codegen/burn/generator.h"
+#include "core/codegen/burn/held_weights.h"
 #include "core/codegen/burn/program.h"
 #include "core/codegen/burn/term.h"
 #include "core/graph/ir/ir.h"
 
 namespace loadstone::burn {
+
+// Twice the greatest rank, for pads.
+inline constexpr int64_t kMaxSmallElements = 128;
 
 // The elements of a small constant: `floats` for float types, else `ints`.
 struct Elements {
@@ -33,12 +37,16 @@ struct Elements {
 // After a refusal it goes on, to find the others; the program is then void.
 class Translator {
  public:
-  // `model` and `context` must outlive this. With `custom_operators`, a node
-  // that would be refused calls a function of the user's if it can.
-  Translator(const graph::Model& model, bool custom_operators,
+  // `model` and `context` must outlive this.
+  Translator(const graph::Model& model, const CrateOptions& options,
              const Context& context);
 
   const graph::Model& model() const { return model_; }
+  Target target() const { return target_; }
+  // Null for Burn 0.21, whose crates hold each constant as the model has it.
+  HeldWeights* held_weights() {
+    return held_weights_ ? &*held_weights_ : nullptr;
+  }
   Program& program() { return program_; }
   const std::vector<Refusal>& refusals() const { return refusals_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
@@ -78,11 +86,16 @@ class Translator {
   std::optional<Term> TermOf(graph::ValueId value);
   // The type that the IR gives `value`, if Rust has it.
   std::optional<Term> InferredType(graph::ValueId value) const;
-  // A field that holds `tensor`, as a term.
-  Term AddTensorField(graph::ValueId constant, const LazyTensor& tensor);
+  // A term for `tensor`, which is `constant` or was made from it.
+  Term WeightTerm(graph::ValueId constant, const LazyTensor& tensor);
+  // The same from a field of its own, which holds it as `dtype` once loaded.
+  Term AddTensorField(graph::ValueId constant, const LazyTensor& tensor,
+                      DataType dtype);
   // Null unless `value` is a constant of a Burn type and of few elements.
   const Elements* ElementsOf(graph::ValueId value);
-  std::optional<Elements> Read(const LazyTensor& tensor);
+  // Nothing unless `tensor` is of a Burn type and has at most `most` elements.
+  std::optional<Elements> Read(const LazyTensor& tensor,
+                               int64_t most = kMaxSmallElements);
 
  private:
   void Translate(const graph::Node& node);
@@ -97,8 +110,10 @@ class Translator {
   const graph::Model& model_;
   const Context& context_;
   Program program_;
+  const Target target_;
   const bool custom_operators_;
   CustomCalls custom_calls_;
+  std::optional<HeldWeights> held_weights_;
   std::vector<Refusal> refusals_;
   // The Node::lowered_from of each refused node that has one.
   absl::flat_hash_set<const std::string*> refused_sources_;
@@ -111,7 +126,7 @@ class Translator {
   absl::flat_hash_set<graph::GraphId> translated_;
   absl::flat_hash_set<std::string> claimed_names_;
   absl::flat_hash_map<std::string, int> name_counters_;
-  // By initializer and weights.
+  // By initializer and types, and by weights.
   absl::flat_hash_map<std::pair<std::string, std::vector<LazyTensor>>, size_t>
       equal_fields_;
 };

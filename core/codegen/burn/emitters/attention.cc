@@ -35,7 +35,8 @@ Term Present(Emitter& e, int input, absl::string_view role) {
   Term fresh = ByHeads(e, e.Tensor(input, kFloat), "kv_num_heads");
   const std::optional<Term> past = e.OptionalLike(input + 3, fresh, 4);
   if (e.failed()) return fresh;
-  Term present = e.Let(role, past ? Concat({*past, fresh}, 2) : fresh);
+  Term present =
+      e.Let(role, past ? Concat({*past, fresh}, 2, e.target()) : fresh);
   e.Output(present, input);
   return present;
 }
@@ -73,10 +74,7 @@ Term Mask(Emitter& e, Term scores) {
   const auto hide_diagonals = [&](absl::string_view role,
                                   absl::string_view test, int64_t shift) {
     std::string bound = Spell(shift);
-    if (e.Has(4) && !e.failed()) {
-      bound = Code(shift == 0 ? "$0 as i64" : "$0 as i64 + $1",
-                   e.Tensor(4).Extent(2), shift);
-    }
+    if (e.Has(4) && !e.failed()) bound = e.Tensor(4).SignedExtent(2, shift);
     scores = e.Let(role, scores.Then(kHide, Code("ops::diagonals(&$0).$1($2)",
                                                  scores, test, bound)));
   };

@@ -1,9 +1,12 @@
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
+#include "core/codegen/burn/emitters/dequantized_tensor.h"
 #include "core/codegen/burn/emitters/operators.h"
 
 namespace loadstone::burn {
@@ -19,9 +22,13 @@ Term Broadcast(const Term& a, const Term& b, absl::string_view pattern) {
   return Lift(a, rank).Then(pattern, Lift(b, rank));
 }
 
-// The same for a `pattern` whose operands NdArray does not broadcast.
+bool HaveOneShape(const Term& a, const Term& b) {
+  return a.is_static() && a.dims == b.dims;
+}
+
+// Broadcast() for a `pattern` whose operands NdArray does not broadcast.
 Term AtOneShape(const Term& a, const Term& b, absl::string_view pattern) {
-  if (a.is_static() && a.dims == b.dims) return Broadcast(a, b, pattern);
+  if (HaveOneShape(a, b)) return Broadcast(a, b, pattern);
   return Broadcast(a, b,
                    absl::StrCat("ops::at_one_shape($0, $1, |a, b| ",
                                 Code(pattern, "a", "b"), ")"));
@@ -41,9 +48,27 @@ struct Methods {
   bool broadcasts = true;
 };
 
+// The weight `a` less or times a constant that has one element, or one for each
+// row. That is how a lowered MatMulNBits goes on from its DequantizeLinear.
+std::optional<Term> HeldResult(Emitter& e, const Term& a) {
+  const LazyTensor* b = e.Weights(1);
+  const bool shifts = e.op() == "Sub";
+  if (e.failed() || !a.weight || !b || (!shifts && e.op() != "Mul") ||
+      !a.is_float() || a.dtype == DATA_TYPE_F64 || a.rank() == 0 ||
+      b->rank() > a.rank()) {
+    return std::nullopt;
+  }
+  const absl::StatusOr<LazyTensor> result =
+      DequantizedTensor(a.weight->tensor, shifts ? b : nullptr,
+                        shifts ? nullptr : b, -1, a.dims.back());
+  const std::optional<Term> held = HeldAs(a, result, DATA_TYPE_F32);
+  return held ? std::optional(Cast(*held, a.dtype)) : std::nullopt;
+}
+
 Term Apply(Emitter& e, Kinds kinds, const Methods& methods) {
   const Term a = e.Input(0, kinds);
   e.TensorLike(1, a);
+  if (const std::optional<Term> held = HeldResult(e, a)) return *held;
   const Term b = e.Input(1);
   const int rank = std::max(a.rank(), b.rank());
   if (IsNativeNumber(b) && !methods.of_number.empty()) {
@@ -108,8 +133,11 @@ void Mod(Emitter& e) {
                       {.of_tensor = "remainder",
                        .of_number = "remainder_scalar",
                        .broadcasts = false});
-  e.Output(a.is_float() ? AtOneShape(a, b, "ops::float_remainder($0, $1)")
-                        : Broadcast(a, b, "$0.sub($0.div($1).mul($1))"));
+  const absl::string_view of_floats =
+      HaveOneShape(a, b) ? "ops::float_remainder($0, $1)"
+                         : "ops::at_one_shape($0, $1, ops::float_remainder)";
+  e.Output(
+      Broadcast(a, b, a.is_float() ? of_floats : "$0.sub($0.div($1).mul($1))"));
 }
 
 void Pow(Emitter& e) {

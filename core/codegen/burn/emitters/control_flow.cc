@@ -325,8 +325,8 @@ void Scan(Emitter& e) {
     order.insert(order.begin() + e.Axis(output_axes[i], stacked.rank()), 0);
     stacked = Permute(stacked, order);
   }
-  loop.Emit(Code("for #$0 in 0..$1 as i64 {", iteration,
-                 inputs[carried].Extent(axes[0])),
+  loop.Emit(Code("for #$0 in 0..$1 {", iteration,
+                 inputs[carried].SignedExtent(axes[0])),
             results);
 }
 

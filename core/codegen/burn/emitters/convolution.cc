@@ -159,7 +159,7 @@ void CausalConvWithState(Emitter& e) {
   const int64_t kept = (weight.dims[2] - 1) * dilation;
   const Term history =
       e.Let("history",
-            past ? Concat({*past, x}, 2)
+            past ? Concat({*past, x}, 2, e.target())
                  : x.Then("ops::pad_constant($0, [(0, 0), (0, 0), ($1, 0)], 0)",
                           kept));
 

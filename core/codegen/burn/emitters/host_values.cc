@@ -29,6 +29,23 @@ bool MayUpsetRustc(absl::string_view op, absl::string_view a,
          absl::StartsWith(a, "i64::") || absl::StartsWith(b, "i64::");
 }
 
+// The result where it needs no arithmetic, which clippy would point out.
+std::optional<std::string> Shortcut(absl::string_view op, const std::string& a,
+                                    const std::string& b) {
+  const bool scales = op == "Mul" || op == "Div";
+  if ((op == "Add" || op == "Sub") && b == "0") return a;
+  if (scales && b == "1") return a;
+  if ((op == "Add" && a == "0") || (op == "Mul" && a == "1")) return b;
+  if (scales && (a == "0" || b == "0")) return "0";
+  if (op == "Mul" && (a == "-1" || b == "-1")) return "-" + (a == "-1" ? b : a);
+  if (a != b) return std::nullopt;
+  if (op == "Sub") return "0";
+  if (op == "Div") return "1";
+  if (op == "Equal") return "true";
+  if (op == "Less" || op == "Greater") return "false";
+  return std::nullopt;
+}
+
 std::optional<Term> Elementwise(Emitter& e, Inputs inputs) {
   static const auto* const patterns =
       new std::map<absl::string_view, absl::string_view>{
@@ -51,6 +68,8 @@ std::optional<Term> Elementwise(Emitter& e, Inputs inputs) {
     const std::string& right = b[i % b.size()];
     if (MayUpsetRustc(e.op(), left, right)) return std::nullopt;
     items[i] = Code(pattern->second, left, right);
+    if (e.target() == Target::kBurn021) continue;
+    items[i] = Shortcut(e.op(), left, right).value_or(items[i]);
   }
   const bool compares =
       e.op() == "Equal" || e.op() == "Less" || e.op() == "Greater";

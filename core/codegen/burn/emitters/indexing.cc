@@ -27,6 +27,19 @@ void Gather(Emitter& e) {
         x.Then("ops::pick($0, $1, $2)", axis, e.Number(1, DATA_TYPE_I64)),
         {axis}));
   }
+  HeldWeights* const weights = e.translator().held_weights();
+  if (const auto layer =
+          weights ? weights->EmbeddingFor(e.node()) : std::nullopt) {
+    const int rank = indices.rank() + 1;
+    if (layer->dtype == x.dtype) {
+      return OutputOfRank(
+          e, x.dtype, rank,
+          Code("ops::embed(&$0, $1)", *layer, OnDevice(indices)));
+    }
+    const Term rows =
+        layer->Then("ops::embed::<_, $1>(&$0, $2)", rank, OnDevice(indices));
+    return e.Output(Cast(rows.Ranked(rank), x.dtype));
+  }
   OutputOfRank(e, x.dtype, x.rank() + indices.rank() - 1,
                Code("ops::gather($0, $1, $2)", x, axis, OnDevice(indices)));
 }

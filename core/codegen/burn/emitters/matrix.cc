@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
+#include "absl/functional/function_ref.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
@@ -36,17 +37,53 @@ bool MayHaveEmptyBatch(const Term& x) {
   return false;
 }
 
+// `a @ b` as NumPy has it. `multiply` gets matrices of one rank, in the type to
+// multiply in.
+Term OverMatrices(Emitter& e, Term a, Term b,
+                  absl::FunctionRef<Term(const Term&, const Term&)> multiply) {
+  if (a.rank() == 0 || b.rank() == 0)
+    e.Refuse("a scalar has no matrix product");
+  if (e.failed()) return a;
+  const int rank = std::max({a.rank(), b.rank(), 2});
+  std::vector<int> added;
+  if (a.rank() == 1) added.push_back(rank - 2);
+  if (b.rank() == 1) {
+    b = InsertAxes(b, {1});
+    added.push_back(rank - 1);
+  }
+  a = Lift(Cast(a, ProductType(a)), rank);
+  b = Lift(Cast(b, ProductType(b)), rank);
+  return RemoveAxes(multiply(a, b), added);
+}
+
+// Whether input 1 is the table of an Embedding, as in a tied output layer.
+bool IsTied(Emitter& e) {
+  const HeldWeights* const weights = e.translator().held_weights();
+  return weights && weights->IsTable(e.node().input(1));
+}
+
+Term TimesTable(const Term& x, const Term& table) {
+  return Widen(x).Then("ops::times_matrix($0, $1)", Widen(table));
+}
+
 void MatMul(Emitter& e) {
   const Term a = e.Tensor(0, kNumber);
-  e.Output(MatrixProduct(e, a, e.TensorLike(1, a)));
+  const Term b = e.TensorLike(1, a);
+  e.Output(IsTied(e) && a.rank() > 0 ? Cast(TimesTable(a, b), a.dtype)
+                                     : MatrixProduct(e, a, b));
 }
 
 void Linear(Emitter& e) {
   const Term x = e.Tensor(0, kFloat);
   const Term weight = e.TensorLike(1, x, 2);
-  e.OptionalLike(2, x, 1);
+  const std::optional<Term> bias = e.OptionalLike(2, x, 1);
   REQUIRE(e, x.rank() > 0 && weight.is_filled(),
           "it needs an axis and a weight that is not empty");
+  if (IsTied(e)) {
+    Term y = TimesTable(x, weight);
+    if (bias) y = y.Then("$0.add($1)", Lift(Widen(*bias), x.rank()));
+    return e.Output(Cast(y, x.dtype));
+  }
   const std::string layer =
       e.Layer("Linear<B>",
               Code("LinearConfig::new($0, $1).with_bias($2).init(device)",
@@ -64,8 +101,9 @@ Term Scaled(const Term& x, float factor) {
 void Gemm(Emitter& e) {
   const Term first = e.Input(0, kFloat);
   const auto operand = [&](int input, absl::string_view transposed) {
-    const Term x = Widen(e.TensorLike(input, first, 2));
-    return e.Flag(transposed) ? x.Then("$0.transpose()") : x;
+    Term x = Widen(e.TensorLike(input, first, 2));
+    if (!e.Flag(transposed) || e.failed()) return x;
+    return x.weight ? Permute(x, {1, 0}) : x.Then("$0.transpose()");
   };
   const Term a = operand(0, "transA");
   const Term product =
@@ -189,7 +227,9 @@ void Einsum(Emitter& e) {
     }
     if (i == 0) {
       result =
-          axes.empty() ? x : ReadyToSum(x, axes).Then("$0.sum_dims(&$1)", axes);
+          axes.empty()
+              ? x
+              : ReadyToSum(x, axes, e.target()).Then("$0.sum_dims(&$1)", axes);
     } else {
       result =
           e.Let("partial", result)
@@ -202,24 +242,22 @@ void Einsum(Emitter& e) {
 
 }  // namespace
 
-Term MatrixProduct(Emitter& e, Term a, Term b) {
-  if (a.rank() == 0 || b.rank() == 0)
-    e.Refuse("a scalar has no matrix product");
-  if (e.failed()) return a;
-  const DataType dtype = a.dtype;
-  const int rank = std::max({a.rank(), b.rank(), 2});
-  std::vector<int> added;
-  if (a.rank() == 1) added.push_back(rank - 2);
-  if (b.rank() == 1) {
-    b = InsertAxes(b, {1});
-    added.push_back(rank - 1);
-  }
-  a = Lift(Cast(a, ProductType(a)), rank);
-  b = Lift(Cast(b, ProductType(b)), rank);
-  const absl::string_view call = MayHaveEmptyBatch(a) || MayHaveEmptyBatch(b)
-                                     ? "ops::batched_matmul($0, $1)"
-                                     : "$0.matmul($1)";
-  return Cast(RemoveAxes(a.Then(call, b), added), dtype);
+Term MatrixProduct(Emitter& e, const Term& a, const Term& b) {
+  const auto multiply = [](const Term& left, const Term& right) {
+    return left.Then(MayHaveEmptyBatch(left) || MayHaveEmptyBatch(right)
+                         ? "ops::batched_matmul($0, $1)"
+                         : "$0.matmul($1)",
+                     right);
+  };
+  return Cast(OverMatrices(e, a, b, multiply), a.dtype);
+}
+
+Term IntegerMatrixProduct(Emitter& e, const Term& a, const Term& b,
+                          int64_t run) {
+  return OverMatrices(e, a, b, [&](const Term& left, const Term& right) {
+    return left.Then("ops::integer_matmul($0, $1, $2)", right, run)
+        .Typed(DATA_TYPE_I32);
+  });
 }
 
 std::vector<Operator> MatrixOperators() {

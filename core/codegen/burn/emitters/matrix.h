@@ -1,12 +1,19 @@
 #ifndef LOADSTONE_CORE_CODEGEN_BURN_EMITTERS_MATRIX_H_
 #define LOADSTONE_CORE_CODEGEN_BURN_EMITTERS_MATRIX_H_
 
+#include <cstdint>
+
 #include "core/codegen/burn/emitter.h"
 
 namespace loadstone::burn {
 
 // `a @ b` as NumPy has it, for tensors of one type.
-Term MatrixProduct(Emitter& e, Term a, Term b);
+Term MatrixProduct(Emitter& e, const Term& a, const Term& b);
+
+// The same as I32, for whole numbers in F32 of which any `run` products have an
+// exact sum. Burn 0.22 only.
+Term IntegerMatrixProduct(Emitter& e, const Term& a, const Term& b,
+                          int64_t run);
 
 }  // namespace loadstone::burn
 

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -34,8 +35,8 @@ void ThroughLayer(Emitter& e, const Term& x, absl::string_view type,
            e.Float("epsilon"), settings),
       {{"gamma", 1}, {"beta", 2}, {"running_mean", 3}, {"running_var", 4}},
       Widen(x).dtype);
-  const Term input =
-      Widen(x).Then(type == "LayerNorm" ? "ops::subtract_mean($0)" : "$0");
+  const bool cancels = type == "LayerNorm" && e.target() == Target::kBurn021;
+  const Term input = Widen(x).Then(cancels ? "ops::subtract_mean($0)" : "$0");
   e.Output(Cast(input.Then("$1.forward($0)", layer), x.dtype));
 }
 
@@ -68,7 +69,12 @@ void BatchNormalization(Emitter& e) {
   const bool training = e.Flag("training_mode");
   const float momentum = e.Float("momentum");
   REQUIRE(e, x.rank() >= 2, "it needs a channel axis");
-  if (const int64_t width = LayerWidth(e, x, 4); width > 0 && !training) {
+  // The layer of Burn 0.22 panics on any other epsilon.
+  const bool takes_epsilon =
+      e.target() == Target::kBurn021 ||
+      (e.Float("epsilon") > 0 && std::isfinite(e.Float("epsilon")));
+  if (const int64_t width = LayerWidth(e, x, 4);
+      width > 0 && !training && takes_epsilon) {
     return ThroughLayer(e, x, "BatchNorm", Spell(width));
   }
   const Term wide = e.Let("x", Widen(x));
@@ -156,9 +162,10 @@ void RMSNormalization(Emitter& e) {
   const Term wide = e.Let("x", InStashType(e, x));
   const float epsilon = e.Float("epsilon");
   const int64_t width = LayerWidth(e, x, 1);
-  // Burn's layer always sums in f32.
-  if (width > 0 && axis == x.rank() - 1 && wide.dtype == DATA_TYPE_F32 &&
-      epsilon > 0) {
+  // Burn's layer always sums in f32, and that of 0.22 broadcasts no gain.
+  const int64_t least_width = e.target() == Target::kBurn021 ? 1 : 2;
+  if (width >= least_width && axis == x.rank() - 1 &&
+      wide.dtype == DATA_TYPE_F32 && epsilon > 0) {
     return ThroughLayer(e, x, "RmsNorm", Spell(width));
   }
   const Term y = wide.Then(
@@ -185,7 +192,7 @@ void LpNormalization(Emitter& e) {
   const int axis = e.Axis(e.Int("axis"), x.rank());
   const int64_t p = e.Int("p");
   REQUIRE(e, p == 1 || p == 2, "p must be 1 or 2");
-  const Term wide = e.Let("x", ReadyToSum(Widen(x), {axis}));
+  const Term wide = e.Let("x", ReadyToSum(Widen(x), {axis}, e.target()));
   const Term norm =
       e.Let("norm", wide.Then(p == 1 ? "$0.abs().sum_dim($1)"
                                      : "$0.square().sum_dim($1).sqrt()",

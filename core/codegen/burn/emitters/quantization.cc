@@ -3,15 +3,19 @@
 #include <optional>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "core/codegen/burn/emitters/convolution.h"
+#include "core/codegen/burn/emitters/dequantized_tensor.h"
 #include "core/codegen/burn/emitters/matrix.h"
 #include "core/codegen/burn/emitters/operators.h"
 
 namespace loadstone::burn {
 
 namespace {
+
+constexpr int64_t kMaxZeroPoints = 1 << 16;
 
 // An integer input. A constant of a type that Burn lacks is stored as I8.
 Term Quantized(Emitter& e, int input) {
@@ -20,7 +24,7 @@ Term Quantized(Emitter& e, int input) {
     if (const absl::StatusOr<LazyTensor> bytes = weights->Cast(DATA_TYPE_I8);
         bytes.ok()) {
       e.Accept(input);
-      return e.translator().AddTensorField(e.node().input(input), *bytes);
+      return e.translator().WeightTerm(e.node().input(input), *bytes);
     }
   }
   return e.Tensor(input, kInt);
@@ -81,6 +85,27 @@ void QuantizeLinear(Emitter& e) {
                TypeOr(e, "output_dtype", zero ? zero->dtype : DATA_TYPE_U8)));
 }
 
+// The weight `x` less the constant in `zero_input`, if there is one, and times
+// `scale`. Nothing if that must wait until the model runs.
+std::optional<Term> HeldDequantized(Emitter& e, const Term& x, int zero_input,
+                                    const LazyTensor* scale, int64_t axis,
+                                    int64_t block) {
+  const LazyTensor* zero = e.Weights(zero_input);
+  if (e.failed() || !x.weight || (e.Has(zero_input) && !zero)) {
+    return std::nullopt;
+  }
+  absl::StatusOr<LazyTensor> tensor =
+      DequantizedTensor(x.weight->tensor, zero, scale, axis, block);
+  if (!scale) {
+    // Every precision that weights can be stored in holds -255 to 255 exactly.
+    if (BitWidth(x.dtype) > 8 || (zero && zero->dtype() != x.dtype)) {
+      return std::nullopt;
+    }
+    if (tensor.ok()) tensor = tensor->Cast(DATA_TYPE_F16);
+  }
+  return HeldAs(x, tensor, DATA_TYPE_F32);
+}
+
 // Input `input` less the zero point in `zero_input`, if there is one, as
 // `work`.
 Term Centered(Emitter& e, int input, int zero_input, DataType work,
@@ -88,22 +113,28 @@ Term Centered(Emitter& e, int input, int zero_input, DataType work,
   const Term x = Quantized(e, input);
   Term wide = Cast(x, work);
   if (!e.Has(zero_input)) return wide;
-  return wide.Is(
-      "$0.sub($1)", wide,
-      Cast(Spread(e, Quantized(e, zero_input), x, axis, block), work));
+  const Term zero = Spread(e, Quantized(e, zero_input), x, axis, block);
+  const std::optional<Term> held =
+      HeldDequantized(e, x, zero_input, nullptr, axis, block);
+  return held ? Cast(*held, work)
+              : wide.Is("$0.sub($1)", wide, Cast(zero, work));
 }
 
 void DequantizeLinear(Emitter& e) {
   const int64_t axis = e.Int("axis");
   const int64_t block = e.Count("block_size", 0);
-  const Term scale =
-      Spread(e, e.Tensor(1, kFloat), Quantized(e, 0), axis, block);
+  const Term x = Quantized(e, 0);
+  const Term scale = Spread(e, e.Tensor(1, kFloat), x, axis, block);
   const DataType dtype = TypeOr(e, "output_dtype", scale.dtype);
   REQUIRE(e, IsFloat(dtype) && IsBurnType(dtype),
           "output_dtype is not a float type that Burn has");
-  e.Output(Cast(Centered(e, 0, 2, DATA_TYPE_F32, axis, block)
-                    .Then("$0.mul($1)", Cast(scale, DATA_TYPE_F32)),
-                dtype));
+  const Term centered = Centered(e, 0, 2, DATA_TYPE_F32, axis, block);
+  const std::optional<Term> held =
+      e.Weights(1) ? HeldDequantized(e, x, 2, e.Weights(1), axis, block)
+                   : std::nullopt;
+  e.Output(Cast(
+      held ? *held : centered.Then("$0.mul($1)", Cast(scale, DATA_TYPE_F32)),
+      dtype));
 }
 
 void DynamicQuantizeLinear(Emitter& e) {
@@ -122,17 +153,70 @@ void DynamicQuantizeLinear(Emitter& e) {
   e.Output(zero, 2);
 }
 
-// The exact sums of an integer product. F64 holds them, and every backend that
-// has it multiplies it.
-Term IntegerProduct(Emitter& e, int a_zero, int b, int b_zero) {
-  return MatrixProduct(e, Centered(e, 0, a_zero, DATA_TYPE_F64, -2),
-                       Centered(e, b, b_zero, DATA_TYPE_F64, -1));
+// How far from its zero point an element of `input` can lie. Nothing unless
+// both are bytes of one type.
+std::optional<int64_t> Reach(Emitter& e, int input, int zero_input) {
+  constexpr int64_t kSpan = 255;
+  const DataType dtype = Quantized(e, input).dtype;
+  if (BitWidth(dtype) != 8 ||
+      (e.Has(zero_input) && Quantized(e, zero_input).dtype != dtype)) {
+    return std::nullopt;
+  }
+  const int64_t least = dtype == DATA_TYPE_I8 ? -128 : 0;
+  const auto from = [&](int64_t zero) {
+    return std::max(zero - least, least + kSpan - zero);
+  };
+  if (!e.Has(zero_input)) return from(0);
+  const LazyTensor* zeros = e.Weights(zero_input);
+  const std::optional<Elements> known =
+      zeros ? e.translator().Read(*zeros, kMaxZeroPoints) : std::nullopt;
+  if (!known || known->ints.empty()) return kSpan;
+  return std::max(from(*absl::c_min_element(known->ints)),
+                  from(*absl::c_max_element(known->ints)));
 }
 
+// How many products of inputs 0 and `b`, less their zero points, F32 always
+// sums exactly, in whatever order. It is 0 where F64 is to be used throughout.
+int64_t ExactRun(Emitter& e, int a_zero, int b, int b_zero) {
+  constexpr int64_t kLargestExactSum = int64_t{1} << 24;
+  if (e.target() == Target::kBurn021) return 0;
+  const std::optional<int64_t> a_reach = Reach(e, 0, a_zero);
+  const std::optional<int64_t> b_reach = Reach(e, b, b_zero);
+  return a_reach && b_reach ? kLargestExactSum / (*a_reach * *b_reach) : 0;
+}
+
+// The exact sums of an integer product. Backends multiply floats much faster
+// than integers, and F64 holds any such sum.
+Term IntegerProduct(Emitter& e, int a_zero, int b, int b_zero) {
+  const int64_t run = ExactRun(e, a_zero, b, b_zero);
+  const DataType work = run > 0 ? DATA_TYPE_F32 : DATA_TYPE_F64;
+  const Term left = Centered(e, 0, a_zero, work, -2);
+  const Term right = Centered(e, b, b_zero, work, -1);
+  return run > 0 ? IntegerMatrixProduct(e, left, right, run)
+                 : MatrixProduct(e, left, right);
+}
+
+// The same for a convolution. `bias` is I32.
 Term IntegerConvolution(Emitter& e, int x_zero, int weight, int weight_zero,
                         const std::optional<Term>& bias) {
-  return Convolve(e, Centered(e, 0, x_zero, DATA_TYPE_F64, 1),
-                  Centered(e, weight, weight_zero, DATA_TYPE_F64, 0), bias);
+  // What is left of the run for each element of a filter must be 1 or more.
+  int64_t run = ExactRun(e, x_zero, weight, weight_zero);
+  if (run > 0) {
+    const Term filters = Quantized(e, weight);
+    for (int axis = 1; axis < filters.rank(); ++axis) {
+      run = filters.dims[axis] > 0 ? run / filters.dims[axis] : 0;
+    }
+  }
+  const DataType work = run > 0 ? DATA_TYPE_F32 : DATA_TYPE_F64;
+  const Term x = Centered(e, 0, x_zero, work, 1);
+  const Term filters = Centered(e, weight, weight_zero, work, 0);
+  if (!bias) return Convolve(e, x, filters, std::nullopt);
+  if (e.target() == Target::kBurn021) {
+    return Convolve(e, x, filters, Cast(*bias, work));
+  }
+  Term sums = Cast(Convolve(e, x, filters, std::nullopt), DATA_TYPE_I32);
+  if (e.failed()) return sums;
+  return sums.Then("$0.add($1)", AlongAxis(*bias, 1, sums.rank()));
 }
 
 // Quantises the `sums` of a QLinear operator. Its second operand may have a
@@ -162,8 +246,8 @@ void QLinearMatMul(Emitter& e) {
 }
 
 void QLinearConv(Emitter& e) {
-  std::optional<Term> bias = e.OptionalLike(8, Term::Of(DATA_TYPE_I32, 1), 1);
-  if (bias) bias = Cast(*bias, DATA_TYPE_F64);
+  const std::optional<Term> bias =
+      e.OptionalLike(8, Term::Of(DATA_TYPE_I32, 1), 1);
   Requantize(e, IntegerConvolution(e, 2, 3, 5, bias), 1);
 }
 

@@ -16,8 +16,10 @@ void WarnOfSeed(Emitter& e) {
   e.Accept("seed");
   if (!e.Has("seed")) return;
   e.translator().Warn(
-      "the seeds of the model's random nodes are not used; call "
-      "B::seed(&device, n) before forward for numbers that repeat");
+      Code("the seeds of the model's random nodes are not used; call $0 before "
+           "forward for numbers that repeat",
+           e.target() == Target::kBurn021 ? "B::seed(&device, n)"
+                                          : "device.seed(n)"));
 }
 
 DataType ResultType(Emitter& e, DataType fallback) {

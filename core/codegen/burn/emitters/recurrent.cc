@@ -10,6 +10,7 @@
 #include "absl/types/span.h"
 #include "core/base/text.h"
 #include "core/codegen/burn/emitters/operators.h"
+#include "core/codegen/burn/emitters/unary.h"
 
 namespace loadstone::burn {
 
@@ -41,7 +42,7 @@ std::vector<std::string> Activations(Emitter& e,
     if (name == "sigmoid" || name == "tanh" || name == "softsign") {
       functions.push_back("activation::" + name);
     } else if (name == "relu") {
-      functions.emplace_back("ops::relu");
+      functions.emplace_back(ReluFunction(e.target()));
     } else if (name == "hardsigmoid") {
       functions.push_back(Code("|x| activation::hard_sigmoid(x, $0, $1)",
                                next(alphas, 0.2F), next(betas, 0.5F)));

@@ -63,7 +63,8 @@ void Sum(Emitter& e, Kinds kinds, absl::string_view before,
          absl::string_view after, absl::string_view of_nothing = "0") {
   const Reduction r(e, kinds);
   r.Finish(
-      r.Over(ReadyToSum(Widen(r.x).Then(before), r.axes), "sum").Then(after),
+      r.Over(ReadyToSum(Widen(r.x).Then(before), r.axes, e.target()), "sum")
+          .Then(after),
       of_nothing);
 }
 
@@ -76,7 +77,7 @@ void ReduceMean(Emitter& e) {
   const Reduction r(e, kNumber);
   r.Finish(
       r.x.is_float()
-          ? r.Over(ReadyToSum(Widen(r.x), r.axes), "mean")
+          ? r.Over(ReadyToSum(Widen(r.x), r.axes, e.target()), "mean")
           : Cast(r.x, DATA_TYPE_F64).Then("ops::exact_mean($0, &$1)", r.axes),
       "");
 }
@@ -110,12 +111,13 @@ void ArgExtreme(Emitter& e) {
   // Flex searches only signed types.
   if (KindOf(x.dtype) == TypeKind::kUnsigned)
     x = e.Let("x", Cast(x, DATA_TYPE_I64));
-  const Term found = x.Then(e.Flag("select_last_index")
-                                ? "$0.flip([$2]).$1($2).cast(DType::I64).neg()."
-                                  "add_scalar($3 as i64 - 1)"
-                                : "$0.$1($2).cast(DType::I64)",
-                            absl::AsciiStrToLower(e.op()), axis, x.Extent(axis))
-                         .Typed(DATA_TYPE_I64);
+  const Term found =
+      x.Then(e.Flag("select_last_index")
+                 ? "$0.flip([$2]).$1($2).cast(DType::I64).neg()."
+                   "add_scalar($3)"
+                 : "$0.$1($2).cast(DType::I64)",
+             absl::AsciiStrToLower(e.op()), axis, x.SignedExtent(axis, -1))
+          .Typed(DATA_TYPE_I64);
   e.Output(e.Flag("keepdims") ? found : RemoveAxes(found, {axis}));
 }
 

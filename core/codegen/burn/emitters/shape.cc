@@ -2,6 +2,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -41,6 +42,12 @@ void Reshape(Emitter& e) {
   const bool zero_is_empty = e.Flag("allowzero") && may_have_zero;
   const int rank = shape.dims[0];
   if (rank == 0) return e.Output(x.Then("$0.reshape([1])").Ranked(0));
+  if (const auto type = e.translator().InferredType(e.node().output(0));
+      x.weight && known && type && type->is_static()) {
+    const std::optional<Term> held =
+        HeldAs(x, x.weight->tensor.Reshape(type->dims), x.dtype);
+    if (held) return e.Output(*held);
+  }
   e.Output(x.Then(zero_is_empty ? "ops::reshape_allowing_zero($0, $1)"
                                 : "$0.reshape($1)",
                   shape)
@@ -97,7 +104,7 @@ void ConcatInputs(Emitter& e) {
   }
   const int axis = e.Axis(e.Int("axis"), parts[0].rank());
   RETURN_IF_REFUSED(e);
-  e.Output(Concat(parts, axis));
+  e.Output(Concat(parts, axis, e.target()));
 }
 
 void Split(Emitter& e) {
@@ -133,6 +140,21 @@ bool HasDisputedEnd(Emitter& e, int i) {
           ends->ints[i] == std::numeric_limits<int64_t>::max());
 }
 
+// Slice number `i` of the weight `x`, if its bounds are plain constants.
+std::optional<Term> HeldSlice(Emitter& e, const Term& x, int i, int axis) {
+  const Elements* starts = e.Known(1);
+  const Elements* ends = e.Known(2);
+  const Elements* steps = e.Known(4);
+  if (!x.weight || !starts || !ends ||
+      (e.Has(4) && (!steps || steps->ints[i] != 1))) {
+    return std::nullopt;
+  }
+  const int64_t start = starts->ints[i];
+  const int64_t end = std::min(ends->ints[i], x.dims[axis]);
+  if (start < 0 || start >= end) return std::nullopt;
+  return HeldAs(x, x.weight->tensor.Slice(axis, start, end), x.dtype);
+}
+
 void Slice(Emitter& e) {
   Term x = e.Tensor(0);
   const Term starts = e.Numbers(1, DATA_TYPE_I64);
@@ -150,8 +172,9 @@ void Slice(Emitter& e) {
     REQUIRE(e, !HasDisputedEnd(e, i),
             "runtimes disagree on a backward slice that ends at INT32_MAX or "
             "INT64_MAX; to reach the front, end it at INT64_MIN");
-    x = x.Then("ops::slice($0, $1, $2, $3, $4)", axes[i], starts.items[i],
-               ends.items[i], steps.items[i]);
+    x = HeldSlice(e, x, i, axes[i])
+            .value_or(x.Then("ops::slice($0, $1, $2, $3, $4)", axes[i],
+                             starts.items[i], ends.items[i], steps.items[i]));
   }
   e.Output(x);
 }

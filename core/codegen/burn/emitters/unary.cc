@@ -1,3 +1,5 @@
+#include "core/codegen/burn/emitters/unary.h"
+
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -33,7 +35,8 @@ void Celu(Emitter& e) {
 
 void Relu(Emitter& e) {
   const Term x = e.Tensor(0, kNumber);
-  e.Output(x.Then(x.is_float() ? "ops::relu($0)" : "$0.clamp_min(0)"));
+  e.Output(x.Then(x.is_float() ? "$1($0)" : "$0.clamp_min(0)",
+                  ReluFunction(e.target())));
 }
 
 void Selu(Emitter& e) {

@@ -109,7 +109,7 @@ pub fn normalize_groups<B: Backend, const D: usize>(
     ((grouped - mean) / (variance + epsilon).sqrt()).reshape(dims)
 }
 
-/// The product of each pair of matrices. Flex 0.21 broadcasts an empty batch against a batch of one
+/// The product of each pair of matrices. Flex broadcasts an empty batch against a batch of one
 /// as if it held a matrix, and reads past its end.
 pub fn batched_matmul<B: Backend, const D: usize, K: Numeric<B, Elem: Element>>(
     a: Tensor<B, D, K>,
@@ -123,7 +123,7 @@ pub fn batched_matmul<B: Backend, const D: usize, K: Numeric<B, Elem: Element>>(
     Tensor::empty(common_shape(&[left, right]), (&a.device(), a.dtype()))
 }
 
-/// Runs `layer` on a batch that may be empty, past whose end Flex 0.21 would read.
+/// Runs `layer` on a batch that may be empty, past whose end Flex would read.
 pub fn batched_linear<B: Backend, const D: usize>(
     layer: &Linear<B>,
     x: Tensor<B, D>,

@@ -1,0 +1,68 @@
+#ifndef LOADSTONE_CORE_CODEGEN_BURN_HELD_WEIGHTS_H_
+#define LOADSTONE_CORE_CODEGEN_BURN_HELD_WEIGHTS_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "core/codegen/burn/term.h"
+#include "core/graph/ir/ir.h"
+#include "core/tensor/lazy_tensor.h"
+
+namespace loadstone::burn {
+
+class Translator;
+
+// The fields of a crate for Burn 0.22 that hold constants, each in the type and
+// form that it is computed with. Every form that an emitter passes through gets
+// a field; those that no statement reads are left out of the crate.
+//
+// A table that a Gather looks rows up in is an Embedding, and is held once: all
+// that read it or its transpose, as a tied output layer does, read that field.
+class HeldWeights {
+ public:
+  // Both must outlive this, and this the terms that it gives.
+  HeldWeights(Translator& translator, const graph::Model& model);
+
+  // A term for `tensor`, which is `constant` or was made from it.
+  Term Hold(graph::ValueId constant, const LazyTensor& tensor);
+
+  // Whether `value` is the table of an Embedding, or its transpose.
+  bool IsTable(graph::ValueId value) const;
+  // The Embedding that `gather` is, if it is one. The term's code is the field,
+  // and its type that of the table once it is loaded.
+  std::optional<Term> EmbeddingFor(const graph::Node& gather);
+
+ private:
+  struct Table {
+    graph::ValueId constant;
+    LazyTensor tensor;
+    // Wider than that of `tensor` if a product needs it so.
+    DataType dtype;
+    // Empty until it is first read.
+    std::string field;
+  };
+  struct TableView {
+    size_t table;
+    bool transposed;
+  };
+
+  const LazyTensor* TensorOf(graph::ValueId value) const;
+  // Null unless `node` looks up rows of a constant matrix of floats.
+  const LazyTensor* TableReadBy(const graph::Node& node) const;
+  const std::string& FieldOf(Table& table);
+  // `conversions` counts those that `tensor` has been through.
+  Term FieldTerm(graph::ValueId constant, const LazyTensor& tensor,
+                 DataType dtype, int conversions);
+  std::optional<Term> TableTerm(const LazyTensor& tensor, DataType dtype);
+
+  Translator& translator_;
+  const graph::Model& model_;
+  std::vector<Table> tables_;
+  absl::flat_hash_map<LazyTensor, TableView> views_;
+};
+
+}  // namespace loadstone::burn
+
+#endif  // LOADSTONE_CORE_CODEGEN_BURN_HELD_WEIGHTS_H_

@@ -8,7 +8,7 @@ import subprocess
 import numpy as np
 import onnxruntime
 import pytest
-from burn_build import FEATURES, TARGET_FOLDER
+from burn_build import BURN_0_21, TARGET_FOLDER
 from harness import BIN, PROJECT, clean_environment
 from safetensors.numpy import save_file
 
@@ -55,7 +55,14 @@ def test_a_crate_generates_its_model_in_build_rs(tmp_path):
     folder = copy_of("build_rs", tmp_path)
     path = f"{BIN}:{os.environ['PATH']}"
     scores = json.loads(
-        run(folder, "cargo", "run", FEATURES, CARGO_TARGET_DIR=str(TARGET_FOLDER), PATH=path)
+        run(
+            folder,
+            "cargo",
+            "run",
+            BURN_0_21.features,
+            CARGO_TARGET_DIR=str(TARGET_FOLDER),
+            PATH=path,
+        )
     )
     session = onnxruntime.InferenceSession(PROJECT / "examples/models/tiny.onnx")
     (wanted,) = session.run(None, {"features": np.float32([[1, -2, 3, -4]])})

@@ -312,6 +312,10 @@ def test_generate_code(server, client, root, tmp_path):
     assert {str(path.relative_to(crate)): path.read_bytes() for path in written.paths} == wanted
     with pytest.raises(FileExistsError):
         client.generate_code("tiny.onnx", crate)
+    client.generate_code("tiny.onnx", crate, target="burn-0.22", overwrite=True)
+    assert 'burn = { version = "0.22"' in (crate / "Cargo.toml").read_text()
+    with pytest.raises(ValueError, match="not one of burn-0"):
+        client.generate_code("tiny.onnx", crate, target="burn")
     with pytest.raises(loadstone.CodegenError) as caught:
         client.generate_code(save_custom_operator(root), tmp_path / "no")
     assert "odd" in [r.original_name for r in pickle.loads(pickle.dumps(caught.value)).refusals]

@@ -14,7 +14,8 @@ sys.path += [
 
 import numpy as np
 import onnx
-from burn_crates import Case, check, generate
+from burn_build import BURN_0_22, TARGETS
+from burn_crates import Case, check, generate_all
 from burn_models import runs_of
 from harness import Server
 
@@ -52,14 +53,15 @@ def case_for(path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    cases = [case_for(path) for path in sorted(parser.parse_args().folder.glob("*.onnx"))]
+    parser.add_argument("--target", choices=TARGETS, default=str(BURN_0_22))
+    arguments = parser.parse_args()
+    cases = [case_for(path) for path in sorted(arguments.folder.glob("*.onnx"))]
     assert cases, "the folder has no models"
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         (root := scratch / "models").mkdir()
         with Server(scratch, root=root) as server:
-            for case in cases:
-                assert generate(server, root, case), case.refusals
+            generate_all(server, root, cases, TARGETS[arguments.target])
         faults = check(scratch, cases)
     for case in cases:
         shapes = " and ".join(str(list(inputs[0].shape)) for inputs, _ in case.runs)

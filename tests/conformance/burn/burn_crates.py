@@ -6,12 +6,13 @@ import re
 import shutil
 import subprocess
 from dataclasses import dataclass, field
+from fnmatch import fnmatch
 from pathlib import Path
 
 import grpc
 import numpy as np
 import onnx
-from burn_build import FEATURES, TARGET_FOLDER
+from burn_build import BURN_0_21, TARGET_FOLDER, Target
 from harness import NUMPY_TYPES, reason_of
 
 TYPE_NAMES = {np.dtype(numpy_type): name for name, numpy_type in NUMPY_TYPES.items()}
@@ -32,24 +33,25 @@ class Case:
     scaled_tolerance: float = 0
     # Whether only the outputs' types and shapes can be compared.
     is_random: bool = False
-    # A type of driver.rs. On "Autodiff" the expected outputs are the gradients of the weights.
+    # One of Target.backends. On "Autodiff" the expected outputs are the gradients of the weights.
     backend: str = "Flex"
     # Further fields of the request.
     options: dict = field(default_factory=dict)
-    # Set by generate(): one of the two.
+    # Set by generate(): the target, and either files or refusals.
+    target: Target = BURN_0_21
     files: dict = field(default_factory=dict)
     refusals: list = field(default_factory=list)
     # Set by check(): the greatest difference as a share of its output's largest magnitude.
     error: float = 0
 
 
-def generate(server, root, case):
+def generate(server, root, case, target=BURN_0_21):
     """Asks for the case's crate. Returns whether there is one."""
     name = f"{case.name}.onnx"
     (root / name).write_bytes(case.model.SerializeToString())
-    files, case.refusals = {}, []
+    files, case.refusals, case.target = {}, [], target
     try:
-        fields = {"model": name, "target": "CODE_TARGET_BURN_0_21", **case.options}
+        fields = {"model": name, "target": target.api_name, **case.options}
         for response in server.call("GenerateCode", **fields):
             case.refusals += response.refusals
             for chunk in response.chunks:
@@ -61,15 +63,32 @@ def generate(server, root, case):
     return bool(files)
 
 
-def call_source(index, case):
+def generate_all(server, root, cases, target):
+    """Those of `cases` whose backend the target has. None may be refused."""
+    cases = [case for case in cases if case.backend in target.backends]
+    for case in cases:
+        assert generate(server, root, case, target), case.refusals
+    return cases
+
+
+def forward_source(case):
+    """Rust that runs `model` on the inputs in `files`, and writes its outputs there."""
     inputs, outputs = case.runs[0]
     arguments = ", ".join(f"files.input({i})" for i in range(len(inputs)))
+    call = f"model.forward({arguments})"
+    if case.backend == "Autodiff":
+        return f"files.gradients(&model, {call});"
     names = [f"output{i}" for i in range(len(outputs))]
-    model = f"case{index}::Model::<driver::{case.backend}>"
     results = names[0] if len(names) == 1 else f"({', '.join(names)})"
     writes = "".join(f"files.output({i}, {name});" for i, name in enumerate(names))
-    if case.backend == "Autodiff":
-        results, writes = "result", "files.gradients(&model, result);"
+    return f"let {results} = {call}; {writes}"
+
+
+def call_source(index, case):
+    if case.target == BURN_0_21:
+        model, device = f"Model::<driver::{case.backend}>", "Default::default()"
+    else:
+        model, device = "Model", f"driver::{case.backend.lower()}()"
     # Both loaders get their turn.
     load = "from_file(&files.weights" if index % 8 else "from_bytes(&bytes(files)"
     return f"""
@@ -77,9 +96,8 @@ def call_source(index, case):
 pub mod case{index};
 
 fn run{index}(files: &Files) {{
-    let model = {model}::{load}, &Default::default()).unwrap();
-    let {results} = model.forward({arguments});
-    {writes}
+    let model = case{index}::{model}::{load}, &{device}).unwrap();
+    {forward_source(case)}
 }}
 """
 
@@ -91,6 +109,8 @@ def write_package(folder, cases):
     (folder / "Cargo.toml").write_text(manifest + PROFILE)
     (folder / "src").mkdir(exist_ok=True)
     shutil.copy(Path(__file__).with_name("driver.rs"), folder / "src")
+    release = Path(__file__).with_name(f"driver_{cases[0].target.suffix}.rs")
+    shutil.copy(release, folder / "src/release.rs")
     (folder / "src/main.rs").write_text("fn main() { burn_cases::run() }")
     (folder / "src/lib.rs").write_text(
         "pub mod driver;\nuse driver::Files;\n"
@@ -101,16 +121,19 @@ def write_package(folder, cases):
     )
 
 
-def cargo(folder, *arguments):
+def cargo(folder, target, action, *arguments):
     environment = {**os.environ, "CARGO_TARGET_DIR": str(TARGET_FOLDER)}
-    command = ["cargo", *arguments, FEATURES]
+    if target.is_linted:
+        # Clippy as the compiler of this package alone: `cargo clippy` would check Burn anew.
+        environment["RUSTC_WORKSPACE_WRAPPER"] = "clippy-driver"
+    command = ["cargo", action, target.features, *arguments]
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
 
 
 def build(folder, cases):
     """Returns the program, if it compiled, and the errors and warnings by case."""
     write_package(folder, cases)
-    done = cargo(folder, "build", "--message-format=json")
+    done = cargo(folder, cases[0].target, "build", "--message-format=json")
     program, faults = None, {}
     for line in map(json.loads, done.stdout.splitlines()):
         program = line.get("executable") or program
@@ -196,8 +219,26 @@ def write_crate(folder, files):
         (folder / path).write_bytes(content)
 
 
+def misformatted(folder, cases):
+    """What rustfmt would change in the written crates, by case."""
+    # Many crates have the same file.
+    paths = {
+        content: folder / case.name / path
+        for case in cases
+        for path, content in case.files.items()
+        if any(fnmatch(path, pattern) for pattern in case.target.formatted)
+    }
+    if not paths:
+        return {}
+    command = ["rustfmt", "--edition=2024", "--check", "--color=never", *paths.values()]
+    done = subprocess.run(command, capture_output=True, text=True)
+    diffs = done.stdout.split(f"Diff in {folder}/")[1:]
+    assert diffs or done.returncode == 0, done.stderr
+    return {diff.partition("/")[0]: f"rustfmt would change {diff}" for diff in diffs}
+
+
 def check(folder, cases):
-    """Compiles and runs generated cases. Returns the faults by name; a warning is one."""
+    """Compiles and runs cases of one target. Returns the faults by name; a warning is one."""
     assert len({case.name for case in cases}) == len(cases), "two cases have one name"
     faults = {}
     for start in range(0, len(cases), BATCH_SIZE):
@@ -210,4 +251,4 @@ def check(folder, cases):
         for index, case in enumerate(batch):
             if fault := run(program, index, folder / case.name, case):
                 faults[case.name] = fault
-    return faults
+    return misformatted(folder, cases) | faults

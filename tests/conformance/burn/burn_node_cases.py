@@ -112,23 +112,23 @@ def with_dynamic_extents(case):
     return case
 
 
-def generate_suite(server, root, suite="node"):
+def generate_suite(server, root, target, suite="node"):
     """Every case, generated as given or else with its settings frozen, and the latter's names."""
     cases, frozen_names = [], set()
     for folder in sorted(suite_folder(suite).iterdir()):
         case = as_given(folder)
-        if not generate(server, root, case):
+        if not generate(server, root, case, target):
             case = frozen(case, settings_of(case.model.graph)) or case
-            if generate(server, root, case):
+            if generate(server, root, case, target):
                 frozen_names.add(case.name)
         cases.append(case)
     return cases, frozen_names
 
 
-def generate_variants(server, root, cases):
+def generate_variants(server, root, cases, target):
     """Those other forms of generated cases for which there is a crate."""
     variants = (vary(case) for case in cases for vary in (with_weights, with_dynamic_extents))
-    return [case for case in variants if case and generate(server, root, case)]
+    return [case for case in variants if case and generate(server, root, case, target)]
 
 
 def operators_of(graph):

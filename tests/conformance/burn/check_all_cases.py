@@ -1,5 +1,6 @@
-"""Compiles and runs the crate of every case, and writes docs/operators.md from the results."""
+"""Compiles and runs the crate of every case. For Burn 0.22 it writes docs/operators.md."""
 
+import argparse
 import sys
 import tempfile
 import textwrap
@@ -13,8 +14,10 @@ import burn_made_cases
 import burn_operator_cases
 import burn_random_cases
 import burn_reported_cases
+import burn_weight_cases
 import onnx
-from burn_crates import check, generate
+from burn_build import BURN_0_22, TARGETS
+from burn_crates import check, generate_all
 from burn_node_cases import emitter_names, generate_suite, generate_variants, operators_of
 from harness import PROJECT, Server
 
@@ -22,8 +25,8 @@ PAGE = """\
 # Operators in generated code
 
 `tests/conformance/burn/check_all_cases.py` writes this page; [codegen.md](codegen.md#checks) says
-how to run it. For each of the {total:,} node cases of `onnx` {version} it compiles the crate,
-runs it on Burn's Flex backend with `simd`, and compares types, shapes and values (rtol 1e-3,
+how to run it. For each of the {total:,} node cases of `onnx` {version} it compiles the crate for
+Burn 0.22, runs it on Flex with `simd`, and compares types, shapes and values (rtol 1e-3,
 atol 1e-7; rtol 2^-6 for BF16).
 
 | Outcome | Cases |
@@ -105,24 +108,25 @@ def operator_page(cases, frozen_names, others):
     )
 
 
-def generate_others(server, root, cases):
-    others = generate_variants(server, root, [case for case in cases if case.files])
-    generated = (case for case in generate_suite(server, root, "simple")[0] if case.files)
+def generate_others(server, root, cases, target):
+    others = generate_variants(server, root, [case for case in cases if case.files], target)
+    generated = (case for case in generate_suite(server, root, target, "simple")[0] if case.files)
     others += (replace(case, name=f"simple_{case.name}") for case in generated)
     own = burn_made_cases.cases() + burn_operator_cases.cases() + burn_reported_cases.cases()
-    for case in own + burn_random_cases.cases(range(4)):
-        assert generate(server, root, case), case.refusals
-        others.append(case)
-    return others
+    own += burn_weight_cases.cases() + burn_random_cases.cases(range(4))
+    return others + generate_all(server, root, own, target)
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--target", choices=TARGETS, default=str(BURN_0_22))
+    target = TARGETS[parser.parse_args().target]
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         (root := scratch / "models").mkdir()
         with Server(scratch, root=root) as server:
-            cases, frozen_names = generate_suite(server, root)
-            others = generate_others(server, root, cases)
+            cases, frozen_names = generate_suite(server, root, target)
+            others = generate_others(server, root, cases, target)
         generated = [case for case in (*cases, *others) if case.files]
         print(f"Compiling and running {len(generated)} crates.", flush=True)
         faults = check(scratch, generated)
@@ -130,8 +134,11 @@ def main():
         print(f"{name}: {fault}")
     if faults:
         sys.exit(f"{len(faults)} crates are at fault; docs/operators.md is left as it was.")
-    (PROJECT / "docs/operators.md").write_text(operator_page(cases, frozen_names, others))
-    print("All match. Wrote docs/operators.md.")
+    matched = sum(bool(case.files) for case in cases)
+    print(f"All match, of them {matched} of the {len(cases)} node cases.")
+    if target == BURN_0_22:
+        (PROJECT / "docs/operators.md").write_text(operator_page(cases, frozen_names, others))
+        print("Wrote docs/operators.md.")
 
 
 if __name__ == "__main__":

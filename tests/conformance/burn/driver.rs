@@ -2,13 +2,11 @@
 //! of one line, such as "F32 2 3", and then its bytes. A sequence is a folder of such files.
 
 use burn::module::{Module, ModuleVisitor, Param};
-use burn::tensor::backend::{AutodiffBackend, Backend};
-use burn::tensor::{BasicOps, BoolStore, DType, Tensor, TensorData};
+use burn::tensor::{BoolStore, DType, Tensor, TensorData};
 use std::path::{Path, PathBuf};
 
-pub type Flex = burn::backend::Flex;
-pub type NdArray = burn::backend::NdArray;
-pub type Autodiff = burn::backend::Autodiff<Flex>;
+// driver_0_21.rs or driver_0_22.rs.
+include!("release.rs");
 
 const TYPES: [(&str, DType); 13] = [
     ("BOOL", DType::Bool(BoolStore::Native)),
@@ -29,17 +27,6 @@ const TYPES: [(&str, DType); 13] = [
 pub trait Value {
     fn from_data(data: TensorData) -> Self;
     fn into_data(self) -> TensorData;
-}
-
-impl<B: Backend, const D: usize, K: BasicOps<B>> Value for Tensor<B, D, K> {
-    fn from_data(data: TensorData) -> Self {
-        let dtype = data.dtype;
-        Tensor::from_data(data, (&Default::default(), dtype))
-    }
-
-    fn into_data(self) -> TensorData {
-        Tensor::into_data(self)
-    }
 }
 
 macro_rules! native_values {
@@ -110,28 +97,6 @@ impl Files {
     pub fn output(&self, index: usize, value: impl Stored) {
         value.save(&self.data.join(format!("output{index}")));
     }
-
-    /// Outputs the gradient of the sum of `result` for each weight that has one, in field order.
-    pub fn gradients<B: AutodiffBackend, const D: usize>(
-        &self,
-        model: &impl Module<B>,
-        result: Tensor<B, D>,
-    ) {
-        struct Collector<B: AutodiffBackend>(B::Gradients, Vec<TensorData>);
-
-        impl<B: AutodiffBackend> ModuleVisitor<B> for Collector<B> {
-            fn visit_float<const D: usize>(&mut self, param: &Param<Tensor<B, D>>) {
-                let gradient = param.val().grad(&self.0);
-                self.1.extend(gradient.map(Tensor::into_data));
-            }
-        }
-
-        let mut collector = Collector::<B>(result.sum().backward(), Vec::new());
-        model.visit(&mut collector);
-        for (index, data) in collector.1.into_iter().enumerate() {
-            write(&self.data.join(format!("output{index}")), data);
-        }
-    }
 }
 
 fn read(path: &Path) -> TensorData {
@@ -143,20 +108,15 @@ fn read(path: &Path) -> TensorData {
     let shape: Vec<usize> = words.map(|word| word.parse().unwrap()).collect();
     if shape.contains(&0) {
         // Flex needs even an empty buffer to be aligned.
-        let mut data = TensorData::new(Vec::<u64>::new(), shape);
-        data.dtype = dtype;
-        return data;
+        return with_dtype(TensorData::new(Vec::<u64>::new(), shape), dtype);
     }
     TensorData::from_bytes_vec(bytes[end + 1..].to_vec(), shape, dtype)
 }
 
 fn write(path: &Path, data: TensorData) {
-    let name = TYPES.iter().find(|entry| entry.1 == data.dtype).unwrap().0;
-    let extents: String = data
-        .shape
-        .iter()
-        .map(|extent| format!(" {extent}"))
-        .collect();
+    let (dtype, shape) = type_of(&data);
+    let name = TYPES.iter().find(|entry| entry.1 == dtype).unwrap().0;
+    let extents: String = shape.iter().map(|extent| format!(" {extent}")).collect();
     let bytes = [format!("{name}{extents}\n").as_bytes(), data.as_bytes()].concat();
     std::fs::write(path, bytes).unwrap();
 }

@@ -6,9 +6,11 @@ import burn_made_cases
 import burn_operator_cases
 import burn_random_cases
 import burn_reported_cases
+import burn_weight_cases
 import numpy as np
 import pytest
-from burn_crates import PROFILE, cargo, check, generate, write_crate
+from burn_build import BURN_0_22, TARGETS
+from burn_crates import PROFILE, cargo, check, generate, generate_all, write_crate
 from burn_models import case_of, parse
 from burn_node_cases import emitter_names, generate_suite, generate_variants, operators_of
 from onnx import parser
@@ -17,8 +19,13 @@ from onnx import parser
 pytestmark = [pytest.mark.cargo, pytest.mark.timeout(1800)]
 
 
-def test_a_sample_with_every_emitter_matches(server, root, tmp_path):
-    cases, _ = generate_suite(server, root)
+@pytest.fixture(params=TARGETS)
+def target(request):
+    return TARGETS[request.param]
+
+
+def test_a_sample_with_every_emitter_matches(server, root, tmp_path, target):
+    cases, _ = generate_suite(server, root, target)
     generated = [case for case in cases if case.files]
     assert len(generated) >= 1400
     first_of_operator = {
@@ -29,14 +36,9 @@ def test_a_sample_with_every_emitter_matches(server, root, tmp_path):
     sample = list(
         {case.name: case for case in [*first_of_operator.values(), *generated[::8]]}.values()
     )
-    sample += generate_variants(server, root, generated[3::16])
-    for case in (
-        *burn_made_cases.cases(),
-        *burn_random_cases.cases(),
-        *burn_operator_cases.cases(),
-    ):
-        assert generate(server, root, case), case.refusals
-        sample.append(case)
+    sample += generate_variants(server, root, generated[3::16], target)
+    for own in (burn_made_cases, burn_random_cases, burn_operator_cases, burn_weight_cases):
+        sample += generate_all(server, root, own.cases(), target)
 
     covered = set().union(*(operators_of(case.model.graph) for case in sample))
     if any(b"LinearConfig" in case.files["src/lib.rs"] for case in sample):
@@ -46,14 +48,12 @@ def test_a_sample_with_every_emitter_matches(server, root, tmp_path):
     assert check(tmp_path, sample) == {}
 
 
-def test_what_once_gave_wrong_numbers_matches(server, root, tmp_path):
-    cases = burn_reported_cases.cases()
-    for case in cases:
-        assert generate(server, root, case), case.refusals
+def test_what_once_gave_wrong_numbers_matches(server, root, tmp_path, target):
+    cases = generate_all(server, root, burn_reported_cases.cases(), target)
     assert check(tmp_path, cases) == {}
 
 
-def test_a_user_supplies_what_is_unknown(server, root, tmp_path):
+def test_a_user_supplies_what_is_unknown(server, root, tmp_path, target):
     """The template compiles as it is, and gives the right results once it is filled in."""
     body = """
         a = my.Scale<by=2.5, mode="a, b\\"{@#", axes=[1, -2]>(x)
@@ -76,7 +76,7 @@ def test_a_user_supplies_what_is_unknown(server, root, tmp_path):
     for output, value in zip(case.model.graph.output, declared[3:], strict=True):
         output.CopyFrom(value)
     case.options = {"custom_operators": True}
-    assert generate(server, root, case), case.refusals
+    assert generate(server, root, case, target), case.refusals
     assert "src/part2.rs" in case.files
 
     def filled(name, *bodies):
@@ -102,9 +102,9 @@ def test_a_user_supplies_what_is_unknown(server, root, tmp_path):
     assert "the model fixes axis 1" in faults["misshapen"]
 
 
-def test_faults_are_noticed(server, root, tmp_path):
+def test_faults_are_noticed(server, root, tmp_path, target):
     good = case_of("good", parse("float[2,3] x", "y = MatMul(x, w)", "float[3,2] w"))
-    assert generate(server, root, good)
+    assert generate(server, root, good, target)
     [([x], [y])] = good.runs
     source = good.files["src/lib.rs"]
     cases = [
@@ -126,12 +126,25 @@ def test_faults_are_noticed(server, root, tmp_path):
     assert "mismatched types" in faults["broken"]
 
 
-def test_a_crate_builds_on_its_own(server, root, tmp_path):
+def test_lints_and_layout_are_noticed(server, root, tmp_path):
+    case = case_of("good", parse("float[2] x", "y = Neg(x)"))
+    assert generate(server, root, case, BURN_0_22)
+
+    def with_more(name, path, text):
+        return replace(case, name=name, files=case.files | {path: case.files[path] + text})
+
+    linted = with_more("linted", "src/lib.rs", b"pub fn f() -> u8 { return 1; }")
+    faults = check(tmp_path, [linted, with_more("untidy", "src/ops.rs", b"\n\n")])
+    assert "needless_return" in faults["linted"]
+    assert "rustfmt would change" in faults["untidy"]
+
+
+def test_a_crate_builds_on_its_own(server, root, tmp_path, target):
     case = burn_made_cases.long_chain()
     case.options = {"crate_name": "my-net", "precision": "DATA_TYPE_BF16"}
-    assert generate(server, root, case)
+    assert generate(server, root, case, target)
     write_crate(tmp_path, case.files | {"Cargo.toml": case.files["Cargo.toml"] + PROFILE.encode()})
-    done = cargo(tmp_path, "build")
+    done = cargo(tmp_path, target, "build")
     assert done.returncode == 0, done.stderr
     assert "Compiling my-net" in done.stderr
     assert "warning" not in done.stderr

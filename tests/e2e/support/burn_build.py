@@ -1,10 +1,44 @@
 """How tests run cargo on crates that use Burn, so that Burn is compiled once for them all."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness import PROJECT
 
 TARGET_FOLDER = Path(os.environ.get("CARGO_TARGET_DIR", PROJECT / "build" / "cargo"))
-# `simd` is what the docs recommend, and the others are the backends that cases may ask for.
-FEATURES = "--features=burn/simd,burn/ndarray,burn/autodiff"
+
+
+@dataclass(frozen=True)
+class Target:
+    """A release of Burn that crates are generated for."""
+
+    version: str
+    # Those that cases may ask for.
+    backends: tuple
+    # Whether crates must pass clippy.
+    is_linted: bool = False
+    # Patterns for the files of a crate that rustfmt must leave as they are.
+    formatted: tuple = ()
+
+    def __str__(self):
+        return f"burn-{self.version}"
+
+    @property
+    def suffix(self):
+        return self.version.replace(".", "_")
+
+    @property
+    def api_name(self):
+        return f"CODE_TARGET_BURN_{self.suffix}"
+
+    @property
+    def features(self):
+        """`simd` is what the docs recommend."""
+        return "--features=" + ",".join(f"burn/{name.lower()}" for name in ("simd", *self.backends))
+
+
+BURN_0_21 = Target("0.21", ("Flex", "NdArray", "Autodiff"))
+# This release deprecates NdArray.
+BURN_0_22 = Target("0.22", ("Flex", "Autodiff"), is_linted=True, formatted=("src/ops.rs",))
+TARGETS = {str(target): target for target in (BURN_0_22, BURN_0_21)}

@@ -1,0 +1,119 @@
+"""Weights that crates for Burn 0.22 hold in another type or form than the model has them."""
+
+import numpy as np
+from burn_made_cases import AND_EMPTY, SIZES
+from burn_models import case_of, parse
+from onnx import numpy_helper
+
+
+def with_values(model, **values):
+    """Fills the named weights; a number stands for all the elements."""
+    for tensor in model.graph.initializer:
+        if tensor.name in values:
+            old = numpy_helper.to_array(tensor)
+            new = np.broadcast_to(values[tensor.name], old.shape).astype(old.dtype)
+            tensor.CopyFrom(numpy_helper.from_array(new, tensor.name))
+    return model
+
+
+def embeddings():
+    """Indices of each rank, half of them negative, and a table that is no weight."""
+    body = """
+        y1 = Gather(table, ids)  y2 = Gather<axis=-2>(table, list)  cube = Unsqueeze(ids, {2})
+        y3 = Gather(table, cube)  y4 = Gather(table, one)  y5 = Gather<axis=1>(table, list)
+        angles = Constant<value=float[6,1] {1, 2, 3, 4, 5, 6}>()  y6 = Gather(angles, ids)
+    """
+    model = parse("int64[n,m] ids, int32[m] list, int64 one", body, "float[6,7] table")
+    return case_of("embeddings", model, AND_EMPTY)
+
+
+def tied(name, tolerance=1e-5):
+    """Output layers that read the table of an embedding, in each way that exporters write."""
+    body = """
+        words = Gather(table, ids)  turned = Transpose(table)  y1 = MatMul(words, turned)
+        rows = Flatten<axis=2>(words)  y2 = Gemm<transB=1>(rows, table, bias)
+        y3 = Gemm<transB=1, alpha=0.5>(rows, table)  y4 = MatMul(y1, table)
+    """
+    model = parse("int64[n,m] ids", body, f"{name}[600,8] table, {name}[600] bias")
+    return case_of(f"tied_{name}", model, SIZES, scaled_tolerance=tolerance)
+
+
+def half_weights():
+    body = """
+        y1 = Gemm<alpha=0.5, transB=1>(x, w, b)  y2 = MatMul(x, stack)  y3 = MatMul(x, vector)
+        y4 = Einsum<equation="ij,kj->ki">(x, w)  steps = Unsqueeze(x, {1})
+        y5 = GRU<hidden_size=1>(steps, input_gates, hidden_gates)
+    """
+    weights = """float16[3,4] w, float16[3] b, float16[2,4,3] stack, float16[4] vector,
+        float16[1,3,4] input_gates, float16[1,3,1] hidden_gates"""
+    model = parse("float16[n,4] x", body, weights, opset=21)
+    return case_of("half_weights", model, SIZES, scaled_tolerance=2e-3)
+
+
+def long_integer_sums():
+    """Odd sums beyond 2^24, which one product in F32 would round."""
+    body = """
+        y1 = MatMulInteger(x, w)  y2 = MatMulInteger(x, w, x_zero, w_zeros)
+        turned = Transpose<perm=[0, 2, 1]>(x)  y3 = MatMulInteger(x, turned)
+        y4 = ConvInteger(turned, filters, x_zero)  few = Slice(turned, {0}, {257}, {1})
+        y5 = ConvInteger(few, short_filters, x_zero, filter_zero)
+    """
+    weights = """uint8[1101,3] w, uint8 x_zero, uint8[3] w_zeros, uint8[2,1101,1] filters,
+        uint8[2,257,1] short_filters, uint8 filter_zero"""
+    model = with_values(
+        parse("uint8[n,2,1101] x", body, weights),
+        w=[255, 253, 1],
+        x_zero=2,
+        w_zeros=[0, 2, 254],
+        filters=255,
+        short_filters=255,
+        filter_zero=2,
+    )
+    runs = [{"x": np.full([3, 2, 1101], 255)}, {"n": 1}]
+    # The weights are whole numbers, which no precision may round.
+    return case_of("long_integer_sums", model, runs, options={"precision": "DATA_TYPE_BF16"})
+
+
+def dequantized():
+    """A scale for the whole, for each row, and for blocks of which the last is short."""
+    body = """
+        whole = DequantizeLinear(codes, {{0.5}}, zero)  y1 = MatMul(x, whole)
+        rows = DequantizeLinear<axis=0>(codes, row_scales, row_zeros)  y2 = Gemm<transB=1>(y1, rows)
+        blocks = DequantizeLinear<axis=0, block_size=2>(codes, block_scales, block_zeros)
+        turned = Transpose(blocks)  y3 = MatMul(y1, turned)
+        part = Slice(blocks, {1}, {9}, {1})  shifted = Sub(part, column)  y4 = MatMul(x, shifted)
+    """
+    weights = """int8[5,4] codes, int8 zero, float[5] row_scales, int8[5] row_zeros,
+        float[3,4] block_scales, int8[3,4] block_zeros, float[5,1] column"""
+    return case_of("dequantized", parse("float[n,5] x", body, weights), SIZES)
+
+
+def strict_layers():
+    """What the layers of Burn 0.22 would panic on."""
+    body = """
+        v = Abs(b)  y1 = BatchNormalization<epsilon=0.0>(x, b, b, b, v)
+        y2 = RMSNormalization(x, gain)
+    """
+    return case_of("strict_layers", parse("float[n,3] x", body, "float[3] b, float[1] gain"), SIZES)
+
+
+def idle_arithmetic():
+    """What clippy would object to if it were written as the model has it."""
+    body = """
+        s = Shape(x)  y1 = Add(s, {0})  y2 = Mul(s, {1, 0})  y3 = Mul({-1}, s)  y4 = Sub(s, s)
+        y5 = Div(s, {1})  y6 = Less(s, s)  y7 = Mul(x, {{1.4142135}})  y8 = Div(x, {{3.14}})
+    """
+    return case_of("idle_arithmetic", parse("float[n,m] x", body), SIZES)
+
+
+def cases():
+    return [
+        embeddings(),
+        tied("float"),
+        tied("float16", 2e-3),
+        half_weights(),
+        long_integer_sums(),
+        dequantized(),
+        strict_layers(),
+        idle_arithmetic(),
+    ]

@@ -84,6 +84,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   loadstone::Exercise(bytes, options).IgnoreError();
   loadstone::Exercise(bytes, loadstone::graph::ForCodeGeneration(options))
       .IgnoreError();
+  loadstone::Exercise(bytes, loadstone::graph::ForReadableCode(options))
+      .IgnoreError();
   options.add_disabled_passes(kPasses[size % std::size(kPasses)]);
   loadstone::Exercise(bytes, options).IgnoreError();
   return 0;

@@ -24,6 +24,11 @@ struct Step {
 
 absl::Status StopIfInvalid(Job& job, Notes&) { return job.findings.ToStatus(); }
 
+constexpr absl::string_view kSimplifyShapes = "simplify_shapes";
+constexpr absl::string_view kFuseNorms = "fuse_norms";
+constexpr absl::string_view kFuseActivations = "fuse_activations";
+constexpr absl::string_view kMergeEqualNodes = "merge_equal_nodes";
+
 constexpr Step kSteps[] = {
     {"sort", SortNodes, CheckOrder},
     {"inline_functions", InlineFunctions},
@@ -40,6 +45,10 @@ constexpr Step kSteps[] = {
     {kFoldConstants, FoldConstants},
     {"infer_types", InferTypes, KeepDeclaredTypes},
     {"", StopIfInvalid},
+    {kSimplifyShapes, SimplifyShapes},
+    {kFuseNorms, FuseNorms},
+    {kFuseActivations, FuseActivations},
+    {kMergeEqualNodes, MergeEqualNodes},
     {"specialize_ranks", SpecializeRanks},
     {"fuse_linear", FuseLinear},
     {"remove_dead_nodes", RemoveDeadNodes},
@@ -49,7 +58,15 @@ constexpr Step kSteps[] = {
 };
 
 // These run, and are reported, only if the options enable them.
-constexpr absl::string_view kOptionalPasses[] = {kLowerOperators};
+constexpr absl::string_view kOptionalPasses[] = {
+    kLowerOperators, kSimplifyShapes, kFuseNorms, kFuseActivations,
+    kMergeEqualNodes};
+
+void EnablePass(absl::string_view pass, v1::GraphOptions& options) {
+  if (!absl::c_linear_search(options.enabled_passes(), pass)) {
+    options.add_enabled_passes(std::string(pass));
+  }
+}
 
 PassReport* FindReport(std::vector<PassReport>& reports,
                        absl::string_view name) {
@@ -114,9 +131,13 @@ absl::StatusOr<NormalizedModel> Normalize(SourceModel source,
 }
 
 v1::GraphOptions ForCodeGeneration(v1::GraphOptions options) {
-  if (!absl::c_linear_search(options.enabled_passes(), kLowerOperators)) {
-    options.add_enabled_passes(std::string(kLowerOperators));
-  }
+  EnablePass(kLowerOperators, options);
+  return options;
+}
+
+v1::GraphOptions ForReadableCode(v1::GraphOptions options) {
+  for (const absl::string_view pass : kOptionalPasses)
+    EnablePass(pass, options);
   return options;
 }
 

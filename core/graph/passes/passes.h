@@ -69,6 +69,19 @@ absl::Status FoldConstants(Job& job, Notes& changes);
 absl::Status InferTypes(Job& job, Notes& changes);
 absl::Status KeepDeclaredTypes(Job& job, Notes& changes);
 
+// The next four also remove dead nodes, without noting those.
+
+// Removes nodes that change nothing, and most of those that compute shapes.
+absl::Status SimplifyShapes(Job& job, Notes& changes);
+
+// Makes one node of a written-out LayerNormalization or RMSNormalization, and
+// of a written-out Gelu or Swish.
+absl::Status FuseNorms(Job& job, Notes& changes);
+absl::Status FuseActivations(Job& job, Notes& changes);
+
+// Computes equal values once, and puts those that layers share before them.
+absl::Status MergeEqualNodes(Job& job, Notes& changes);
+
 // Conv becomes Conv1d, Conv2d or Conv3d; so do ConvTranspose and the pools.
 absl::Status SpecializeRanks(Job& job, Notes& changes);
 

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/graph/ir/schema.h"
 #include "core/tensor/fill.h"
 
 namespace loadstone::graph {

@@ -10,6 +10,10 @@ from harness import dtype_name
 from onnx import TensorProto, helper, numpy_helper
 
 FLOAT = TensorProto.FLOAT
+# The graph options that turn on the passes for readable code.
+SIMPLIFIED = {
+    "enabled_passes": ["simplify_shapes", "fuse_norms", "fuse_activations", "merge_equal_nodes"]
+}
 
 
 def node(op_type, inputs, outputs, **attributes):

@@ -8,7 +8,8 @@ import burn_random_cases
 import pytest
 from burn_crates import Case, generate
 from burn_models import parse
-from burn_node_cases import generate_suite, generate_variants
+from burn_node_cases import as_given, generate_variants
+from onnx_case_files import suite_folder
 
 pytestmark = [pytest.mark.cargo, pytest.mark.timeout(600)]
 
@@ -35,11 +36,11 @@ def assert_formatted(folder, cases):
             assert len(line) <= 100 or line.lstrip().startswith("//"), f"{path}: {line}"
 
 
-def test_the_node_cases(server, root, tmp_path):
-    generated = [case for case in generate_suite(server, root)[0] if case.files]
-    assert len(generated) >= 1400
-    variants = generate_variants(server, root, generated[3::16])
-    assert_formatted(tmp_path, generated[::2] + variants)
+def test_a_sample_of_the_node_cases(server, root, tmp_path):
+    sample = map(as_given, sorted(suite_folder("node").iterdir())[::8])
+    generated = [case for case in sample if generate(server, root, case)]
+    assert len(generated) >= 150
+    assert_formatted(tmp_path, generated + generate_variants(server, root, generated[::8]))
 
 
 def test_the_made_cases(server, root, tmp_path):

@@ -64,7 +64,7 @@ Text Printer::Control(const Node& node, Room room, bool follows_else) {
   const bool is_bare = parts[1].children.empty() && parts.size() == 2 &&
                        !follows_else &&
                        Width(node.text) + Width(last) + 4 <= room.width;
-  const Text text =
+  Text text =
       Cat(node.text, " ", condition, brace_follows ? " " : NewLine(room.indent),
           is_bare ? "{}" : Braced(parts[1].children, room.indent));
   if (parts.size() == 2) return text;

@@ -174,9 +174,10 @@ def test_names_are_kept(graphs):
     model = model_of(f"{STANDARD} p = Mul(n, w_padded) y = Add(p, b)")
     for each in model.graph.node:
         each.name = f"/block/norm/{each.op_type}"
-    [norm] = graphs.graph(model, **SIMPLIFIED).nodes
+    graph = graphs.graph(model, **SIMPLIFIED)
+    [norm] = graph.nodes
     assert norm.original_name == "/block/norm/Sqrt"
-    assert [each.original_name for each in norm.inputs] == ["x", "w_padded", "b"]
+    assert [each.original_name for each in graph.constants] == ["w_padded", "b"]
 
 
 def test_it_runs_only_on_request(graphs):

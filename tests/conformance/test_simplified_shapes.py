@@ -192,9 +192,11 @@ def test_random_nodes_are_not_merged(graphs):
     assert kinds(graphs.graph(model, **SIMPLIFIED)).count("RandomNormalLike") == 2
 
 
-def test_what_layers_share_goes_before_them_and_out_of_their_scope(graphs):
+@pytest.mark.parametrize("copies", [1, 3])
+def test_what_layers_share_goes_before_them_and_out_of_their_scope(graphs, copies):
     layers = "".join(
-        f"h{n} = MatMul(y{n}, matrix) m{n} = Neg(z) y{n + 1} = Add(h{n}, m{n}) " for n in range(3)
+        f"h{n} = MatMul(y{n}, matrix) m{n} = Neg(z) y{n + 1} = Add(h{n}, m{n % copies}) "
+        for n in range(3)
     )
     model = model_of("float[n, 2] y0, float[m, 2] z", layers, "y3")
     for index, each in enumerate(model.graph.node):
@@ -243,6 +245,45 @@ def test_random_graphs_at_other_sizes(graphs):
         plain = graphs.export(name, disabled_passes=["fold_constants"])
         compared += compare(plain, exported, all_feeds, f"seed {seed}")
     assert compared > 3 * len(seeds)
+
+
+def random_layouts(seed):
+    """Tensors of three axes that are laid out by one another's extents, and their shapes."""
+    chance, tensors, body = random.Random(seed), ["x", "z"], ""
+    for n in range(4):
+        source, other = chance.choice(tensors), chance.choice(tensors)
+        measured = chance.choice([source, source, other])
+        body += f" s{n}_ = Shape({measured})"
+        body += "".join(f" e{n}_{axis} = Gather(s{n}_, i{axis})" for axis in range(3))
+        target = [f"e{n}_{axis}" for axis in chance.choice([range(3), chance.sample(range(3), 3)])]
+        if chance.random() < 0.5:
+            target[chance.randrange(3)] = chance.choice(["rest", "rest", "i0", "i1"])
+        body += f" u{n} = Concat<axis = 0>({', '.join(target)})"
+        step = chance.choice(
+            [
+                f"Reshape({source}, u{n})",
+                f"Reshape({source}, u{n})",
+                f"Reshape<allowzero = 1>({source}, u{n})",
+                f"Expand({source}, s{n}_)",
+                f"Slice({source}, i0, e{n}_1, i1)",
+                f"Concat<axis = 1>({source}, {source})",
+                f"Add({source}, {other})",
+                f"Transpose({source})",
+            ]
+        )
+        body += f" t{n} = {step} shape{n} = Shape(t{n})"
+        tensors.append(f"t{n}")
+    outputs = ", ".join(f"t{n}, shape{n}" for n in range(4))
+    return model_of("float[?, ?, ?] x, float[?, ?, 2] z", body, outputs)
+
+
+def test_random_layouts_at_every_size(graphs):
+    seeds, compared = range(60), 0
+    for seed in seeds:
+        model = random_layouts(seed)
+        exported = graphs.export(model, disabled_passes=["fold_constants"], **SIMPLIFIED)
+        compared += compare(model, exported, every_size(model, (0, 1, 2)), f"seed {seed}")
+    assert compared > 30 * len(seeds)
 
 
 @pytest.mark.sampled

@@ -199,6 +199,9 @@ def scramble(model: nn.Module) -> None:
 
 
 def llama(whole: transformers.LlamaForCausalLM) -> Subject:
+    if whole.dtype == torch.float16:
+        # The older exporter gives the default attention a mask of F32, which then spreads.
+        whole.set_attn_implementation("eager")
     config = whole.config
     batch, length, past = 2, 3, 5
     parts = [f"{n}.{part}" for n in range(config.num_hidden_layers) for part in ("key", "value")]

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <bit>
 #include <optional>
 #include <string>
@@ -55,14 +54,16 @@ absl::string_view ScopeOfName(absl::string_view name) {
   return name.substr(0, name.rfind('/') + 1);
 }
 
+// A view into `text`.
+absl::string_view CommonPrefix(absl::string_view text,
+                               absl::string_view other) {
+  return text.substr(0, absl::c_mismatch(text, other).first - text.begin());
+}
+
 // Moves `name` out to the innermost scope that also holds `other`.
 void WidenScope(std::string& name, absl::string_view other) {
   const absl::string_view scope = ScopeOfName(name);
-  const size_t common =
-      std::mismatch(scope.begin(), scope.end(), other.begin(), other.end())
-          .first -
-      scope.begin();
-  const size_t kept = ScopeOfName(scope.substr(0, common)).size();
+  const size_t kept = ScopeOfName(CommonPrefix(scope, other)).size();
   name.erase(kept, scope.size() - kept);
 }
 
@@ -124,10 +125,45 @@ class NodeMerger {
       }
     }
     absl::c_stable_partition(nodes, is_early);
-    return absl::OkStatus();
+    return LeaveReadersScope(absl::c_partition_point(nodes, is_early) -
+                             nodes.begin());
   }
 
  private:
+  // One of the first `count` nodes that is read in its own scope, and outside
+  // it too, belongs to the scope that holds all of its readers.
+  absl::Status LeaveReadersScope(int64_t count) {
+    std::vector<Node>& nodes = model_.main().nodes;
+    absl::flat_hash_map<ValueId, int64_t> places;
+    for (int64_t i = 0; i < count; ++i) {
+      for (const ValueId id : nodes[i].outputs) {
+        if (id != kAbsent) places[id] = i;
+      }
+    }
+    // For each of those, a prefix of its name that all its readers' names have.
+    std::vector<absl::string_view> shared(count);
+    for (int64_t i = 0; i < count; ++i) {
+      shared[i] = ScopeOfName(nodes[i].original_name);
+    }
+    const std::vector<absl::string_view> scopes = shared;
+    std::vector<bool> read_inside(count);
+    for (int64_t i = std::ssize(nodes) - 1; i >= 0; --i) {
+      RETURN_IF_ERROR(job_.context.Check());
+      const absl::string_view was = nodes[i].original_name;
+      const absl::string_view now =
+          i < count && read_inside[i] ? shared[i] : was;
+      for (const ValueId id : nodes[i].inputs) {
+        const auto found = places.find(id);
+        if (found == places.end()) continue;
+        const int64_t source = found->second;
+        if (absl::StartsWith(was, scopes[source])) read_inside[source] = true;
+        shared[source] = CommonPrefix(shared[source], now);
+      }
+      if (i < count && read_inside[i]) WidenScope(nodes[i].original_name, now);
+    }
+    return absl::OkStatus();
+  }
+
   // Notes and returns whether the node is or follows a learned layer, or a node
   // that cannot be merged or moved.
   bool Trace(const Node& node) {

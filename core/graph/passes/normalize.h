@@ -68,6 +68,10 @@ absl::StatusOr<NormalizedModel> Normalize(SourceModel source,
 // generation needs for any target. A pass that they disable stays off.
 v1::GraphOptions ForCodeGeneration(v1::GraphOptions options);
 
+// The same, and also the passes that shorten the graph and leave equal layers
+// equal node for node. They keep the results, but change nodes and their names.
+v1::GraphOptions ForReadableCode(v1::GraphOptions options);
+
 // The pass that writes operators from outside the standard as standard ones,
 // and whether it knows the operator of `node`.
 inline constexpr absl::string_view kLowerOperators = "lower_operators";

@@ -145,6 +145,7 @@ NEAR_MISSES = {
     "the argument is read": (f"{ERF} {GATED}", {"outputs": "y, a"}),
     "a square in tanh": (f"c = Pow(x, two) {TANH} {GATED}", {}),
     "a gate of another": ("o = Neg(x) g = Sigmoid(o) y = Mul(x, g)", {}),
+    "silu at opset 25": ("g = Sigmoid(x) y = Mul(x, g)", {"opset": 25}),
     "the gate is read": ("g = Sigmoid(x) y = Mul(x, g)", {"outputs": "y, g"}),
 }
 

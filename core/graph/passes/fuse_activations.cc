@@ -16,6 +16,8 @@ using Cubic = std::array<double, 4>;
 
 // The deepest spelling of GELU's argument has this many nodes in a row.
 constexpr int kMaxCubicDepth = 5;
+// ONNX Runtime 1.32 cannot load an export with Swish at a later opset.
+constexpr int kLastSwishOpset = 24;
 
 std::optional<Cubic> MultiplyCubics(const Cubic& a, const Cubic& b) {
   Cubic product{};
@@ -138,7 +140,7 @@ void FuseActivation(Pattern pattern) {
   if (!tolerance) return;
   if (anchor.op() == "Erf" || anchor.op() == "Tanh") {
     FuseGelu(pattern, *tolerance);
-  } else if (anchor.op() == "Sigmoid" &&
+  } else if (anchor.op() == "Sigmoid" && anchor.opset <= kLastSwishOpset &&
              pattern.TakeOperand("Mul") == argument) {
     pattern.Replace("Swish", {argument});
   }

@@ -132,6 +132,7 @@ def test_bad_view_files(tmp_path, content, words):
         (["ls", "m", "--rename", "a"], "PATTERN=REPLACEMENT"),
         (["ls", "m", "--cast", "float"], "bf16"),
         (["ls", "m", "--precision", "f16"], "half, full, double"),
+        (["codegen", "m", "-o", "c", "--target", "burn"], "burn-0.22, burn-0.21"),
         (["ls", "m", "--dim", "batch"], "batch=1"),
         (["ls", "m", "--view", "absent.json"], "No such file"),
         (["ls", "m", "--timeout", "soon"], "seconds"),
@@ -306,10 +307,9 @@ def test_codegen(server, root, tmp_path):
     request |= {"model": "tiny.onnx", "crate_name": "tiny", "graph": {"dimensions": {"batch": 1}}}
     assert written == server.files("GenerateCode", **request)
     assert "not empty" in failure(server, *arguments)
-    server.cli(*arguments, "--overwrite", "--target", "burn-0.22")
+    server.cli(*arguments, "--overwrite", "--precision", "half", "--target", "burn-0.22")
     newer = server.files("GenerateCode", **request | {"target": "CODE_TARGET_BURN_0_22"})
     assert (crate / "src/lib.rs").read_bytes() == newer["src/lib.rs"] != written["src/lib.rs"]
-    assert "burn-0.22, burn-0.21" in failure(server, *arguments, "--target", "burn")
 
     done = server.cli("codegen", save_custom_operator(root), "-o", tmp_path / "no", check=False)
     assert re.search(r"\n\w+ +odd +\S*Odd ", done.stdout)

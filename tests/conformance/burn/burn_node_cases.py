@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 import onnx
+from burn_build import BURN_0_21
 from burn_crates import Case, generate
 from burn_models import runs_of
 from harness import PROJECT
@@ -125,7 +126,7 @@ def generate_suite(server, root, target, suite="node"):
     return cases, frozen_names
 
 
-def generate_variants(server, root, cases, target):
+def generate_variants(server, root, cases, target=BURN_0_21):
     """Those other forms of generated cases for which there is a crate."""
     variants = (vary(case) for case in cases for vary in (with_weights, with_dynamic_extents))
     return [case for case in variants if case and generate(server, root, case, target)]

@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/string_view.h"
+#include "absl/strings/strip.h"
 #include "absl/types/span.h"
 #include "core/codegen/burn/rust_text.h"
 
@@ -42,8 +43,22 @@ void RemoveUnread(Block& block, NameSet& read) {
 bool EndsInItsLastValue(const Block& block) {
   if (block.statements.empty()) return false;
   const Statement& last = block.statements.back();
-  return !last.from_array && !last.names.empty() &&
+  return !last.from_array && !last.is_verbatim && !last.names.empty() &&
          Tuple(last.names) == block.ending;
+}
+
+// A list is borrowed as a slice.
+std::string ReferenceTo(absl::string_view type) {
+  return absl::ConsumePrefix(&type, "Vec<")
+             ? Code("&[$0]", absl::StripSuffix(type, ">"))
+             : Code("&$0", type);
+}
+
+// Whether `statement` only gives another name to the value of `previous`, whose
+// type needs no spelling out.
+bool Renames(const Statement& statement, const Statement& previous) {
+  return !previous.annotated && !previous.from_array &&
+         previous.names.size() == 1 && previous.names[0] == statement.code;
 }
 
 // Writes a function from its end to its start, so that the first use of a
@@ -56,15 +71,24 @@ class BackwardWriter {
 
   void Write(const Block& block) {
     loop_depth_ += block.repeats;
+    for (const std::string& name : block.carried) {
+      read_later_.erase(name);
+      carried_.insert(name);
+    }
     size_t count = block.statements.size();
     if (!block.ending.empty()) Prepend("\n");
     if (EndsInItsLastValue(block)) {
-      const Statement& last = block.statements[--count];
-      Write(last.code, last.blocks);
+      --count;
+      while (count > 0 &&
+             Renames(block.statements[count], block.statements[count - 1])) {
+        --count;
+      }
+      Write(block.statements[count].code, block.statements[count].blocks);
     } else {
       Write(block.ending, {});
     }
     while (count > 0) Write(block.statements[--count]);
+    for (const std::string& name : block.carried) carried_.erase(name);
     loop_depth_ -= block.repeats;
   }
 
@@ -81,6 +105,10 @@ class BackwardWriter {
   void Prepend(absl::string_view text) { pieces_.emplace_back(text); }
 
   void Write(const Statement& statement) {
+    if (statement.is_verbatim) {
+      Prepend("\n");
+      return Write(statement.code, statement.blocks);
+    }
     std::vector<std::string> names;
     std::vector<std::string> types;
     for (const std::string& name : statement.names) {
@@ -118,6 +146,9 @@ class BackwardWriter {
       if (!before.empty() && before.back() == kBindingMark) {
         Prepend(Bind(token->name));
         --end;
+      } else if (carried_.contains(token->name) &&
+                 absl::StartsWith(code.substr(token_end), " = ")) {
+        Prepend(token->name);
       } else {
         const bool borrowed = IsBorrow(before, code.substr(token_end));
         Prepend(Use(token->name, borrowed));
@@ -135,10 +166,12 @@ class BackwardWriter {
   // Whether a use, between the text `before` and `after`, leaves the value in
   // place. "&x" does; "&x.relu()" borrows the result and consumes x.
   static bool IsBorrow(absl::string_view before, absl::string_view after) {
+    constexpr absl::string_view kBorrowers[] = {
+        ".dims()", ".shape()", ".device()", ".len()", ".push(", "["};
     return (absl::EndsWith(before, "&") && !absl::StartsWith(after, ".")) ||
-           absl::StartsWith(after, ".dims()") ||
-           absl::StartsWith(after, ".shape()") ||
-           absl::StartsWith(after, ".device()");
+           absl::c_any_of(kBorrowers, [&](absl::string_view start) {
+             return absl::StartsWith(after, start);
+           });
   }
 
   std::string Use(absl::string_view name, bool borrowed) {
@@ -149,13 +182,15 @@ class BackwardWriter {
     // bound outside the loop. Names that are no variables are left alone.
     const bool moves = found == program_.variables.end() ||
                        found->second.is_copy || borrowed ||
-                       (is_last && found->second.loop_depth == loop_depth_);
+                       (is_last && (found->second.loop_depth == loop_depth_ ||
+                                    carried_.contains(name)));
     return absl::StrCat(name, moves ? "" : ".clone()");
   }
 
   const Program& program_;
   const NameSet& own_fields_;
   NameSet read_later_;
+  NameSet carried_;
   int loop_depth_ = 0;
   std::vector<std::string> pieces_;
 };
@@ -190,8 +225,9 @@ std::string WriteForward(const Program& program, const Function& forward,
   std::string text = "pub fn forward(&self";
   for (const std::string& name : forward.parameters) {
     const Field* field = program.FindField(name);
-    absl::StrAppend(&text, ", ", writer.Bind(name), field ? ": &" : ": ",
-                    field ? field->type : program.variables.at(name).type);
+    absl::StrAppend(
+        &text, ", ", writer.Bind(name), ": ",
+        field ? ReferenceTo(field->type) : program.variables.at(name).type);
   }
   absl::StrAppend(&text, ")");
   if (!forward.result_types.empty()) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
@@ -18,6 +19,7 @@
 #include "core/codegen/burn/respell.h"
 #include "core/codegen/burn/rust_layout.h"
 #include "core/codegen/burn/rust_text.h"
+#include "core/codegen/burn/structure/identifiers.h"
 #include "core/codegen/burn/term.h"
 
 namespace loadstone::burn {
@@ -82,9 +84,27 @@ bool Mentions(absl::string_view code, absl::string_view name) {
                         [&](const Token& token) { return token.name == name; });
 }
 
-std::string TypeName(const Module& module) {
-  if (module.name.empty()) return "Model";
-  return absl::StrCat("P", module.name.substr(1));
+// Without its extension.
+std::string FileName(const Module& module) {
+  return Identifier(module.type, "block");
+}
+
+// Whether a comment with the file's name for `field` would tell something that
+// its name in `module` does not, and that holds for each of its instances.
+bool NeedsOriginalName(const Module& module, const Field& field) {
+  const auto spelling = module.spellings.find(field.name);
+  return !field.original_name.empty() && module.instances <= 1 &&
+         (spelling == module.spellings.end() ||
+          !absl::StrContains(SnakeCase(field.original_name), spelling->second));
+}
+
+std::string Purpose(const Module& module) {
+  if (module.scope.empty() || absl::StartsWith(module.type, "Part")) {
+    return "A run of the model's nodes.";
+  }
+  return module.instances == 1 ? Code("The model's `$0`.", module.scope)
+                               : Code("The model's `$0`, and $1 more like it.",
+                                      module.scope, module.instances - 1);
 }
 
 // A struct, its `new`, `more_methods` and its `forward`.
@@ -95,7 +115,7 @@ std::string WriteModule(Target target, const Program& program,
   NameSet own_fields;
   for (const size_t index : module.fields) {
     const Field& field = program.fields[index];
-    if (!field.original_name.empty()) {
+    if (NeedsOriginalName(module, field)) {
       members.declarations +=
           Code("/// $0\n", CommentText(field.original_name));
     }
@@ -103,7 +123,8 @@ std::string WriteModule(Target target, const Program& program,
     own_fields.insert(field.name);
   }
   for (const Module& part : parts) {
-    const std::string type = Code("$0::$1", part.name, TypeName(part));
+    if (part.name.empty()) continue;
+    const std::string type = Code("$0::$1", part.name, part.type);
     members.Add(part.name, type + "<B>", type + "::new(device)");
   }
   std::string forward = WriteForward(program, module.forward, own_fields);
@@ -130,10 +151,10 @@ $3}
 $4
 $5}
 )",
-           TypeName(module), members.declarations,
+           module.type, members.declarations,
            Mentions(members.initializers, "device") ? "" : "_",
            members.initializers, more_methods, forward);
-  return Respell(code, target);
+  return Rename(Respell(code, target), module.spellings);
 }
 
 // A function from a weight's path to its type.
@@ -163,7 +184,8 @@ std::string WriteModel(Target target, const Program& program,
   for (const std::string& line : program.documentation) {
     absl::StrAppend(&loaders, "\n///", line.empty() ? "" : " ", line);
   }
-  return "/// The model: load it with [`Model::from_file`], run it with "
+  return program.declarations +
+         "/// The model: load it with [`Model::from_file`], run it with "
          "[`Model::forward`].\n" +
          WriteModule(target, program, modules[0], modules.subspan(1), loaders);
 }
@@ -185,15 +207,23 @@ std::vector<OutputFile> WriteSources(
   const std::string model = WriteModel(target, program, modules, float_types);
   HelperSet helpers(target);
   helpers.AddUsedBy(model);
+  // Crates for Burn 0.21 name a part by its path.
+  absl::flat_hash_map<std::string, std::string> own_types;
+  for (const Module& part : modules.subspan(1)) {
+    if (part.name.empty()) own_types[part.type] = FileName(part);
+  }
   std::string submodules;
   for (const Module& part : modules.subspan(1)) {
     const std::string code = WriteModule(target, program, part, {}, "");
     helpers.AddUsedBy(code);
-    submodules += Code("mod $0;\n", part.name);
+    submodules += Code("mod $0;\n", FileName(part));
+    auto own = own_types.extract(part.type);
     files.push_back(
-        TextFile(Code("src/$0.rs", part.name),
-                 LayOut(Code("$0\n/// A run of the model's nodes.\n$1",
-                             Imports(code, target, FileRole::kPart), code))));
+        TextFile(Code("src/$0.rs", FileName(part)),
+                 LayOut(Code("$0\n/// $1\n$2",
+                             Imports(code, target, FileRole::kPart, own_types),
+                             Purpose(part), code))));
+    own_types.insert(std::move(own));
   }
   if (!program.custom_functions.empty()) {
     submodules =
@@ -211,7 +241,7 @@ std::vector<OutputFile> WriteSources(
         "src/ops.rs",
         Code("//! What the model needs of ONNX's operators beyond Burn's "
              "own.\n\n$0$1",
-             imports.empty() ? "" : LayOut(imports + "\n"), code)));
+             imports.empty() ? "" : LayOut(imports) + "\n", code)));
   }
   files.insert(
       files.begin() + 1,
@@ -219,8 +249,8 @@ std::vector<OutputFile> WriteSources(
                LayOut(Code("//! An ONNX model for Burn $4, generated by "
                            "Loadstone.\n\n$0$1$2\n$3",
                            submodules, submodules.empty() ? "" : "\n",
-                           Imports(model, target, FileRole::kRoot), model,
-                           BurnVersion(target)))));
+                           Imports(model, target, FileRole::kRoot, own_types),
+                           model, BurnVersion(target)))));
   return files;
 }
 

@@ -7,7 +7,6 @@
 
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "core/codegen/burn/partition.h"
 #include "core/codegen/burn/program.h"
 #include "core/codegen/burn/target.h"
 #include "core/tensor/output_file.h"

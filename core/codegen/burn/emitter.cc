@@ -10,6 +10,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
@@ -34,6 +35,21 @@ std::string InputName(int input) { return absl::StrCat("input ", input); }
 bool IsName(absl::string_view code) {
   return absl::c_all_of(
       code, [](char c) { return absl::ascii_isalnum(c) || c == '_'; });
+}
+
+// Whether `term` only picks or lists a few integers that have names already, as
+// "[shape[0], -1, 8]" does, and so is as plain as a variable. Literals alone
+// would not tell Rust their type.
+bool IsPickOfIntegers(const Term& term) {
+  constexpr size_t kMaxItems = 8;
+  const auto is_plain = [](absl::string_view item) {
+    return IsLiteral(item) || (IsName(item.substr(0, item.find('['))) &&
+                               !absl::StrContains(item, ' '));
+  };
+  return term.on_host && term.dtype == DATA_TYPE_I64 && term.rank() <= 1 &&
+         term.items.size() <= kMaxItems &&
+         absl::c_all_of(term.items, is_plain) &&
+         !absl::c_all_of(term.items, IsLiteral);
 }
 
 }  // namespace
@@ -355,6 +371,9 @@ void Emitter::Output(const Term& term, int output) {
     const std::optional<Term> held =
         HeldAs(term, term.weight->tensor, term.dtype);
     if (held) return Define(output, *held);
+  }
+  if (target() != Target::kBurn021 && IsPickOfIntegers(term)) {
+    return Define(output, term);
   }
   // Only scalars and lists have a host type that a variable can take.
   const Term value = term.rank() > 1 ? OnDevice(term) : term;

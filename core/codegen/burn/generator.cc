@@ -19,6 +19,8 @@
 #include "core/codegen/burn/interface.h"
 #include "core/codegen/burn/partition.h"
 #include "core/codegen/burn/respell.h"
+#include "core/codegen/burn/rust_text.h"
+#include "core/codegen/burn/structure/structure.h"
 #include "core/codegen/burn/term.h"
 #include "core/codegen/burn/translator.h"
 #include "core/codegen/burn/weights.h"
@@ -30,13 +32,10 @@ namespace {
 
 constexpr size_t kMaxCrateNameBytes = 64;
 
-// Rust's keywords, the crates that ours names, and names that Cargo keeps.
+// The crates that ours names, and names that Cargo keeps.
 constexpr absl::string_view kReservedNames =
-    " abstract alloc as async await become box break build burn burn_store "
-    "const continue core crate deps do dyn else enum examples extern false "
-    "final fn for gen if impl in incremental let loop macro match mod move mut "
-    "override priv proc_macro pub ref return self static std struct super test "
-    "trait true try type typeof unsafe unsized use virtual where while yield ";
+    " alloc build burn burn_store core deps examples incremental proc_macro "
+    "std test ";
 
 absl::Status CheckCrateName(absl::string_view name) {
   const std::string identifier = absl::StrReplaceAll(name, {{"-", "_"}});
@@ -52,7 +51,8 @@ absl::Status CheckCrateName(absl::string_view name) {
                  kMaxCrateNameBytes,
                  " such letters, digits and single '-' or '_'");
   }
-  if (absl::StrContains(kReservedNames, absl::StrCat(" ", identifier, " "))) {
+  if (IsKeyword(identifier) ||
+      absl::StrContains(kReservedNames, absl::StrCat(" ", identifier, " "))) {
     return Error(reason::kInvalidRequest, "the crate name ", Quote(name),
                  " means something to Rust, Cargo or Burn; choose another");
   }
@@ -71,6 +71,12 @@ absl::Status CheckPrecision(DataType precision) {
 
 }  // namespace
 
+v1::GraphOptions GraphOptionsFor(Target target, v1::GraphOptions options) {
+  return target == Target::kBurn021
+             ? graph::ForCodeGeneration(std::move(options))
+             : graph::ForReadableCode(std::move(options));
+}
+
 absl::StatusOr<Crate> GenerateCrate(const graph::NormalizedModel& normalized,
                                     const CrateOptions& options,
                                     const Context& context) {
@@ -86,10 +92,13 @@ absl::StatusOr<Crate> GenerateCrate(const graph::NormalizedModel& normalized,
 
   Program& program = translator.program();
   Respell(program, options.target);
-  const std::vector<Module> modules = Partition(program);
+  ASSIGN_OR_RETURN(const std::vector<Module> modules,
+                   options.target == Target::kBurn021
+                       ? Partition(program)
+                       : Structure(normalized.model, program, context));
   ASSIGN_OR_RETURN(
       const StoredWeights weights,
-      CollectWeights(program, modules, options.precision, context));
+      CollectWeights(modules[0].weights, options.precision, context));
   ASSIGN_OR_RETURN(OutputFile burnpack,
                    WriteBurnpack(kWeightsPath, weights.tensors, {}));
   RETURN_IF_ERROR(context.Check());

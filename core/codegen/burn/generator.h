@@ -46,8 +46,11 @@ struct Crate {
   std::vector<std::string> warnings;
 };
 
+// `options` with the passes that crates for `target` are made with.
+v1::GraphOptions GraphOptionsFor(Target target, v1::GraphOptions options);
+
 // Writes a Rust crate for Burn: the same bytes for the same arguments.
-// `normalized` is best made with graph::ForCodeGeneration().
+// `normalized` is best made with GraphOptionsFor().
 //
 // INVALID_REQUEST: `options` has a name or a precision that cannot be used.
 // EXPORT_UNSUPPORTED: the weights pass a limit of Burnpack.

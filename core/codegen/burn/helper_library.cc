@@ -169,14 +169,16 @@ std::string HelperSet::Source() const {
   });
 }
 
-std::string Imports(absl::string_view code, Target target, FileRole role,
-                    int depth) {
-  const std::string root =
-      role == FileRole::kRoot
-          ? "self"
-          : absl::StrJoin(std::vector<absl::string_view>(depth, "super"), "::");
+bool IsImportable(absl::string_view name) {
+  return name == kExtensionTrait || Origins(Target::kBurn022).contains(name);
+}
+
+std::string Imports(
+    absl::string_view code, Target target, FileRole role,
+    const absl::flat_hash_map<std::string, std::string>& own_types) {
+  const std::string root = role == FileRole::kRoot ? "self" : "super";
   const std::string helpers = root + "::ops";
-  std::map<absl::string_view, std::set<absl::string_view>> modules;
+  std::map<std::string, std::set<absl::string_view>> modules;
   for (const Token& token : Tokenize(code)) {
     if (token.name == "load_from") {
       modules["burn_store"].insert("ModuleSnapshot");
@@ -193,24 +195,18 @@ std::string Imports(absl::string_view code, Target target, FileRole role,
       modules[root].insert(token.name);
     } else if (const auto found = Origins(target).find(token.name);
                found != Origins(target).end()) {
-      modules[found->second].insert(ImportOf(token.name, target));
+      modules[std::string(found->second)].insert(ImportOf(token.name, target));
+    } else if (const auto own = own_types.find(token.name);
+               own != own_types.end()) {
+      modules[Code("$0::$1", root, own->second)].insert(token.name);
     }
   }
-  std::vector<std::string> lines;
-  lines.reserve(modules.size());
+  std::string lines;
   for (const auto& [path, names] : modules) {
-    lines.push_back(Code(names.size() > 1 ? "use $0::{$1};\n" : "use $0::$1;\n",
-                         path, absl::StrJoin(names, ", ")));
+    lines += Code(names.size() > 1 ? "use $0::{$1};\n" : "use $0::$1;\n", path,
+                  absl::StrJoin(names, ", "));
   }
-  // As rustfmt has them: the crate's own first.
-  const auto key = [](absl::string_view line) {
-    const bool own = absl::StartsWith(line, "use self") ||
-                     absl::StartsWith(line, "use super");
-    return std::pair(!own, line.substr(0, line.find(';')));
-  };
-  absl::c_sort(lines,
-               [&](const auto& a, const auto& b) { return key(a) < key(b); });
-  return absl::StrJoin(lines, "");
+  return lines;
 }
 
 }  // namespace loadstone::burn

@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/string_view.h"
 #include "core/codegen/burn/target.h"
 
@@ -43,9 +44,13 @@ class HelperSet {
 enum class FileRole { kRoot, kPart, kHelpers };
 
 // The `use` lines for just the names in `code`, which is spelled for `target`.
-// A part lies `depth` modules below the root.
-std::string Imports(absl::string_view code, Target target, FileRole role,
-                    int depth = 1);
+// `own_types` gives the file of each type that the crate's other files declare.
+std::string Imports(
+    absl::string_view code, Target target, FileRole role,
+    const absl::flat_hash_map<std::string, std::string>& own_types = {});
+
+// Whether Imports() may bring in `name` for Burn 0.22.
+bool IsImportable(absl::string_view name);
 
 }  // namespace loadstone::burn
 

@@ -17,11 +17,11 @@ namespace loadstone::burn {
 
 namespace {
 
-// An input or output, for forward's comment.
-std::string Description(absl::string_view original_name,
-                        const graph::Type& type) {
-  return Code("$0: $1", CommentText(original_name),
-              CommentText(graph::TypeText(type)));
+Port PortOf(const std::string& original_name, const graph::Type& type,
+            const Term& term) {
+  return {original_name,  CommentText(graph::TypeText(type)), term.code,
+          RustType(term), !term.on_host && !term.is_sequence, term.dtype,
+          term.dims};
 }
 
 // Why `forward` cannot take a value of `type`; empty if it can.
@@ -63,8 +63,9 @@ void DeclareInputs(const graph::NormalizedModel& normalized,
         translator.Declare(translator.ClaimName("input", value.name), *type);
     translator.Define(id, input);
     program.forward.parameters.push_back(input.code);
-    program.documentation.push_back(Code(
-        "- `$0` is $1", input, Description(value.original_name, value.type)));
+    program.inputs.push_back(PortOf(value.original_name, value.type, input));
+    program.documentation.push_back(
+        Code("- `$0` is $1", input, Described(program.inputs.back())));
     if (!input.on_host) tensors.push_back(input);
   }
   // An input's device stays right when the model is moved to another.
@@ -101,9 +102,9 @@ std::string Results(Translator& translator) {
     const Term result = AtInterface(*term);
     results.push_back(result.code);
     program.forward.result_types.push_back(RustType(result));
-    program.documentation.push_back(
-        "- " +
-        Description(model.output_names[i], model.values[id].shown_type()));
+    program.outputs.push_back(
+        PortOf(model.output_names[i], model.values[id].shown_type(), result));
+    program.documentation.push_back("- " + Described(program.outputs.back()));
   }
   return results.empty() ? "" : Tuple(results);
 }
@@ -115,6 +116,10 @@ bool IsPrologue(const Statement& statement) {
 }
 
 }  // namespace
+
+std::string Described(const Port& port) {
+  return Code("$0: $1", CommentText(port.original_name), port.description);
+}
 
 void TranslateModel(const graph::NormalizedModel& normalized,
                     Translator& translator) {

@@ -40,38 +40,6 @@ LastReads FindLastReads(const Block& body) {
   return last;
 }
 
-// Returns the index at which each part ends; empty if no cut is needed. The
-// first `start` statements stay in Model.
-std::vector<size_t> ChooseCuts(const Block& body, size_t start,
-                               const LastReads& last_reads) {
-  const size_t size = body.statements.size();
-  if (size - start <= kMaxUncut) return {};
-  // live[i] counts the variables that are live just before statement i. Note
-  // where each starts and stops being live, then take running sums.
-  std::vector<int64_t> live(size + 2);
-  for (size_t i = 0; i < size; ++i) {
-    for (const std::string& name : body.statements[i].names) {
-      const auto last = last_reads.find(name);
-      if (last == last_reads.end()) continue;
-      ++live[i + 1];
-      --live[last->second + 1];
-    }
-  }
-  for (size_t i = 1; i < live.size(); ++i) live[i] += live[i - 1];
-
-  std::vector<size_t> cuts;
-  while (size - start > kMaxUncut) {
-    const size_t furthest = std::min(start + kMaxPart, size - kMinPart);
-    size_t best = start + kMinPart;
-    for (size_t cut = best; cut <= furthest; ++cut) {
-      if (live[cut] <= live[best]) best = cut;
-    }
-    cuts.push_back(start = best);
-  }
-  cuts.push_back(size);
-  return cuts;
-}
-
 // For each field, the module that holds it: the only part that reads it, 0
 // (Model) if several do, or nothing if none does.
 std::vector<std::optional<size_t>> FindOwners(const Program& program,
@@ -123,18 +91,72 @@ Statement Connect(const Program& program, Module& part, size_t end,
   return call;
 }
 
+// The weights of all `modules`, by their paths from Model.
+std::vector<Weight> WeightsOf(const Program& program,
+                              absl::Span<const Module> modules) {
+  std::vector<Weight> weights;
+  for (const Module& module : modules) {
+    for (const size_t index : module.fields) {
+      const Field& field = program.fields[index];
+      for (Weight weight : field.weights) {
+        weight.member = absl::StrCat(
+            module.name, module.name.empty() ? "" : ".", field.name,
+            weight.member.empty() ? "" : ".", weight.member);
+        weights.push_back(std::move(weight));
+      }
+    }
+  }
+  return weights;
+}
+
 }  // namespace
+
+std::vector<size_t> ChooseCuts(const Block& body, size_t start) {
+  const size_t size = body.statements.size();
+  if (size - start <= kMaxUncut) return {};
+  const LastReads last_reads = FindLastReads(body);
+  // live[i] counts the variables that are live just before statement i. Note
+  // where each starts and stops being live, then take running sums.
+  std::vector<int64_t> live(size + 2);
+  for (size_t i = 0; i < size; ++i) {
+    for (const std::string& name : body.statements[i].names) {
+      const auto last = last_reads.find(name);
+      if (last == last_reads.end()) continue;
+      ++live[i + 1];
+      --live[last->second + 1];
+    }
+  }
+  for (size_t i = 1; i < live.size(); ++i) live[i] += live[i - 1];
+
+  std::vector<size_t> cuts;
+  while (size - start > kMaxUncut) {
+    const size_t furthest = std::min(start + kMaxPart, size - kMinPart);
+    size_t best = start + kMinPart;
+    for (size_t cut = best; cut <= furthest; ++cut) {
+      if (live[cut] <= live[best]) best = cut;
+    }
+    cuts.push_back(start = best);
+  }
+  cuts.push_back(size);
+  return cuts;
+}
 
 std::vector<Module> Partition(Program& program) {
   const LastReads last_reads = FindLastReads(program.forward.body);
   const std::vector<size_t> cuts =
-      ChooseCuts(program.forward.body, program.prologue_size, last_reads);
+      ChooseCuts(program.forward.body, program.prologue_size);
   std::vector<Module> modules(cuts.size() + 1);
   const std::vector<std::optional<size_t>> owners = FindOwners(program, cuts);
   for (size_t i = 0; i < owners.size(); ++i) {
     if (owners[i]) modules[*owners[i]].fields.push_back(i);
   }
+  for (size_t i = 1; i < modules.size(); ++i) {
+    modules[i].name = absl::StrCat("part", i);
+    modules[i].type = absl::StrCat("Part", i);
+  }
   Module& model = modules[0];
+  model.type = "Model";
+  model.weights = WeightsOf(program, modules);
   model.forward = std::move(program.forward);
   if (cuts.empty()) return modules;
 
@@ -151,7 +173,6 @@ std::vector<Module> Partition(Program& program) {
   }
   for (size_t i = 0; i < cuts.size(); ++i) {
     Module& part = modules[i + 1];
-    part.name = absl::StrCat("part", i + 1);
     for (; next < cuts[i]; ++next) {
       part.forward.body.statements.push_back(std::move(all[next]));
     }

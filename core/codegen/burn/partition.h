@@ -9,14 +9,9 @@
 
 namespace loadstone::burn {
 
-// A struct that derives Module.
-struct Module {
-  // The field of Model that holds it, such as "part1"; empty for Model.
-  std::string name;
-  // Indices into Program::fields, ascending.
-  std::vector<size_t> fields;
-  Function forward;
-};
+// Returns the index at which each part of `body` ends; empty if no cut is
+// needed. The first `start` statements are in no part.
+std::vector<size_t> ChooseCuts(const Block& body, size_t start);
 
 // Takes the statements of `program`, and returns Model and then its parts.
 //

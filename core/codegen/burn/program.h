@@ -10,18 +10,21 @@
 // and text from the model file appears only in comments. The steps are:
 //
 // 1. RemoveUnread() drops the statements that nothing reads.
-// 2. Partition() cuts a long function into modules.
+// 2. Partition() cuts a long function into modules; or, for Burn 0.22,
+//    Structure() gives it the model's own modules and names.
 // 3. WriteForward() adds `let`, `.clone()` and `self.`.
 // 4. LayOut() indents and breaks lines.
 // 5. HelperSet and Imports() add the helpers and `use` lines that the text
 //    needs.
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/string_view.h"
+#include "core/graph/ir/ir.h"
 #include "core/tensor/lazy_tensor.h"
 
 namespace loadstone::burn {
@@ -32,6 +35,9 @@ inline constexpr char kBlockMark = '@';
 // Precedes a variable that the code itself binds, as in "for #i in 0..n".
 inline constexpr char kBindingMark = '#';
 
+// The variable that holds a reference to the device.
+inline constexpr absl::string_view kDeviceVariable = "device";
+
 struct Block;
 
 struct Statement {
@@ -41,8 +47,12 @@ struct Statement {
   bool from_array = false;
   // Whether the `let` spells out the type.
   bool annotated = false;
+  // Whether `code` is whole statements, which bind `names` by kBindingMark.
+  bool is_verbatim = false;
   std::string code;
   std::vector<Block> blocks;
+  // What it was written for, if that is a node.
+  const graph::Node* node = nullptr;
 };
 
 struct Block {
@@ -51,6 +61,8 @@ struct Block {
   std::string ending;
   // Whether it is the body of a loop.
   bool repeats = false;
+  // Variables from outside that each iteration consumes and assigns anew.
+  std::vector<std::string> carried;
 };
 
 struct Variable {
@@ -84,6 +96,38 @@ struct Function {
   Block body;
 };
 
+// A struct that derives Module.
+struct Module {
+  // For Burn 0.21, the field of Model that holds a part, such as "part1".
+  std::string name;
+  std::string type;
+  // The first of the model's own modules that it stands for, and their count.
+  std::string scope;
+  size_t instances = 0;
+  // Indices into Program::fields.
+  std::vector<size_t> fields;
+  Function forward;
+  // The names that its fields and variables have in the source, if they differ.
+  absl::flat_hash_map<std::string, std::string> spellings;
+  // Model has all the weights, each with its whole path as the member.
+  std::vector<Weight> weights;
+};
+
+// An input or output of the model.
+struct Port {
+  // Untrusted.
+  std::string original_name;
+  // Its type in the model, ready for a comment.
+  std::string description;
+  // Its variable, or for an output any expression, and the type of that.
+  std::string code;
+  std::string type;
+  // False for a number or a sequence.
+  bool is_tensor = false;
+  DataType dtype = DATA_TYPE_UNSPECIFIED;
+  std::vector<int64_t> dims;
+};
+
 // A function that the user writes, for the nodes of one operator that have the
 // same types and the same names of attributes.
 struct CustomFunction {
@@ -105,6 +149,10 @@ struct Program {
   size_t prologue_size = 0;
   // The lines of forward's comment.
   std::vector<std::string> documentation;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  // The source of the structs that `forward` takes and returns.
+  std::string declarations;
   // Variables and fields have names of their own across the program.
   absl::flat_hash_map<std::string, Variable> variables;
   std::vector<Field> fields;

@@ -88,6 +88,12 @@ void Respell(Program& program, Target target) {
   RespellBlock(program.forward.body, target);
   for (std::string& type : program.forward.result_types) respell(type);
   for (auto& [name, variable] : program.variables) respell(variable.type);
+  for (std::vector<Port>* ports : {&program.inputs, &program.outputs}) {
+    for (Port& port : *ports) {
+      respell(port.code);
+      respell(port.type);
+    }
+  }
   for (Field& field : program.fields) {
     respell(field.type);
     respell(field.initializer);

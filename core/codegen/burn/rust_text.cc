@@ -81,6 +81,16 @@ std::string CommentText(absl::string_view text) {
   return absl::StrCat("`", absl::StrReplaceAll(line, {{"`", "\\x60"}}), "`");
 }
 
+bool IsKeyword(absl::string_view word) {
+  constexpr absl::string_view kKeywords =
+      " abstract as async await become box break const continue crate do dyn "
+      "else enum extern false final fn for gen if impl in let loop macro match "
+      "mod move mut override priv pub ref return self static struct super "
+      "trait true try type typeof unsafe unsized use virtual where while "
+      "yield ";
+  return absl::StrContains(kKeywords, absl::StrCat(" ", word, " "));
+}
+
 std::vector<Token> Tokenize(absl::string_view code) {
   std::vector<Token> tokens;
   for (size_t at = 0; at < code.size();) {

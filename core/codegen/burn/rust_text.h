@@ -56,6 +56,9 @@ std::string FloatLiteral(double value, DataType dtype = DATA_TYPE_F64);
 // Untrusted text as a code span that can end neither itself nor its comment.
 std::string CommentText(absl::string_view text);
 
+// Whether Rust keeps `word` for itself.
+bool IsKeyword(absl::string_view word);
+
 // An identifier or keyword in source text.
 struct Token {
   enum class After { kNothing, kDot, kColons };

@@ -113,7 +113,9 @@ void Translator::Translate(graph::GraphId graph) {
   for (const graph::Node& node : model_.graph(graph).nodes) {
     status_.Update(context_.Check());
     if (!status_.ok()) return;
+    const graph::Node* outer = std::exchange(current_node_, &node);
     Translate(node);
+    current_node_ = outer;
   }
 }
 
@@ -205,6 +207,7 @@ Block Translator::CloseBlock(std::string ending) {
 }
 
 void Translator::Append(Statement statement) {
+  statement.node = current_node_;
   open_blocks_.back().statements.push_back(std::move(statement));
 }
 

@@ -121,6 +121,8 @@ class Translator {
   absl::Status status_;
   std::vector<Block> open_blocks_;
   int loop_depth_ = 0;
+  // The innermost node that is being translated.
+  const graph::Node* current_node_ = nullptr;
   absl::flat_hash_map<graph::ValueId, Term> terms_;
   std::map<graph::ValueId, std::optional<Elements>> elements_;
   absl::flat_hash_set<graph::GraphId> translated_;

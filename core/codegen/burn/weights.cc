@@ -61,32 +61,19 @@ absl::StatusOr<LazyTensor> AsStored(const LazyTensor& tensor,
   return fits ? tensor.Cast(precision) : tensor;
 }
 
-std::string PathOf(const Module& module, const Field& field,
-                   const Weight& weight) {
-  return absl::StrCat(module.name, module.name.empty() ? "" : ".", field.name,
-                      weight.member.empty() ? "" : ".", weight.member);
-}
-
 }  // namespace
 
-absl::StatusOr<StoredWeights> CollectWeights(const Program& program,
-                                             absl::Span<const Module> modules,
+absl::StatusOr<StoredWeights> CollectWeights(absl::Span<const Weight> weights,
                                              DataType precision,
                                              const Context& context) {
   StoredWeights stored;
   bool converted = false;
-  for (const Module& module : modules) {
-    for (const size_t index : module.fields) {
-      const Field& field = program.fields[index];
-      for (const Weight& weight : field.weights) {
-        const std::string path = PathOf(module, field, weight);
-        ASSIGN_OR_RETURN(LazyTensor tensor,
-                         AsStored(weight.tensor, precision, context));
-        if (IsFloat(weight.dtype)) stored.float_types[path] = weight.dtype;
-        converted |= tensor.dtype() != weight.dtype;
-        stored.tensors.push_back({path, std::move(tensor)});
-      }
-    }
+  for (const Weight& weight : weights) {
+    ASSIGN_OR_RETURN(LazyTensor tensor,
+                     AsStored(weight.tensor, precision, context));
+    if (IsFloat(weight.dtype)) stored.float_types[weight.member] = weight.dtype;
+    converted |= tensor.dtype() != weight.dtype;
+    stored.tensors.push_back({weight.member, std::move(tensor)});
   }
   if (!converted) stored.float_types.clear();
   return stored;

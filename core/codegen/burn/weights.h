@@ -8,7 +8,6 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "core/base/context.h"
-#include "core/codegen/burn/partition.h"
 #include "core/codegen/burn/program.h"
 #include "core/tensor/named_tensor.h"
 
@@ -24,8 +23,7 @@ struct StoredWeights {
 
 // Float weights take `precision`, if one is given, but for those that it would
 // overflow, such as a mask of the least f32: they keep their type.
-absl::StatusOr<StoredWeights> CollectWeights(const Program& program,
-                                             absl::Span<const Module> modules,
+absl::StatusOr<StoredWeights> CollectWeights(absl::Span<const Weight> weights,
                                              DataType precision,
                                              const Context& context);
 

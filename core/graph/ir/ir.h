@@ -217,6 +217,9 @@ struct Model {
   int64_t model_version = 0;
   std::string doc_string;
   std::map<std::string, std::string> metadata;
+  // By a node's name in the file, the module of torch's that it was exported
+  // from, such as "model.layers.0.mlp", if its metadata says.
+  std::map<std::string, std::string> node_scopes;
 };
 
 // The operator with its specialisation: "Conv2d", "MaxPool1d", "Relu".

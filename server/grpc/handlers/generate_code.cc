@@ -53,7 +53,7 @@ absl::Status GenerateCode(const Backend& backend,
   ASSIGN_OR_RETURN(
       const auto loaded,
       backend.loader.LoadGraph(call.caller(), request.model(),
-                               graph::ForCodeGeneration(request.graph()),
+                               burn::GraphOptionsFor(target, request.graph()),
                                call.context()));
   const Provenance shaped = ShapedBy(request, loaded);
   ASSIGN_OR_RETURN(const auto crate,

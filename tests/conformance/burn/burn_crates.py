@@ -13,6 +13,7 @@ import grpc
 import numpy as np
 import onnx
 from burn_build import BURN_0_21, TARGET_FOLDER, Target
+from burn_signatures import arguments_source, results_source
 from harness import NUMPY_TYPES, reason_of
 
 TYPE_NAMES = {np.dtype(numpy_type): name for name, numpy_type in NUMPY_TYPES.items()}
@@ -71,17 +72,19 @@ def generate_all(server, root, cases, target):
     return cases
 
 
-def forward_source(case):
+def forward_source(module, case):
     """Rust that runs `model` on the inputs in `files`, and writes its outputs there."""
     inputs, outputs = case.runs[0]
-    arguments = ", ".join(f"files.input({i})" for i in range(len(inputs)))
-    call = f"model.forward({arguments})"
+    source = case.files["src/lib.rs"].decode()
+    graph = case.model.graph
+    weights = {tensor.name for tensor in graph.initializer}
+    names = [value.name for value in graph.input if value.name not in weights]
+    call = f"model.forward({arguments_source(module, names[: len(inputs)], source)})"
     if case.backend == "Autodiff":
         return f"files.gradients(&model, {call});"
-    names = [f"output{i}" for i in range(len(outputs))]
-    results = names[0] if len(names) == 1 else f"({', '.join(names)})"
-    writes = "".join(f"files.output({i}, {name});" for i, name in enumerate(names))
-    return f"let {results} = {call}; {writes}"
+    results = results_source([value.name for value in graph.output], source)
+    writes = "".join(f"files.output({i}, {results[i]});" for i in range(len(outputs)))
+    return f"let result = {call}; {writes}"
 
 
 def call_source(index, case):
@@ -97,7 +100,7 @@ pub mod case{index};
 
 fn run{index}(files: &Files) {{
     let model = case{index}::{model}::{load}, &{device}).unwrap();
-    {forward_source(case)}
+    {forward_source(f"case{index}", case)}
 }}
 """
 

@@ -6,6 +6,7 @@ import burn_made_cases
 import burn_operator_cases
 import burn_random_cases
 import burn_reported_cases
+import burn_structure_cases
 import burn_weight_cases
 import numpy as np
 import pytest
@@ -50,6 +51,11 @@ def test_a_sample_with_every_emitter_matches(server, root, tmp_path, target):
 
 def test_what_once_gave_wrong_numbers_matches(server, root, tmp_path, target):
     cases = generate_all(server, root, burn_reported_cases.cases(), target)
+    assert check(tmp_path, cases) == {}
+
+
+def test_modules_lists_and_loops_change_no_result(server, root, tmp_path):
+    cases = generate_all(server, root, burn_structure_cases.cases(), BURN_0_22)
     assert check(tmp_path, cases) == {}
 
 

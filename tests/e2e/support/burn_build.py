@@ -40,5 +40,5 @@ class Target:
 
 BURN_0_21 = Target("0.21", ("Flex", "NdArray", "Autodiff"))
 # This release deprecates NdArray.
-BURN_0_22 = Target("0.22", ("Flex", "Autodiff"), is_linted=True, formatted=("src/ops.rs",))
+BURN_0_22 = Target("0.22", ("Flex", "Autodiff"), is_linted=True, formatted=("src/*.rs",))
 TARGETS = {str(target): target for target in (BURN_0_22, BURN_0_21)}

@@ -7,6 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "core/base/text.h"
 #include "core/formats/onnx/read/attribute_reader.h"
 #include "core/formats/onnx/read/type_reader.h"
@@ -30,6 +31,29 @@ constexpr int64_t kFirstIrWithDefaults = 4;
 std::string ReadDomain(WireReader& wire, const Field& field) {
   std::string domain = wire.Name(field);
   return domain == "ai.onnx" ? "" : domain;
+}
+
+// If `entry` of a node's metadata is torch's list of scopes, the innermost
+// module: "a.b" of "['', 'a', 'a.b', 'add_3']". Other entries, such as stack
+// traces, are long and are not read.
+std::optional<std::string> ReadTorchModule(WireReader& wire,
+                                           const Field& entry) {
+  constexpr absl::string_view kScopesKey = "pkg.torch.onnx.name_scopes";
+  constexpr uint64_t kMaxScopesBytes = 4096;
+  Extent message = entry.extent;
+  Field field;
+  const auto next_is = [&](int number) {
+    return entry.type == WireType::kBytes && wire.Next(message, field) &&
+           field.number == number && field.type == WireType::kBytes;
+  };
+  if (!next_is(EntryField::kKey) || field.extent.size() != kScopesKey.size() ||
+      wire.String(field) != kScopesKey || !next_is(EntryField::kValue) ||
+      field.extent.size() > kMaxScopesBytes) {
+    return std::nullopt;
+  }
+  const std::vector<std::string> scopes =
+      absl::StrSplit(wire.String(field), "', '");
+  return scopes.size() > 2 ? scopes[scopes.size() - 2] : "";
 }
 
 }  // namespace
@@ -199,6 +223,7 @@ void GraphReader::ReadNode(Extent message, Scope& scope) {
   wire_.Require(
       wire_.limits().graph_nodes.Check(++node_count_, "the count of nodes"));
   Node node;
+  std::optional<std::string> module;
   for (Field field; wire_.Next(message, field);) {
     switch (field.number) {
       case NodeField::kInput:
@@ -226,9 +251,15 @@ void GraphReader::ReadNode(Extent message, Scope& scope) {
       case NodeField::kAttribute:
         node.attributes.push_back(ReadAttributeIn(field, scope));
         break;
+      case NodeField::kMetadata:
+        if (!module) module = ReadTorchModule(wire_, field);
+        break;
       default:
         break;
     }
+  }
+  if (module && !node.original_name.empty()) {
+    model_.node_scopes[node.original_name] = *std::move(module);
   }
   model_.graph(scope.id).nodes.push_back(std::move(node));
 }

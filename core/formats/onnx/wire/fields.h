@@ -67,7 +67,8 @@ struct NodeField {
     kOpType = 4,
     kAttribute = 5,
     kDomain = 7,
-    kOverload = 8
+    kOverload = 8,
+    kMetadata = 9
   };
 };
 

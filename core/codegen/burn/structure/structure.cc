@@ -1,0 +1,251 @@
+#include "core/codegen/burn/structure/structure.h"
+
+#include <cstddef>
+#include <iterator>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "core/base/status.h"
+#include "core/codegen/burn/block_writer.h"
+#include "core/codegen/burn/partition.h"
+#include "core/codegen/burn/structure/assembly.h"
+#include "core/codegen/burn/structure/grouping.h"
+#include "core/codegen/burn/structure/identifiers.h"
+#include "core/codegen/burn/structure/repeats.h"
+#include "core/codegen/burn/structure/signature.h"
+#include "core/codegen/burn/structure/variable_names.h"
+
+namespace loadstone::burn {
+
+namespace {
+
+// Drops from the outermost block each `let a = b`, and each reading of extents
+// that were read before. What read `a` then reads `b`.
+void RemoveAliases(Program& program) {
+  Spellings originals;
+  Spellings readings_of_extents;
+  std::vector<Statement>& kept = program.forward.body.statements;
+  for (Statement& statement : std::exchange(kept, {})) {
+    Rename(statement, originals);
+    const bool is_single = statement.names.size() == 1;
+    if (is_single && statement.node && statement.node->op() == "Shape" &&
+        absl::StrContains(statement.code, ".dims()")) {
+      const auto [earlier, added] =
+          readings_of_extents.try_emplace(statement.code, statement.names[0]);
+      if (!added) statement.code = earlier->second;
+    }
+    if (is_single && program.variables.contains(statement.code)) {
+      originals[statement.names[0]] = statement.code;
+    } else {
+      kept.push_back(std::move(statement));
+    }
+  }
+  for (Port& port : program.outputs) port.code = Rename(port.code, originals);
+}
+
+// "layers.0" is a "layer".
+std::string ModuleKind(const Scope& scope) {
+  absl::string_view name = scope.name;
+  if (scope.index && !absl::EndsWith(name, "ss")) {
+    name = absl::StripSuffix(name, "s");
+  }
+  return Identifier(name, "block");
+}
+
+class Structurer {
+ public:
+  Structurer(const graph::Model& model, Program& program,
+             const Context& context)
+      : model_(model),
+        context_(context),
+        assembly_(program),
+        signature_(assembly_) {}
+
+  absl::StatusOr<std::vector<Module>> Run() {
+    Program& program = assembly_.program;
+    std::vector<Statement> statements =
+        std::move(program.forward.body.statements);
+    const auto body = absl::MakeSpan(statements).subspan(program.prologue_size);
+    const std::vector<ScopeId> scopes =
+        assembly_.scopes.OfStatements(model_, body);
+    std::vector<Step> steps;
+    steps.reserve(body.size());
+    for (size_t i = 0; i < body.size(); ++i) {
+      steps.push_back(assembly_.Enter(std::move(body[i]), scopes[i]));
+      for (const std::string& name : steps[i].reads) {
+        PlaceField(name, scopes[i], steps[i].statement.node);
+      }
+    }
+    for (const Port& port : program.outputs) {
+      ForEachBareName(port.code, [&](absl::string_view name) {
+        PlaceField(name, kRootScope, nullptr);
+      });
+    }
+    ChooseModules(steps);
+    ASSIGN_OR_RETURN(steps, Arrange(kRootScope, std::move(steps)));
+    statements.resize(program.prologue_size);
+    FinishModel(std::move(statements), std::move(steps));
+    return std::move(assembly_.modules);
+  }
+
+ private:
+  // Notes that `node`, of `scope`, reads `name`, which may be a field.
+  void PlaceField(absl::string_view name, ScopeId scope,
+                  const graph::Node* node) {
+    const Field* field = assembly_.program.FindField(name);
+    if (field == nullptr) return;
+    const auto [entry, added] = assembly_.places.try_emplace(name);
+    FieldPlace& place = entry->second;
+    ScopeTree& scopes = assembly_.scopes;
+    const ScopeId owner =
+        added ? scope : scopes.CommonAncestor(place.owner, scope);
+    if (std::exchange(place.owner, owner) == owner && !added) return;
+    if (absl::StartsWith(field->type, "Param<")) {
+      place.kind = "constant";
+      const auto own = scopes.OfWeight(field->original_name, owner);
+      place.path = own ? *own : scopes.Child(owner, {place.kind});
+    } else if (added) {
+      place.kind = Identifier(field->type, "layer");
+      // A layer with no scope of its own may still have a name.
+      const bool is_named =
+          scope == kRootScope && node != nullptr &&
+          !absl::StrContains(node->original_name, '/') &&
+          !absl::StrContains(node->original_name, node->op_type);
+      place.path = is_named
+                       ? scopes.Child(scope, {SnakeCase(node->original_name)})
+                       : scope;
+    }
+  }
+
+  // A scope becomes a module if it has two fields with weights. But one that is
+  // no item of a list is opened if it is all that its parent has, or if a loop
+  // over an input or output list may lie in it.
+  void ChooseModules(absl::Span<const Step> steps) {
+    const ScopeTree& scopes = assembly_.scopes;
+    std::vector<int> weights(scopes.size());
+    for (const auto& [name, place] : assembly_.places) {
+      weights[place.owner] += !assembly_.field(name).weights.empty();
+    }
+    for (ScopeId id = scopes.size(); id-- > 1;) {
+      weights[scopes[id].parent] += weights[id];
+    }
+    assembly_.is_opened.resize(scopes.size());
+    const auto is_input = [&](const auto& n) {
+      return signature_.FindInput(n);
+    };
+    const auto is_output = [&](const auto& n) {
+      return signature_.FindOutput(n);
+    };
+    for (const Step& step : steps) {
+      if (absl::c_none_of(step.reads, is_input) &&
+          absl::c_none_of(step.statement.names, is_output)) {
+        continue;
+      }
+      for (const ScopeId id : scopes.Path(kRootScope, step.scope)) {
+        if (scopes[id].index) break;
+        assembly_.is_opened[id] = weights[id] > 1;
+      }
+    }
+    is_module_.resize(scopes.size());
+    for (ScopeId id = 1; id < scopes.size(); ++id) {
+      if (weights[id] < 2) continue;
+      if (!scopes[id].index && weights[id] == weights[scopes[id].parent]) {
+        assembly_.is_opened[id] = true;
+      }
+      is_module_[id] = !assembly_.is_opened[id];
+    }
+  }
+
+  // Returns the steps of the module `scope`, once its submodules are made.
+  absl::StatusOr<std::vector<Step>> Arrange(ScopeId scope,
+                                            std::vector<Step> steps) {
+    RETURN_IF_ERROR(context_.Check());
+    std::vector<Step> own;
+    for (StepGroup& group :
+         GroupByScope(assembly_, scope, std::move(steps), is_module_)) {
+      if (!group.scope) {
+        own.push_back(std::move(group.steps[0]));
+        continue;
+      }
+      ASSIGN_OR_RETURN(std::vector<Step> inner,
+                       Arrange(*group.scope, std::move(group.steps)));
+      own.push_back(assembly_.Outline(
+          *group.scope, ModuleKind(assembly_.scopes[*group.scope]),
+          std::move(inner)));
+    }
+    return CutIfLong(
+        scope,
+        RollRepeats(assembly_, scope == kRootScope ? &signature_ : nullptr,
+                    std::move(own)));
+  }
+
+  std::vector<Step> CutIfLong(ScopeId scope, std::vector<Step> steps) {
+    Block block;
+    for (Step& step : steps) {
+      block.statements.push_back(std::move(step.statement));
+    }
+    const std::vector<size_t> cuts = ChooseCuts(block, 0);
+    for (size_t i = 0; i < steps.size(); ++i) {
+      steps[i].statement = std::move(block.statements[i]);
+    }
+    if (cuts.empty()) return steps;
+    std::vector<Step> calls;
+    auto start = std::make_move_iterator(steps.begin());
+    for (const size_t cut : cuts) {
+      const auto end = std::make_move_iterator(steps.begin() + cut);
+      const std::string name = absl::StrCat("part", calls.size() + 1);
+      calls.push_back(
+          assembly_.Outline(scope, name, {std::exchange(start, end), end}));
+    }
+    return calls;
+  }
+
+  void FinishModel(std::vector<Statement> prologue, std::vector<Step> steps) {
+    Program& program = assembly_.program;
+    Module& model = assembly_.modules[0];
+    model.type = "Model";
+    signature_.Open(std::move(prologue), model.forward);
+    Block& body = model.forward.body;
+    program.prologue_size = body.statements.size();
+    std::vector<std::string> fields;
+    NameSet seen;
+    const auto note = [&](absl::string_view name) {
+      if (program.FindField(name) && seen.emplace(name).second) {
+        fields.emplace_back(name);
+      }
+    };
+    for (Step& step : steps) {
+      absl::c_for_each(step.reads, note);
+      body.statements.push_back(std::move(step.statement));
+    }
+    ForEachBareName(body.ending, note);
+    model.weights = assembly_.Adopt(model, kRootScope, fields);
+    NameVariables(assembly_);
+    program.documentation = signature_.Documentation(model.spellings);
+    program.declarations = signature_.Declarations();
+  }
+
+  const graph::Model& model_;
+  const Context& context_;
+  Assembly assembly_;
+  Signature signature_;
+  // By scope.
+  std::vector<bool> is_module_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<Module>> Structure(const graph::Model& model,
+                                              Program& program,
+                                              const Context& context) {
+  RemoveAliases(program);
+  return Structurer(model, program, context).Run();
+}
+
+}  // namespace loadstone::burn

@@ -1,0 +1,186 @@
+"""Models whose names give them modules, lists and loops, or that try to confuse those."""
+
+import random
+
+import numpy as np
+from burn_models import case_of
+from onnx import TensorProto, helper, numpy_helper
+
+WIDTH = 4
+SIZES = ({"n": 3, "past": 2}, {"n": 1, "past": 5})
+
+
+class Builder:
+    """A model of float matrices of one width. Scopes are written as "layers.0/mlp"."""
+
+    def __init__(self, exporter="torchscript"):
+        self.exporter = exporter
+        self.numbers = np.random.default_rng(0)
+        self.nodes, self.weights, self.inputs, self.outputs = [], [], [], []
+
+    def input(self, name, rows="n"):
+        self.inputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, [rows, WIDTH]))
+        return name
+
+    def output(self, name, value):
+        self.node("", "Identity", value, output=name)
+        self.outputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, WIDTH]))
+
+    def weight(self, name, *shape):
+        values = self.numbers.standard_normal(shape, np.float32) / 2
+        self.weights.append(numpy_helper.from_array(values, name))
+        return name
+
+    def node(self, scope, op_type, *inputs, output=None, **attributes):
+        own = f"{op_type}_{len(self.nodes)}"
+        name = f"/{scope}/{own}" if self.exporter == "torchscript" else f"node_{own}"
+        node = helper.make_node(op_type, inputs, [output or f"{own}_output"], name, **attributes)
+        if self.exporter == "dynamo":
+            steps = scope.split("/") if scope else []
+            scopes = ["", *(".".join(steps[: i + 1]) for i in range(len(steps))), own]
+            node.metadata_props.add(key="pkg.torch.onnx.stack_trace", value="long " * 1000)
+            node.metadata_props.add(key="pkg.torch.onnx.name_scopes", value=repr(scopes))
+        self.nodes.append(node)
+        return node.output[0]
+
+    def linear(self, scope, x):
+        name = f"{scope.replace('/', '.')}.weight"
+        if any(weight.name == name for weight in self.weights):
+            name += str(len(self.weights))
+        return self.node(scope, "MatMul", x, self.weight(name, WIDTH, WIDTH))
+
+    def mlp(self, scope, x, activation="Tanh"):
+        hidden = self.node(f"{scope}/act", activation, self.linear(f"{scope}/up", x))
+        return self.linear(f"{scope}/down", hidden)
+
+    def model(self):
+        graph = helper.make_graph(self.nodes, "g", self.inputs, self.outputs, self.weights)
+        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 23)], ir_version=10)
+
+
+def decoder(layers=3, exporter="torchscript"):
+    """Layers with a cache, a mask that the first computes for all, and a weight that all read."""
+    b = Builder(exporter)
+    x, mask = b.linear("model/embed", b.input("tokens")), b.input("mask")
+    gain = b.weight("model.gain", WIDTH)
+    shared = b.node("model/layers.0/attn", "Sigmoid", mask)
+    present = {}
+    for i in range(layers):
+        attn = f"model/layers.{i}/attn"
+        for member in ("key", "value"):
+            new = b.linear(f"{attn}/{member[0]}_proj", x)
+            past = b.input(f"past.{i}.{member}", "past")
+            present[f"present.{i}.{member}"] = b.node(attn, "Concat", past, new, axis=0)
+        key = b.node(attn, "Transpose", present[f"present.{i}.key"])
+        scores = b.node(attn, "MatMul", b.node(attn, "Mul", x, shared), key)
+        mixed = b.node(
+            attn, "MatMul", b.node(attn, "Softmax", scores), present[f"present.{i}.value"]
+        )
+        x = b.node(f"model/layers.{i}", "Add", x, b.node(attn, "Mul", mixed, gain))
+        x = b.node(f"model/layers.{i}", "Add", x, b.mlp(f"model/layers.{i}/mlp", x))
+    b.output("logits", b.linear("head", x))
+    for name, value in present.items():
+        b.output(name, value)
+    return b.model()
+
+
+def stack(exporter="torchscript"):
+    """Two lists of one type of block, in which the first block differs from the rest."""
+    b = Builder(exporter)
+    x = b.input("x")
+    for stage in ("stage1", "stage2"):
+        for i in range(4):
+            x = b.mlp(f"{stage}.{i}", x, "Tanh" if i else "Sigmoid")
+    b.output("y", x)
+    return b.model()
+
+
+def skips():
+    """Equal blocks whose results are read later too, so that no loop can call them."""
+    b = Builder()
+    values = [b.input("x")]
+    for i in range(3):
+        values.append(b.mlp(f"down.{i}", values[-1]))
+    x = values.pop()
+    for i in range(3):
+        x = b.mlp(f"up.{i}", b.node(f"up.{i}", "Add", x, values.pop()))
+    b.output("y", x)
+    return b.model()
+
+
+def two_states():
+    """Each block hands on two values, and one of them is also an output."""
+    b = Builder()
+    x, y = b.input("a"), b.input("b")
+    for i in range(5):
+        mixed = b.node(f"h.{i}", "Sub", b.linear(f"h.{i}/f", x), y)
+        x, y = b.node(f"h.{i}", "Tanh", mixed), b.linear(f"h.{i}/g", mixed)
+        b.output(f"hidden_{i}", x)
+    b.output("last", y)
+    return b.model()
+
+
+def many_ports():
+    """Structs, a list that no loop reads, and numbers that make no list."""
+    b = Builder()
+    names = ["image.1", "Type", "device", "x_0", "x_1", "x_2", "unread", "0", "add1_out1"]
+    values = [b.input(name) for name in names]
+    del values[names.index("unread")]
+    outputs = ["sum.0", "sum.2", "fn", "part.1.a", "part.0.a", "Outputs", "\u00e9\n*/ `"]
+    for name, x, y in zip(outputs, values, values[1:], strict=False):
+        b.output(name, b.node("", "Sub", x, y))
+    return b.model()
+
+
+AWKWARD_SCOPES = ["self", "Model", "ops", "B", "Linear", "tensor", "vec", "lib", "0", "a.b.c", "x"]
+AWKWARD_SCOPES += ["device", "linear1", '"; panic!() //', "\u65e5\u672c", "long_name_" * 9, "type"]
+
+
+def awkward_scopes():
+    b = Builder()
+    x = b.input("x")
+    for i, scope in enumerate(AWKWARD_SCOPES):
+        inner = AWKWARD_SCOPES[i - 1]
+        x = b.linear(f"{scope}/{scope}_", b.linear(f"{scope}/{inner}", x))
+        x = b.node(scope, "Tanh", x)
+    b.output("y", x)
+    return b.model()
+
+
+def scattered(seed, size=30):
+    """A random graph in random scopes, which must make no difference to its results."""
+    choices = random.Random(seed)
+    b = Builder(choices.choice(["torchscript", "dynamo", "other"]))
+    values = [b.input(f"in.{i}.{member}") for i in range(3) for member in "ab"]
+    shared = b.weight("shared", WIDTH, WIDTH)
+    scope = ""
+    for _ in range(size):
+        if choices.random() < 0.3:
+            steps = [f"{choices.choice('pq')}.{choices.randrange(3)}", choices.choice("rs")]
+            scope = "/".join(steps[: choices.randrange(3)])
+        x, y = values[-1], choices.choice(values[-8:])
+        kind = choices.choice(["linear", "linear", "shared", "Sub", "Mul"])
+        if kind == "linear":
+            x = b.linear(f"{scope}/{choices.choice('uvx')}", x)
+        else:
+            x = b.node(scope, *(("MatMul", x, shared) if kind == "shared" else (kind, x, y)))
+        values.append(b.node(scope, "Sin", x))
+    for i, value in enumerate([*choices.sample(values, 4), values[-1]]):
+        b.output(f"out_{i}", value)
+    return b.model()
+
+
+def cases():
+    models = {
+        "decoder": decoder(),
+        "dynamo_decoder": decoder(exporter="dynamo"),
+        "nameless_decoder": decoder(exporter="other"),
+        "stack": stack(),
+        "skips": skips(),
+        "two_states": two_states(),
+        "many_ports": many_ports(),
+        "awkward_scopes": awkward_scopes(),
+        "long_scattered": scattered(0, size=400),
+    }
+    models |= {f"scattered{seed}": scattered(seed) for seed in range(1, 9)}
+    return [case_of(f"structure_{name}", m, SIZES, atol=1e-4) for name, m in models.items()]

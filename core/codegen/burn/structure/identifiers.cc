@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "core/codegen/burn/helper_library.h"
@@ -36,17 +37,13 @@ bool IsListed(absl::string_view list, absl::string_view word) {
   return absl::StrContains(list, absl::StrCat(" ", word, " "));
 }
 
-// Copies what lies between two names of the code, which has its strings.
-void AppendBetweenNames(absl::string_view text, const Spellings& spellings,
-                        std::string& result) {
-  bool in_string = false;
-  for (const absl::string_view piece : absl::StrSplit(text, '"')) {
-    const auto found = in_string ? spellings.find(piece) : spellings.end();
-    absl::StrAppend(&result, found == spellings.end() ? piece : found->second,
-                    "\"");
-    in_string = !in_string;
-  }
-  result.pop_back();
+// `text`, which precedes the variable `name`, with `spelling` as the label of a
+// check of its extents. Any other string may be the user's.
+std::string Relabel(absl::string_view text, absl::string_view name,
+                    absl::string_view spelling) {
+  if (!absl::StrContains(text, '"')) return std::string(text);
+  return absl::StrReplaceAll(
+      text, {{Code("_dims(\"$0\"", name), Code("_dims(\"$0\"", spelling)}});
 }
 
 }  // namespace
@@ -128,8 +125,8 @@ std::string Rename(absl::string_view code, const Spellings& spellings) {
       continue;
     }
     const size_t end = token.offset + token.name.size();
-    AppendBetweenNames(code.substr(copied, end - name.size() - copied),
-                       spellings, result);
+    result += Relabel(code.substr(copied, end - name.size() - copied), name,
+                      found->second);
     copied = end;
     const absl::string_view rest = code.substr(end);
     if ((absl::StartsWith(rest, ",") || absl::StartsWith(rest, " }")) &&
@@ -139,7 +136,7 @@ std::string Rename(absl::string_view code, const Spellings& spellings) {
       result += found->second;
     }
   }
-  AppendBetweenNames(code.substr(copied), spellings, result);
+  absl::StrAppend(&result, code.substr(copied));
   return result;
 }
 

@@ -55,7 +55,8 @@ class TypeNames {
 using Spellings = absl::flat_hash_map<std::string, std::string>;
 
 // `code` with each name of `spellings` replaced, also after the "_" of an
-// unread variable and as a whole string. "a: a" in a struct becomes "a".
+// unread variable and as the label in `ops::expect_dims("a", a.dims(), ..)`.
+// "a: a" in a struct becomes "a".
 std::string Rename(absl::string_view code, const Spellings& spellings);
 
 // The same for all that `statement` binds and reads.

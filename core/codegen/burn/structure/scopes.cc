@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/algorithm/container.h"
@@ -73,7 +74,14 @@ std::vector<ScopeId> ScopeTree::OfStatements(
   scopes.reserve(statements.size());
   // The list item that was met last, to which a nameless node likely belongs.
   ScopeId block = kRootScope;
+  const graph::Node* previous = nullptr;
   for (const Statement& statement : statements) {
+    // A node may have as many statements as inputs, which OfNode() walks.
+    if (statement.node &&
+        std::exchange(previous, statement.node) == statement.node) {
+      scopes.push_back(scopes.back());
+      continue;
+    }
     const std::optional<ScopeId> scope =
         statement.node ? OfNode(model, *statement.node) : std::nullopt;
     if (scope) {

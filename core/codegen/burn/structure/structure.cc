@@ -25,14 +25,15 @@ namespace loadstone::burn {
 
 namespace {
 
-// Drops from the outermost block each `let a = b`, and each reading of extents
-// that were read before. What read `a` then reads `b`.
-void RemoveAliases(Program& program) {
-  Spellings originals;
+// Drops each `let a = b`, and each reading of extents that its block has read
+// before. What read `a` then reads `b`, which `originals` notes.
+void RemoveAliases(const Program& program, Block& block, Spellings& originals) {
   Spellings readings_of_extents;
-  std::vector<Statement>& kept = program.forward.body.statements;
-  for (Statement& statement : std::exchange(kept, {})) {
-    Rename(statement, originals);
+  for (Statement& statement : std::exchange(block.statements, {})) {
+    statement.code = Rename(statement.code, originals);
+    for (Block& inner : statement.blocks) {
+      RemoveAliases(program, inner, originals);
+    }
     const bool is_single = statement.names.size() == 1;
     if (is_single && statement.node && statement.node->op() == "Shape" &&
         absl::StrContains(statement.code, ".dims()")) {
@@ -43,10 +44,10 @@ void RemoveAliases(Program& program) {
     if (is_single && program.variables.contains(statement.code)) {
       originals[statement.names[0]] = statement.code;
     } else {
-      kept.push_back(std::move(statement));
+      block.statements.push_back(std::move(statement));
     }
   }
-  for (Port& port : program.outputs) port.code = Rename(port.code, originals);
+  block.ending = Rename(block.ending, originals);
 }
 
 // "layers.0" is a "layer".
@@ -244,7 +245,9 @@ class Structurer {
 absl::StatusOr<std::vector<Module>> Structure(const graph::Model& model,
                                               Program& program,
                                               const Context& context) {
-  RemoveAliases(program);
+  Spellings originals;
+  RemoveAliases(program, program.forward.body, originals);
+  for (Port& port : program.outputs) port.code = Rename(port.code, originals);
   return Structurer(model, program, context).Run();
 }
 

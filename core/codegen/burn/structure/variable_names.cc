@@ -110,10 +110,10 @@ class FunctionNamer {
     }
     for (size_t i = 0; i < block.statements.size(); ++i) {
       const Statement& statement = block.statements[i];
+      const NameSet bound(statement.names.begin(), statement.names.end());
       std::vector<std::string> ending;
       for (const std::string& name : reads[i]) {
-        if (readings[name].last == i + 1 &&
-            !absl::c_linear_search(statement.names, name)) {
+        if (readings[name].last == i + 1 && !bound.contains(name)) {
           ending.push_back(name);
         }
       }
@@ -127,11 +127,13 @@ class FunctionNamer {
                      const std::vector<std::string>& ending,
                      const Readings& readings) {
     const std::string layer = NameCallees(statement);
-    const std::optional<std::string> heir = Heir(statement, ending, readings);
+    const std::string operand = FirstTensorOf(statement);
+    const std::optional<std::string> heir =
+        Heir(statement, operand, ending, readings);
     std::vector<std::string> preferred;
     preferred.reserve(statement.names.size());
     for (const std::string& name : statement.names) {
-      preferred.push_back(Preferred(statement, name, layer, heir));
+      preferred.push_back(Preferred(statement, name, layer, operand, heir));
     }
     const auto claim_results = [&] {
       for (size_t i = 0; i < preferred.size(); ++i) {
@@ -172,9 +174,10 @@ class FunctionNamer {
   }
 
   // The tensor among `ending` that the first result of `statement` continues.
-  // It is `x` or the first operand, and nothing else read it, or others are
+  // It is `x` or the first `operand`, and nothing else read it, or others are
   // added to it.
   std::optional<std::string> Heir(const Statement& statement,
+                                  const std::string& operand,
                                   const std::vector<std::string>& ending,
                                   const Readings& readings) const {
     if (statement.names.empty() || !IsTensor(statement.names[0]) ||
@@ -184,9 +187,8 @@ class FunctionNamer {
     }
     const auto is_tensor = [&](const auto& name) { return IsTensor(name); };
     const bool combines = absl::c_count_if(ending, is_tensor) > 1;
-    const std::string first = FirstTensorOf(statement);
     const auto rank = [&](const std::string& name) {
-      return module_.spellings.at(name) == kMainInput ? 2 : name == first;
+      return module_.spellings.at(name) == kMainInput ? 2 : name == operand;
     };
     std::optional<std::string> heir;
     for (const std::string& name : ending) {
@@ -200,7 +202,7 @@ class FunctionNamer {
   }
 
   std::string Preferred(const Statement& statement, const std::string& name,
-                        const std::string& layer,
+                        const std::string& layer, const std::string& operand,
                         const std::optional<std::string>& heir) {
     if (const std::string* hint = Hint(name)) return *hint;
     const bool is_first = name == statement.names[0];
@@ -216,7 +218,6 @@ class FunctionNamer {
     if (IsMask(name)) return "mask";
     if (statement.node == nullptr) return "value";
     const std::string& op = statement.node->op_type;
-    const std::string operand = FirstTensorOf(statement);
     const std::string origin =
         operand.empty() || absl::c_linear_search(kNamingOperators, op)
             ? ""

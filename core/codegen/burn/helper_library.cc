@@ -140,13 +140,23 @@ bool StartsPath(absl::string_view code, const Token& token) {
   return code.substr(token.offset + token.name.size(), 2) == "::";
 }
 
+// Whether `token` calls `method`, and is no field or variable of that name.
+bool Calls(absl::string_view code, const Token& token,
+           absl::string_view method) {
+  return token.name == method &&
+         (StartsPath(code, token) ||
+          code.substr(token.offset + method.size(), 1) == "(");
+}
+
 }  // namespace
 
 void HelperSet::AddUsedBy(absl::string_view code) {
   absl::string_view previous;
   for (const Token& token : Tokenize(code)) {
-    if (token.name == kExtensionMethod) Add(kExtensionTrait);
-    if (previous == "ops") Add(token.name);
+    if (Calls(code, token, kExtensionMethod)) Add(kExtensionTrait);
+    if (previous == "ops" && token.after == Token::After::kColons) {
+      Add(token.name);
+    }
     previous = token.name;
   }
 }
@@ -180,9 +190,10 @@ std::string Imports(
   const std::string helpers = root + "::ops";
   std::map<std::string, std::set<absl::string_view>> modules;
   for (const Token& token : Tokenize(code)) {
-    if (token.name == "load_from") {
+    if (Calls(code, token, "load_from")) {
       modules["burn_store"].insert("ModuleSnapshot");
-    } else if (token.name == kExtensionMethod && role != FileRole::kHelpers) {
+    } else if (Calls(code, token, kExtensionMethod) &&
+               role != FileRole::kHelpers) {
       modules[helpers].insert(kExtensionTrait);
     }
     // A name in lower case is a module only where it starts a path.
@@ -198,7 +209,8 @@ std::string Imports(
       modules[std::string(found->second)].insert(ImportOf(token.name, target));
     } else if (const auto own = own_types.find(token.name);
                own != own_types.end()) {
-      modules[Code("$0::$1", root, own->second)].insert(token.name);
+      modules[own->second.empty() ? root : Code("$0::$1", root, own->second)]
+          .insert(token.name);
     }
   }
   std::string lines;

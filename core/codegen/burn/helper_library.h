@@ -44,7 +44,8 @@ class HelperSet {
 enum class FileRole { kRoot, kPart, kHelpers };
 
 // The `use` lines for just the names in `code`, which is spelled for `target`.
-// `own_types` gives the file of each type that the crate's other files declare.
+// `own_types` gives the file of each type that the crate's other files declare,
+// which is empty for the root.
 std::string Imports(
     absl::string_view code, Target target, FileRole role,
     const absl::flat_hash_map<std::string, std::string>& own_types = {});

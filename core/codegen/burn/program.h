@@ -153,6 +153,10 @@ struct Program {
   std::vector<Port> outputs;
   // The source of the structs that `forward` takes and returns.
   std::string declarations;
+  // For any module to use: those structs that are items of lists, and the names
+  // that the members of all have in the source.
+  std::vector<std::string> item_types;
+  absl::flat_hash_map<std::string, std::string> member_spellings;
   // Variables and fields have names of their own across the program.
   absl::flat_hash_map<std::string, Variable> variables;
   std::vector<Field> fields;

@@ -120,7 +120,9 @@ std::vector<Weight> Assembly::Adopt(Module& module, ScopeId scope,
     ++short_names[FieldName(places.at(name), scope, /*in_full=*/false)];
   }
   NameTable table;
+  // derive(Module) makes each field a variable, beside these parameters.
   table.Reserve(kDeviceVariable);
+  table.Reserve("mapper");
   std::vector<Weight> weights;
   for (const std::string& name : fields) {
     const FieldPlace& place = places.at(name);

@@ -24,6 +24,7 @@ namespace loadstone::burn {
 namespace {
 
 constexpr size_t kMostPositional = 4;
+constexpr size_t kMostDigits = 9;
 
 // A name cut at its first word that is a number.
 struct NumberedName {
@@ -36,7 +37,7 @@ std::optional<NumberedName> CutAtNumber(absl::string_view name) {
   for (const absl::string_view word :
        absl::StrSplit(name, absl::ByAnyChar("._/"), absl::SkipEmpty())) {
     size_t index = 0;
-    if (word.data() != name.data() &&
+    if (word.data() != name.data() && word.size() <= kMostDigits &&
         absl::c_all_of(word, absl::ascii_isdigit) &&
         absl::SimpleAtoi(word, &index)) {
       const size_t at = word.data() - name.data();
@@ -48,7 +49,8 @@ std::optional<NumberedName> CutAtNumber(absl::string_view name) {
 }
 
 // Nothing unless `ports` are numbered from 0, and each number has the same
-// members, which are tensors of the same types and, for inputs, fixed extents.
+// members, which are tensors of the same types in Rust and, for inputs, in
+// ONNX.
 std::optional<PortGroup> AsList(absl::Span<const Port* const> ports,
                                 bool are_inputs) {
   std::map<size_t, std::vector<const Port*>> items;
@@ -64,12 +66,15 @@ std::optional<PortGroup> AsList(absl::Span<const Port* const> ports,
   };
   const auto are_alike = [&](const Port* a, const Port* b) {
     return member(a) == member(b) && a->type == b->type &&
-           (!are_inputs || (a->dtype == b->dtype && a->dims == b->dims));
+           (!are_inputs || a->dtype == b->dtype);
   };
   PortGroup list;
   for (const auto& [index, item] : items) {
     if (!absl::c_equal(item, items[0], are_alike)) return std::nullopt;
     list.items.push_back(item);
+    list.has_equal_extents &= absl::c_equal(
+        item, items[0],
+        [](const Port* a, const Port* b) { return a->dims == b->dims; });
   }
   if (items[0].size() == 1 && member(ports[0]).empty()) return list;
   NameTable table;
@@ -202,6 +207,7 @@ void Signature::NameItemType(PortGroup& list) {
                                             : list.name + "_item",
                    "item"),
         "item");
+    assembly_.program.item_types.push_back(known->second);
     item_declarations_ += Code(
         "/// An item of a list such as `$0`.\n#[derive(Clone, Debug)]\npub "
         "struct $1 {\n$2}\n\n",
@@ -212,7 +218,7 @@ void Signature::NameItemType(PortGroup& list) {
 
 std::string Signature::Label(absl::string_view identifier) {
   std::string label = assembly_.NewName("label");
-  assembly_.modules[0].spellings[label] = std::string(identifier);
+  assembly_.program.member_spellings[label] = std::string(identifier);
   return label;
 }
 
@@ -239,21 +245,30 @@ std::string Signature::Collect(PortGroup& list) {
 }
 
 void Signature::Open(std::vector<Statement> prologue, Function& forward) {
-  // A list is checked by the statements that were made for its first item.
+  // The items of a list share one cast for each member, and one check of its
+  // extents if those are equal. An item that nothing reads has no cast to give.
   absl::flat_hash_map<const PortGroup*, Block> checks;
+  absl::flat_hash_set<std::pair<const PortGroup*, size_t>> cast_members;
   std::vector<Statement> others;
   NameSet read_by_others;
   for (Statement& statement : prologue) {
     const ListPlace* place = nullptr;
-    const bool gives_device =
-        absl::c_linear_search(statement.names, kDeviceVariable);
     ForEachName(statement, [&](absl::string_view name) {
-      if (gives_device) read_by_others.emplace(name);
-      if (!gives_device && place == nullptr) place = FindInput(name);
+      if (place == nullptr) place = FindInput(name);
     });
-    if (place == nullptr) {
+    const bool checks_extents = statement.names.empty();
+    const bool is_shared =
+        place != nullptr &&
+        (checks_extents ? place->list->has_equal_extents
+                        : statement.names[0] != kDeviceVariable);
+    if (!is_shared) {
+      ForEachName(statement, [&](absl::string_view name) {
+        read_by_others.emplace(name);
+      });
       others.push_back(std::move(statement));
-    } else if (place->index == 0) {
+    } else if (checks_extents
+                   ? place->index == 0
+                   : cast_members.emplace(place->list, place->member).second) {
       checks[place->list].statements.push_back(std::move(statement));
     }
   }
@@ -318,7 +333,10 @@ void Signature::AdmitList(const PortGroup& list, Block checks, Block& body) {
   Spellings locals;
   for (size_t m = 0; m < list.items[0].size(); ++m) {
     const Port& port = *list.items[0][m];
-    names.push_back(locals[port.code] = assembly_.NewName("local"));
+    names.push_back(assembly_.NewName("local"));
+    for (const std::vector<const Port*>& item : list.items) {
+      locals[item[m]->code] = names[m];
+    }
     bindings.push_back(kBindingMark + names[m]);
     assembly_.program.variables[names[m]] = {port.type};
     assembly_.hints[names[m]] = list.members.empty() ? "item" : list.members[m];

@@ -25,6 +25,8 @@ struct PortGroup {
   std::string name;
   // By number, then by member.
   std::vector<std::vector<const Port*>> items;
+  // Whether the model fixes the same extents for each item.
+  bool has_equal_extents = true;
   // Empty unless an item is a struct. `labels` stand for the members in code.
   std::vector<std::string> members;
   std::vector<std::string> labels;

@@ -3,7 +3,7 @@
 import random
 
 import numpy as np
-from burn_models import case_of
+from burn_models import case_of, parse
 from onnx import TensorProto, helper, numpy_helper
 
 WIDTH = 4
@@ -58,7 +58,7 @@ class Builder:
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 23)], ir_version=10)
 
 
-def decoder(layers=3, exporter="torchscript"):
+def decoder(layers=3, exporter="torchscript", tail=0):
     """Layers with a cache, a mask that the first computes for all, and a weight that all read."""
     b = Builder(exporter)
     x, mask = b.linear("model/embed", b.input("tokens")), b.input("mask")
@@ -78,6 +78,8 @@ def decoder(layers=3, exporter="torchscript"):
         )
         x = b.node(f"model/layers.{i}", "Add", x, b.node(attn, "Mul", mixed, gain))
         x = b.node(f"model/layers.{i}", "Add", x, b.mlp(f"model/layers.{i}/mlp", x))
+    for _ in range(tail):
+        x = b.node("", "Sin", x)
     b.output("logits", b.linear("head", x))
     for name, value in present.items():
         b.output(name, value)
@@ -132,8 +134,37 @@ def many_ports():
     return b.model()
 
 
+def uneven_cache():
+    """Items whose fixed extents differ, and of which the first is not read."""
+    b = Builder()
+    x = b.input("x")
+    for i in range(3):
+        for member in ("key", "value"):
+            past = b.input(f"past.{i}.{member}", i + 1)
+            b.output(f"present.{i}.{member}", b.node("", "Concat", past if i else x, x, axis=0))
+    return b.model()
+
+
+def alias_in_a_loop():
+    """A scalar and a list of one are the same tensor, and clippy refuses `let a = a`."""
+    body = """
+        y1, y2 = Loop<body = step (int64 i, bool go, float s) => (bool on, float t, float[1] row) {
+            on = Identity(go)  t = Neg(s)  sine = Sin(s)  one = Unsqueeze(sine, {0})  row = Abs(one)
+        }>({{3}}, , start)
+    """
+    return parse("float start", body)
+
+
+def weight_named_as_a_variable():
+    """The loader finds its type by its path, which is what the IR calls `x`."""
+    body = "a = Add(x, u)  y1 = Mul(a, v)  wide = Cast<to=11>(x)  y2 = Add(wide, input1)"
+    model = parse("float[n,4] x", body, "float[4] u, float[4] v, double[4] input1")
+    return case_of("structure_weight_name", model, SIZES, options={"precision": "DATA_TYPE_F32"})
+
+
 AWKWARD_SCOPES = ["self", "Model", "ops", "B", "Linear", "tensor", "vec", "lib", "0", "a.b.c", "x"]
 AWKWARD_SCOPES += ["device", "linear1", '"; panic!() //', "\u65e5\u672c", "long_name_" * 9, "type"]
+AWKWARD_SCOPES += ["mapper", "load_from", "insert_axes"]
 
 
 def awkward_scopes():
@@ -175,6 +206,9 @@ def cases():
         "decoder": decoder(),
         "dynamo_decoder": decoder(exporter="dynamo"),
         "nameless_decoder": decoder(exporter="other"),
+        "decoder_in_parts": decoder(tail=210),
+        "uneven_cache": uneven_cache(),
+        "alias_in_a_loop": alias_in_a_loop(),
         "stack": stack(),
         "skips": skips(),
         "two_states": two_states(),
@@ -183,4 +217,5 @@ def cases():
         "long_scattered": scattered(0, size=400),
     }
     models |= {f"scattered{seed}": scattered(seed) for seed in range(1, 9)}
-    return [case_of(f"structure_{name}", m, SIZES, atol=1e-4) for name, m in models.items()]
+    plain = [case_of(f"structure_{name}", m, SIZES, atol=1e-4) for name, m in models.items()]
+    return [*plain, weight_named_as_a_variable()]

@@ -1,12 +1,17 @@
-"""Holds the model sources of a sample of generated crates to `rustfmt --check`."""
+"""Holds the model sources of a sample of generated crates to `rustfmt --check`.
+
+For Burn 0.22, burn_crates.check() does so too with every crate that it runs.
+"""
 
 import subprocess
 
 import burn_made_cases
 import burn_operator_cases
 import burn_random_cases
+import burn_structure_cases
 import pytest
-from burn_crates import Case, generate
+from burn_build import BURN_0_22
+from burn_crates import Case, generate, generate_all
 from burn_models import parse
 from burn_node_cases import as_given, generate_variants
 from onnx_case_files import suite_folder
@@ -48,6 +53,10 @@ def test_the_made_cases(server, root, tmp_path):
     for case in cases:
         generate(server, root, case)
     assert_formatted(tmp_path, cases)
+
+
+def test_the_models_own_modules_and_names(server, root, tmp_path):
+    assert_formatted(tmp_path, generate_all(server, root, burn_structure_cases.cases(), BURN_0_22))
 
 
 def test_many_parts_and_a_custom_operator(server, root, tmp_path):

@@ -6,12 +6,13 @@ import burn_structure_cases as models
 import pytest
 from burn_build import BURN_0_22
 from burn_crates import Case, generate
+from burn_models import parse
 
 
 @pytest.fixture
 def sources(server, root):
-    def sources_of(model):
-        case = Case("model", model, [])
+    def sources_of(model, **options):
+        case = Case("model", model, [], options=options)
         assert generate(server, root, case, BURN_0_22), case.refusals
         (root / "model.bpk").write_bytes(case.files["model.bpk"])
         return {
@@ -48,6 +49,17 @@ def test_a_cache_that_comes_out_can_go_in(sources):
     assert f"forward( &self, {parameters} ) -> (Tensor<2>, Vec<KeyValue>)" in source
 
 
+def test_each_item_of_an_uneven_cache_is_checked_and_cast(sources):
+    source = sources(models.uneven_cache())["lib"]
+    assert "past: Vec<KeyValue>) -> Vec<KeyValue>" in source
+    assert re.findall(r"\[Some\((\d)\), Some\(4\)\]", source) == list("112233")
+    assert "let key = key.cast(DType::F32);" in source
+
+
+def test_a_loop_over_a_cache_may_stand_in_a_part(sources):
+    assert "KeyValue { key, value }" in sources(models.decoder(tail=210))["part1"]
+
+
 @pytest.mark.parametrize("exporter", ["torchscript", "other"])
 def test_a_block_that_differs_stands_beside_the_list(sources, exporter):
     source = sources(models.stack(exporter))["lib"]
@@ -77,6 +89,15 @@ def test_names_from_the_model_stay_names(sources):
     code = re.sub(r"//.*", "", "".join(files.values()))
     assert code.isascii()
     assert "panic!" not in code
+
+
+def test_an_attribute_is_not_taken_for_a_variable(sources):
+    model = parse("float[n,2] x", 'y = my.Pick<source="input1">(x)')
+    model.opset_import.add(domain="my", version=1)
+    model.graph.output[0].type.CopyFrom(model.graph.input[0].type)
+    source = sources(model, custom_operators=True)["lib"]
+    assert 'custom::pick_1(x, "input1", device)' in source
+    assert 'ops::expect_dims("x", x.dims()' in source
 
 
 def test_many_scopes_that_interleave(sources):

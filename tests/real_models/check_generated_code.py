@@ -20,23 +20,32 @@ from burn_models import runs_of
 from harness import Server
 
 TOLERANCE = 1e-4
-# For the first two axes, where the model leaves them open.
-SIZES = ((1, 5), (3, 12))
+HALF_TOLERANCE = 1e-2
+# For the extents that the model leaves open: the batch, the sequence, and the past in a cache.
+SIZES = ((1, 5, 0), (3, 12, 4))
+SMALLEST_VOCABULARY = 100
 
 
 def inputs_for(model, sizes, random):
+    batch, sequence, past = sizes
+    named = {"past": past, "total": past + sequence}
     arrays = []
     for value in model.graph.input:
         tensor = value.type.tensor_type
-        shape = [dim.dim_value or sizes[axis] for axis, dim in enumerate(tensor.shape.dim)]
-        if tensor.elem_type == onnx.TensorProto.FLOAT:
-            arrays.append(random.standard_normal(shape, np.float32))
+        shape = [
+            dim.dim_value or named.get(dim.dim_param, sequence if axis else batch)
+            for axis, dim in enumerate(tensor.shape.dim)
+        ]
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+        if np.issubdtype(dtype, np.floating):
+            arrays.append(random.standard_normal(shape, np.float32).astype(dtype))
         elif value.name == "attention_mask":
             # Each sequence is one shorter than the last.
             lengths = shape[1] - np.arange(shape[0])
             arrays.append((np.arange(shape[1]) < lengths[:, None]).astype(np.int64))
         else:
-            arrays.append(random.integers(0, 2 if value.name == "token_type_ids" else 128, shape))
+            count = 2 if value.name == "token_type_ids" else SMALLEST_VOCABULARY
+            arrays.append(random.integers(0, count, shape))
     return arrays
 
 
@@ -47,7 +56,9 @@ def case_for(path):
         inputs = inputs_for(model, sizes, random)
         by_shape[inputs[0].shape] = inputs
     runs = runs_of(model, by_shape.values())
-    return Case(path.stem, model, runs, rtol=0, atol=0, scaled_tolerance=TOLERANCE)
+    is_half = any(tensor.data_type == tensor.FLOAT16 for tensor in model.graph.initializer)
+    tolerance = HALF_TOLERANCE if is_half else TOLERANCE
+    return Case(path.stem, model, runs, rtol=0, atol=0, scaled_tolerance=tolerance)
 
 
 def main():

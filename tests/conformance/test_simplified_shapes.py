@@ -121,6 +121,17 @@ CASES = {
         y = Concat<axis = 0>(half, n)""",
         "Shape Div MaxPool1d Shape Concat",
     ),
+    "a multiple of an extent wraps in I32": (
+        X,
+        """n = Shape<end = 1>(x) k = Constant<value_ints = [2654435761]>() m = Mul(n, k)
+        h = Cast<to = 6>(m) y = Cast<to = 7>(h)""",
+        "Shape Mul Cast Cast",
+    ),
+    "an extent passes through I32": (
+        X,
+        "n = Shape<end = 1>(x) h = Cast<to = 6>(n) y = Cast<to = 7>(h)",
+        "Shape",
+    ),
     "a product proves extents equal": (
         "float[2, k] x, float[m, 2] z",
         """h = MatMul(x, z) k = Shape<start = 1>(x) m = Shape<end = 1>(z)

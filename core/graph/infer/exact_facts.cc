@@ -1,5 +1,6 @@
 #include "core/graph/infer/exact_facts.h"
 
+#include <memory>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -127,6 +128,7 @@ class ExactFacts::Sweeper final : public ops::Sweep {
                absl::StrContains(op, "Conv")) {
       ForgetWindowFormulas(site);
     }
+    ForgetFormulasThatMayWrap(site.output());
     return site.TakeOutputs();
   }
 
@@ -236,6 +238,18 @@ class ExactFacts::Sweeper final : public ops::Sweep {
         if (!extent.number() && !unchanged) extent = {};
       }
     }
+  }
+
+  // The rules assume that every formula fits I32, but a hash of an extent
+  // wraps.
+  static void ForgetFormulasThatMayWrap(ops::Fact& fact) {
+    if (fact.dtype != DATA_TYPE_I32 || !fact.elements) return;
+    ops::Elements kept = *fact.elements;
+    for (ops::Element& element : kept) {
+      const ops::Expr& integer = element.integer;
+      if (!integer.number() && !integer.IsSymbol()) element = {};
+    }
+    fact.elements = std::make_shared<const ops::Elements>(std::move(kept));
   }
 
   const Model& model_;

@@ -18,9 +18,10 @@ namespace loadstone::graph {
 // tensors included. Nodes may be rewritten by these facts.
 //
 // Propagate() makes assumptions that give readers better types, such as that an
-// extent given to Reshape is not 0. These facts make none, and take no name
-// from the file: each free axis of each input is an unknown of its own. They
-// also hold what a node's success proves of its operands.
+// extent given to Reshape is not 0. These facts assume only that an extent
+// which is cast to I32 fits it, and take no name from the file: each free axis
+// of each input is an unknown of its own. They also hold what a node's success
+// proves of its operands.
 //
 // Not thread-safe, even when const.
 class ExactFacts {

@@ -35,24 +35,26 @@ std::string ReadDomain(WireReader& wire, const Field& field) {
 
 // If `entry` of a node's metadata is torch's list of scopes, the innermost
 // module: "a.b" of "['', 'a', 'a.b', 'add_3']". Other entries, such as stack
-// traces, are long and are not read.
+// traces, are long and are not read. No tensor depends on an entry, so one that
+// is malformed is passed over too.
 std::optional<std::string> ReadTorchModule(WireReader& wire,
                                            const Field& entry) {
-  constexpr absl::string_view kScopesKey = "pkg.torch.onnx.name_scopes";
-  constexpr uint64_t kMaxScopesBytes = 4096;
-  Extent message = entry.extent;
-  Field field;
-  const auto next_is = [&](int number) {
-    return entry.type == WireType::kBytes && wire.Next(message, field) &&
-           field.number == number && field.type == WireType::kBytes;
-  };
-  if (!next_is(EntryField::kKey) || field.extent.size() != kScopesKey.size() ||
-      wire.String(field) != kScopesKey || !next_is(EntryField::kValue) ||
-      field.extent.size() > kMaxScopesBytes) {
+  // The key with its tag and length, and the tag of the value.
+  constexpr absl::string_view kStart = "\x0a\x1apkg.torch.onnx.name_scopes\x12";
+  constexpr uint64_t kMaxEntryBytes = 4096;
+  if (entry.type != WireType::kBytes || entry.extent.size() < kStart.size() ||
+      entry.extent.size() > kMaxEntryBytes) {
     return std::nullopt;
   }
-  const std::vector<std::string> scopes =
-      absl::StrSplit(wire.String(field), "', '");
+  Field start = entry;
+  Field rest = entry;
+  start.extent.end = rest.extent.begin = entry.extent.begin + kStart.size();
+  if (wire.String(start) != kStart) return std::nullopt;
+  const std::string bytes = wire.String(rest);
+  absl::string_view list = bytes;
+  uint64_t length = 0;
+  if (!TakeVarint(list, length) || length != list.size()) return std::nullopt;
+  const std::vector<std::string> scopes = absl::StrSplit(list, "', '");
   return scopes.size() > 2 ? scopes[scopes.size() - 2] : "";
 }
 

@@ -181,6 +181,30 @@ def test_names_are_kept(graphs):
     assert [each.original_name for each in graph.constants] == ["w_padded", "b"]
 
 
+@pytest.mark.parametrize("ending", ["Mul({}, w_padded)", "Neg({})"])
+def test_norms_share_the_scale_that_is_made_for_them(graphs, ending):
+    body = "".join(
+        f""" s{x} = Mul({x}, {x}) v{x} = ReduceMean<axes = [-1]>(s{x}) e{x} = Add(v{x}, eps)
+        r{x} = Sqrt(e{x}) n{x} = Div({x}, r{x}) {y} = {ending.format(f"n{x}")}"""
+        for x, y in ("xh", "hy")
+    )
+    graph = checked(graphs, model_of(body))
+    assert kinds(graph).count(RMS) == 2
+    assert len(graph.constants) == 1
+
+
+@pytest.mark.parametrize("entry", [b"\xff\xff", b"\x0a\x1apkg.torch.onnx.name_scopes\x12\x7f['"])
+def test_malformed_metadata_of_a_node_is_passed_over(graphs, entry):
+    model = model_of("y = Neg(x)")
+    stand_in = model.graph.node[0].metadata_props.add(key="?" * (len(entry) - 2))
+    content = model.SerializeToString()
+    # A field's tag and length, and then its bytes.
+    head = bytes([9 << 3 | 2, len(entry)])
+    spoiled = content.replace(head + stand_in.SerializeToString(), head + entry)
+    assert spoiled != content
+    assert graphs.graph(spoiled).nodes == graphs.graph(content).nodes
+
+
 def test_it_runs_only_on_request(graphs):
     graph = graphs.graph(model_of("g = Sigmoid(x) y = Mul(x, g)"))
     assert kinds(graph) == ["Sigmoid", "Mul"]

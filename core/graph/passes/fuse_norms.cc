@@ -1,9 +1,11 @@
 #include <cmath>
 #include <optional>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_map.h"
 #include "core/graph/infer/facts/budget.h"
 #include "core/graph/infer/facts/elements.h"
 #include "core/graph/passes/editing.h"
@@ -36,12 +38,17 @@ int64_t TrailingAxisCount(const Pattern& pattern, const Node& mean) {
   return count;
 }
 
+// The scales and biases that the pass has made, by their source (kAbsent for
+// ones), type and shape. Norms share them, or an export would hold a copy each.
+using MadeParameters =
+    absl::flat_hash_map<std::tuple<ValueId, DataType, Shape>, ValueId>;
+
 // x / sqrt(mean(x^2) + epsilon), perhaps of a centred x, then perhaps scaled
 // and shifted. The anchor is the Sqrt.
 class NormMatcher {
  public:
-  explicit NormMatcher(const Pattern& pattern)
-      : pattern_(pattern), model_(pattern.model()) {}
+  NormMatcher(const Pattern& pattern, MadeParameters& made)
+      : pattern_(pattern), model_(pattern.model()), made_(made) {}
 
   void Fuse() {
     // The operators compute in F32, and their epsilon is an F32.
@@ -174,11 +181,7 @@ class NormMatcher {
     absl::StatusOr<LazyTensor> reshaped = constant->tensor().Reshape(widths_);
     if (!reshaped.ok()) return kAbsent;
     pattern_ = trial;
-    if (rank == axis_count_) return id;
-    const ValueId derived = model_.AddConstant(Constant(*std::move(reshaped)));
-    model_.values[derived].original_name = model_.values[id].original_name;
-    model_.values[derived].is_literal = model_.values[id].is_literal;
-    return derived;
+    return rank == axis_count_ ? id : AddParameter(id, *std::move(reshaped));
   }
 
   // The operators require a scale. kAbsent if it would be long.
@@ -189,11 +192,25 @@ class NormMatcher {
     if (!ones.ok() || ones->element_count() > ops::kMaxComputedElements) {
       return kAbsent;
     }
-    return AddLiteral(model_, Constant(*std::move(ones)));
+    return AddParameter(kAbsent, *std::move(ones));
+  }
+
+  ValueId AddParameter(ValueId source, LazyTensor tensor) {
+    const auto [entry, added] =
+        made_.try_emplace(std::tuple(source, tensor.dtype(), widths_));
+    if (!added) return entry->second;
+    entry->second = AddLiteral(model_, Constant(std::move(tensor)));
+    if (source != kAbsent) {
+      Value& value = model_.values[entry->second];
+      value.original_name = model_.values[source].original_name;
+      value.is_literal = model_.values[source].is_literal;
+    }
+    return entry->second;
   }
 
   Pattern pattern_;
   Model& model_;
+  MadeParameters& made_;
   // The input of the nodes taken in so far.
   ValueId x_ = kAbsent;
   int64_t axis_count_ = 0;
@@ -205,8 +222,9 @@ class NormMatcher {
 }  // namespace
 
 absl::Status FuseNorms(Job& job, Notes& changes) {
-  return MatchPatterns(job, changes, [](const Pattern& pattern) {
-    if (pattern.anchor().op() == "Sqrt") NormMatcher(pattern).Fuse();
+  MadeParameters made;
+  return MatchPatterns(job, changes, [&](const Pattern& pattern) {
+    if (pattern.anchor().op() == "Sqrt") NormMatcher(pattern, made).Fuse();
   });
 }
 

@@ -148,13 +148,14 @@ class NodeMerger {
     const std::vector<absl::string_view> scopes = shared;
     std::vector<bool> read_inside(count);
     for (int64_t i = std::ssize(nodes) - 1; i >= 0; --i) {
-      RETURN_IF_ERROR(job_.context.Check());
       const absl::string_view was = nodes[i].original_name;
       const absl::string_view now =
           i < count && read_inside[i] ? shared[i] : was;
       for (const ValueId id : nodes[i].inputs) {
         const auto found = places.find(id);
         if (found == places.end()) continue;
+        // One node may have millions of inputs, and each compares two names.
+        RETURN_IF_ERROR(job_.context.Check());
         const int64_t source = found->second;
         if (absl::StartsWith(was, scopes[source])) read_inside[source] = true;
         shared[source] = CommonPrefix(shared[source], now);

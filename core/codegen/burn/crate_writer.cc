@@ -240,8 +240,9 @@ std::vector<OutputFile> WriteSources(
     own_types.insert(std::move(own));
   }
   if (!program.custom_functions.empty()) {
+    // The blank line keeps other modules from being sorted under the comment.
     submodules =
-        Code("// You write this module, starting from $0.\nmod custom;\n$1",
+        Code("// You write this module, starting from $0.\nmod custom;\n\n$1",
              kCustomTemplatePath, submodules);
     files.push_back(
         TextFile(kCustomTemplatePath,

@@ -71,3 +71,29 @@ def test_many_parts_and_a_custom_operator(server, root, tmp_path):
     assert generate(server, root, case), case.refusals
     assert {"src/part10.rs", "src/custom.template.rs"} <= case.files.keys()
     assert_formatted(tmp_path, [case])
+
+
+def test_a_long_branch_inside_another(server, root, tmp_path):
+    body = "".join(f" v{i + 1} = Sin(v{i})" for i in range(900))
+    body = f"v0 = Neg(x) {body} inner = Neg(v900)"
+    for taken, result in (("inner", "outer"), ("outer", "y")):
+        body = f"""{result} = If(flag) <then_branch = t () => ({taken}) {{ {body} }},
+            else_branch = e () => (not_{taken}) {{ not_{taken} = Abs(x) }}>"""
+    case = Case("branches", parse("float[n,2] x, bool flag", body), [])
+    assert generate(server, root, case), case.refusals
+    assert_formatted(tmp_path, [case])
+
+
+def test_the_note_on_the_custom_module_stays_with_it(server, root):
+    builder = burn_structure_cases.Builder()
+    x = builder.node("", "Scale", builder.input("x"), output="scaled", domain="my")
+    builder.output("y", builder.mlp("blocks.1", builder.mlp("blocks.0", x)))
+    model = builder.model()
+    model.opset_import.add(domain="my", version=1)
+    declared = model.graph.value_info.add()
+    declared.CopyFrom(model.graph.input[0])
+    declared.name = x
+    case = Case("custom", model, [], options={"custom_operators": True})
+    assert generate(server, root, case, BURN_0_22), case.refusals
+    assert "src/block.rs" in case.files
+    assert b"custom.template.rs.\nmod custom;\n" in case.files["src/lib.rs"]

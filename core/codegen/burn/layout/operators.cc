@@ -16,6 +16,15 @@
 
 namespace loadstone::burn::layout {
 
+namespace {
+
+// An `if` of more text than this is not tried on the next line. It would be no
+// shorter there, and nested ones are too long to remember, so each level would
+// double the work.
+constexpr Columns kMaxRetriedIfBytes = 32 << 10;
+
+}  // namespace
+
 Text Printer::Binary(const Node& node, Room room) {
   const std::string infix = absl::StrCat(" ", node.text, " ");
   const Room continued = room.Continued();
@@ -122,7 +131,9 @@ Text Printer::Assignment(const Text& left, const Node& value, Room room) {
                          (IsOneLine(left) ? 0 : room.indent));
   rest.width = std::max<Columns>(rest.width, 0);
   const Text same = Print(value, rest);
-  if (!IsOneLineWithin(same, rest.width)) {
+  const bool stays =
+      value.kind == kIf && same && Width(*same) > kMaxRetriedIfBytes;
+  if (!stays && !IsOneLineWithin(same, rest.width)) {
     const Room next_line = rest.Continued();
     const Text next = Print(value, next_line);
     if (!same || (IfFits(next, next_line) && PrefersNextLine(*same, *next))) {

@@ -111,3 +111,12 @@ def test_many_scopes_that_interleave(sources):
     files = sources(b.model())
     assert all(name == "lib" or name.startswith("part") for name in files)
     assert "a_399_b_fc1: Linear" in "".join(files.values())
+
+
+def test_a_norm_without_a_scale_gains_nothing_to_train(sources):
+    body = """
+        squares = Mul(x, x)  mean = ReduceMean(squares, {-1})  shifted = Add(mean, {{1e-5}})
+        root = Sqrt(shifted)  y = Div(x, root)
+    """
+    source = "".join(sources(parse("float[n,4] x", body))["lib"].split())
+    assert re.search(r"RmsNormConfig::new\(4\)[^,]*\.no_grad\(\),", source)

@@ -29,10 +29,17 @@ int64_t LayerWidth(Emitter& e, const Term& x, int last) {
 void ThroughLayer(Emitter& e, const Term& x, absl::string_view type,
                   absl::string_view arguments,
                   absl::string_view settings = "") {
+  // A norm that had no scale was given ones, which training must not change.
+  const auto is_fixed = [&](int input) {
+    return !e.Has(input) ||
+           e.translator().model().values[e.node().input(input)].is_literal;
+  };
+  const bool frozen =
+      e.target() != Target::kBurn021 && is_fixed(1) && is_fixed(2);
   const std::string layer = e.Layer(
       Code("$0<B>", type),
-      Code("$0Config::new($1).with_epsilon($2)$3.init(device)", type, arguments,
-           e.Float("epsilon"), settings),
+      Code("$0Config::new($1).with_epsilon($2)$3.init(device)$4", type,
+           arguments, e.Float("epsilon"), settings, frozen ? ".no_grad()" : ""),
       {{"gamma", 1}, {"beta", 2}, {"running_mean", 3}, {"running_var", 4}},
       Widen(x).dtype);
   const bool cancels = type == "LayerNorm" && e.target() == Target::kBurn021;

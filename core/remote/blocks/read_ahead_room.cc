@@ -9,7 +9,7 @@ namespace {
 
 // Adds `bytes` to `taken`, unless that would pass `most`.
 bool TryAdd(std::atomic<uint64_t>& taken, uint64_t bytes, uint64_t most) {
-  if ((taken += bytes) <= most) return true;
+  if (taken.fetch_add(bytes) + bytes <= most) return true;
   taken -= bytes;
   return false;
 }

@@ -231,7 +231,7 @@ absl::Status DecodeMemberwise(Members members, int axis, Encoding& joined) {
     ASSIGN_OR_RETURN(LazyTensor weight, member->decode(*member));
     plain.push_back(std::move(weight));
   }
-  ASSIGN_OR_RETURN(const LazyTensor weights, LazyTensor::Concat(plain, axis));
+  ASSIGN_OR_RETURN(LazyTensor weights, LazyTensor::Concat(plain, axis));
   joined.decode = [weights](const Encoding&) { return weights; };
   joined.why_indivisible =
       "it has a scale for each of the weights that were joined, which can be "
@@ -379,7 +379,7 @@ absl::StatusOr<Encoding> StackEncodings(Members members) {
     }
     part.axes.insert(part.axes.begin(), {.weight_axis = 0});
   }
-  ASSIGN_OR_RETURN(const LazyTensor weights, Stacked(std::move(plain)));
+  ASSIGN_OR_RETURN(LazyTensor weights, Stacked(std::move(plain)));
   stack.shape = weights.shape();
   stack.decode = [weights](const Encoding&) { return weights; };
   stack.why_indivisible =

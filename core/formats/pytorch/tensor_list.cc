@@ -168,11 +168,11 @@ class TensorLister {
                  HasReason(tensor.status(), reason::kStepNotApplicable)) {
         // A fault here costs only this tensor, which is not served anyway.
         auto encoding = rebuilder.RebuildQuantized(*place.object);
+        named.unsupported_reason = std::string(
+            (encoding.ok() ? tensor.status() : encoding.status()).message());
         if (encoding.ok() && encoding->has_value()) {
           encodings.emplace_back(tensors.size() - 1, **std::move(encoding));
         }
-        named.unsupported_reason = std::string(
-            (encoding.ok() ? tensor.status() : encoding.status()).message());
         RETURN_IF_ERROR(heap_.SpendOnBytes(named.unsupported_reason.size()));
       } else {
         return InTensor(tensor.status(), stored);

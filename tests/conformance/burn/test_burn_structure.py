@@ -115,7 +115,7 @@ def test_many_scopes_that_interleave(sources):
 
 def test_a_norm_without_a_scale_gains_nothing_to_train(sources):
     body = """
-        squares = Mul(x, x)  mean = ReduceMean(squares, {-1})  shifted = Add(mean, {{1e-5}})
+        squares = Mul(x, x)  mean = ReduceMean(squares, {-1})  shifted = Add(mean, {{0.001}})
         root = Sqrt(shifted)  y = Div(x, root)
     """
     source = "".join(sources(parse("float[n,4] x", body))["lib"].split())

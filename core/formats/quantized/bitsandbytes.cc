@@ -27,7 +27,7 @@ struct QuantState {
 
 absl::StatusOr<QuantState> ParseQuantState(absl::string_view json) {
   constexpr size_t kMostAxes = 8;
-  const absl::Status malformed =
+  absl::Status malformed =
       Undecodable("its quant_state is not JSON with a shape and a blocksize: ",
                   Quote(json));
   simdjson::dom::parser parser;

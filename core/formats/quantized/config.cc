@@ -234,9 +234,9 @@ absl::StatusOr<QuantizationConfig> ReadQuantizationConfig(
     const absl::StatusOr<FilePtr> file =
         folder.Open(JoinPath(path, kind.name), context);
     if (HasReason(file.status(), reason::kFileMissing)) continue;
-    const absl::Status status =
-        file.ok() ? ParseConfigFile(kind, **file, config, context)
-                  : file.status();
+    absl::Status status = file.ok()
+                              ? ParseConfigFile(kind, **file, config, context)
+                              : file.status();
     RETURN_IF_ERROR(context.Check());
     if (absl::IsUnavailable(status) || absl::IsAborted(status) ||
         absl::IsDeadlineExceeded(status) ||

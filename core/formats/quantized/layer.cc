@@ -171,6 +171,7 @@ absl::Status Layer::AddGrid(const NamedTensor* stored, absl::string_view what,
                             int64_t block_rows, int64_t block_columns) {
   const int rank = static_cast<int>(encoding.shape.size());
   std::vector<Axis> axes;
+  axes.reserve(rank);
   for (int axis = 0; axis < rank - 2; ++axis) axes.push_back(SharedBy(axis, 1));
   axes.push_back(block_rows == 0 ? Axis{} : SharedBy(rank - 2, block_rows));
   axes.push_back(block_columns == 0 ? Axis{}

@@ -53,8 +53,8 @@ absl::StatusOr<LazyTensor> SpreadOver(const Shape& shape,
   std::vector<int64_t> strides(rank);
   if (floats.element_count() == 1) return floats.Strided(shape, strides, 0);
   if (axis < 0) axis += rank;
-  const absl::Status misfit = Error(
-      reason::kCodegenUnsupported, "a scale or zero point has the wrong shape");
+  absl::Status misfit = Error(reason::kCodegenUnsupported,
+                              "a scale or zero point has the wrong shape");
   if (axis < 0 || axis >= rank) return misfit;
   if (block == 0) {
     if (floats.shape() != Shape{shape[axis]}) return misfit;

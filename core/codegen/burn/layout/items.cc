@@ -144,10 +144,10 @@ std::string Printer::Statements(Nodes statements, Columns indent) {
     for (const Node& import : ImportGroup(statements)) {
       imports.push_back(Import(import, Room::Line(indent)));
     }
-    statements.remove_prefix(std::max<size_t>(imports.size(), 1));
-    text += imports.empty()
-                ? Statement(first, indent)
-                : *Join(Sorted(std::move(imports)), NewLine(indent));
+    const std::vector<Text> sorted = Sorted(std::move(imports));
+    statements.remove_prefix(std::max<size_t>(sorted.size(), 1));
+    text += sorted.empty() ? Statement(first, indent)
+                           : *Join(sorted, NewLine(indent));
   }
   chains_stay_whole_ = outer;
   return text;

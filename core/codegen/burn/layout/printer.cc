@@ -166,10 +166,16 @@ Text IfFits(Text text, Room room) {
 }
 
 const Node& Core(const Node& node) {
-  if (node.kind == kChain) return Core(node.children.back());
-  const bool wraps =
-      node.kind == kPrefix || node.kind == kCast || node.kind == kTry;
-  return wraps ? Core(node.children[0]) : node;
+  for (const Node* core = &node;;) {
+    if (core->kind == kChain) {
+      core = &core->children.back();
+    } else if (core->kind == kPrefix || core->kind == kCast ||
+               core->kind == kTry) {
+      core = &core->children.front();
+    } else {
+      return *core;
+    }
+  }
 }
 
 bool CanHang(const Node& node) {

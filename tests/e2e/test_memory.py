@@ -162,9 +162,11 @@ def test_a_team_gets_memory_that_another_hoards(start_server, root, tmp_path):
     with new_channel(server) as channel:
         # Each stream holds 3 MiB, and together they fill the budget.
         request = serialized("ReadTensors", model=hoarded)
-        streams = [start(first, channel, "ReadTensors", request) for _ in range(44)]
-        for stream in streams:
-            next(stream)
+        streams = []
+        for _ in range(44):
+            # Read at once, since a stream that stalls may have to make way for the next.
+            streams.append(start(first, channel, "ReadTensors", request))
+            next(streams[-1])
         assert second.manifest(wanted).tensor_count == 20_000
         ended = [event for event in server.events("call") if event["caller"] == "team-a"]
     assert 0 < len(ended) < len(streams)

@@ -93,10 +93,8 @@ def test_a_user_supplies_what_is_unknown(server, root, tmp_path, target):
         source = "#![allow(unused_variables)]\n" + source
         return replace(case, name=name, files=case.files | {"src/custom.rs": source.encode()})
 
-    scales = """
-        assert!(attr_by != 2.5 || (attr_mode == r##"a, b"{@#"## && attr_axes == [1, -2]));
-        input0 * attr_by
-    """
+    scales = """assert!(attr_by != 2.5 || (attr_mode == r##"a, b"{@#"## && attr_axes == [1, -2]));
+    input0 * attr_by"""
     cases = [
         filled("supplied", scales, "(input0, input2 * 2)"),
         filled("unwritten"),
@@ -126,7 +124,8 @@ def test_faults_are_noticed(server, root, tmp_path, target):
     faults = check(tmp_path, cases)
     assert "good" not in faults
     assert "is wrong" in faults["wrong"]
-    assert "the model fixes axis 0 of input1" in faults["other_extent"]
+    name = "x" if target == BURN_0_22 else "input1"
+    assert f"the model fixes axis 0 of {name}" in faults["other_extent"]
     assert "on an `Err` value" in faults["cut"]
     assert "never used" in faults["warns"]
     assert "mismatched types" in faults["broken"]

@@ -72,8 +72,8 @@ void DeclareInputs(const graph::NormalizedModel& normalized,
   const auto first = absl::c_find_if(
       tensors, [](const Term& input) { return !input.is_sequence; });
   if (first != tensors.end()) device = Code("&$0.device()", *first);
-  program.variables["device"] = {"&B::Device", true};
-  translator.Append({.names = {"device"}, .code = device});
+  program.variables[kDeviceVariable] = {"&B::Device", true};
+  translator.Append({.names = {std::string(kDeviceVariable)}, .code = device});
   for (const Term& input : tensors) translator.Admit(input, input.code);
 }
 
@@ -111,7 +111,7 @@ std::string Results(Translator& translator) {
 
 // Whether `statement` was made by DeclareInputs().
 bool IsPrologue(const Statement& statement) {
-  return statement.names.empty() || statement.names[0] == "device" ||
+  return statement.names.empty() || statement.names[0] == kDeviceVariable ||
          absl::StartsWith(statement.names[0], "input");
 }
 

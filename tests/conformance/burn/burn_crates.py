@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 from dataclasses import dataclass, field
-from fnmatch import fnmatch
 from pathlib import Path
 
 import grpc
@@ -229,7 +228,7 @@ def misformatted(folder, cases):
         content: folder / case.name / path
         for case in cases
         for path, content in case.files.items()
-        if any(fnmatch(path, pattern) for pattern in case.target.formatted)
+        if case.target.is_linted and path.endswith(".rs")
     }
     if not paths:
         return {}

@@ -16,10 +16,8 @@ class Target:
     version: str
     # Those that cases may ask for.
     backends: tuple
-    # Whether crates must pass clippy.
+    # Whether crates must pass clippy and rustfmt.
     is_linted: bool = False
-    # Patterns for the files of a crate that rustfmt must leave as they are.
-    formatted: tuple = ()
 
     def __str__(self):
         return f"burn-{self.version}"
@@ -40,5 +38,5 @@ class Target:
 
 BURN_0_21 = Target("0.21", ("Flex", "NdArray", "Autodiff"))
 # This release deprecates NdArray.
-BURN_0_22 = Target("0.22", ("Flex", "Autodiff"), is_linted=True, formatted=("src/*.rs",))
+BURN_0_22 = Target("0.22", ("Flex", "Autodiff"), is_linted=True)
 TARGETS = {str(target): target for target in (BURN_0_22, BURN_0_21)}

@@ -1,7 +1,7 @@
 """Writes the real ONNX models that the checks outside CI run on.
 
-Needs torch, torchvision, transformers and onnxscript. The weights of MiniLM,
-SmolLM2 and Whisper come from the hub; the others are random but seeded.
+Needs torch, torchvision, transformers, onnxruntime and onnxscript. MiniLM, Piper,
+Kokoro, SmolLM2 and Whisper come from the hub; the others are random but seeded.
 
     python tests/real_models/make_onnx_models.py FOLDER [NAME...]
 
@@ -10,7 +10,6 @@ NAME.dynamo.onnx, unless --exporter names one.
 """
 
 import argparse
-import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -19,7 +18,7 @@ from pathlib import Path
 
 import torch
 import transformers
-from huggingface_hub import hf_hub_download
+from hub_models import HUB_RECIPES
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -278,7 +277,6 @@ RECIPES: dict[str, Callable[[], Subject]] = {
     "llama_30": partial(small_llama, 30),
     "whisper_small": small_whisper,
 }
-MINILM = "minilm"
 EXPORTERS = ("torchscript", "dynamo")
 
 
@@ -305,14 +303,13 @@ def export(name: str, exporter: str, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("names", nargs="*", default=[MINILM, *RECIPES])
+    parser.add_argument("names", nargs="*", default=[*HUB_RECIPES, *RECIPES])
     parser.add_argument("--exporter", choices=EXPORTERS)
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     for name in arguments.names:
-        if name == MINILM:
-            stored = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
-            shutil.copyfile(stored, arguments.folder / f"{MINILM}.onnx")
+        if name in HUB_RECIPES:
+            HUB_RECIPES[name](arguments.folder / f"{name}.onnx")
         else:
             for exporter in [arguments.exporter] if arguments.exporter else EXPORTERS:
                 export(name, exporter, arguments.folder)

@@ -17,6 +17,10 @@ from harness import NUMPY_TYPES, reason_of
 
 TYPE_NAMES = {np.dtype(numpy_type): name for name, numpy_type in NUMPY_TYPES.items()}
 BATCH_SIZE = 150
+# The driver names the backends beyond Flex only with this feature.
+DRIVER_FEATURES = "\n[features]\nevery-backend = []\n"
+# What the docs recommend for speed.
+OPTIMISED = ("--release", "--features=burn/simd,burn/x86-v4")
 PROFILE = "\n[workspace]\n\n[profile.dev]\ndebug = false\nincremental = false\n"
 
 
@@ -37,12 +41,16 @@ class Case:
     backend: str = "Flex"
     # Further fields of the request.
     options: dict = field(default_factory=dict)
+    # If not 0, the crate is optimised, and `forward` is called this many times for each run.
+    timed_calls: int = 0
     # Set by generate(): the target, and either files or refusals.
     target: Target = BURN_0_21
     files: dict = field(default_factory=dict)
     refusals: list = field(default_factory=list)
     # Set by check(): the greatest difference as a share of its output's largest magnitude.
     error: float = 0
+    # Set by check(): for each run, the CPU seconds of each timed call.
+    seconds: list = field(default_factory=list)
 
 
 def generate(server, root, case, target=BURN_0_21):
@@ -81,6 +89,8 @@ def forward_source(module, case):
     call = f"model.forward({arguments_source(module, names[: len(inputs)], source)})"
     if case.backend == "Autodiff":
         return f"files.gradients(&model, {call});"
+    if case.timed_calls:
+        call = f"files.timed({case.timed_calls}, || {call})"
     results = results_source([value.name for value in graph.output], source)
     writes = "".join(f"files.output({i}, {results[i]});" for i in range(len(outputs)))
     return f"let result = {call}; {writes}"
@@ -108,7 +118,7 @@ def write_package(folder, cases):
     """A library with each crate as a module, and a program that runs any of them."""
     manifest = cases[0].files["Cargo.toml"].decode()
     manifest = re.sub(r'name = ".*"', 'name = "burn_cases"', manifest, count=1)
-    (folder / "Cargo.toml").write_text(manifest + PROFILE)
+    (folder / "Cargo.toml").write_text(manifest + DRIVER_FEATURES + PROFILE)
     (folder / "src").mkdir(exist_ok=True)
     shutil.copy(Path(__file__).with_name("driver.rs"), folder / "src")
     release = Path(__file__).with_name(f"driver_{cases[0].target.suffix}.rs")
@@ -123,19 +133,21 @@ def write_package(folder, cases):
     )
 
 
-def cargo(folder, target, action, *arguments):
+def cargo(folder, target, action, *arguments, optimised=False):
     environment = {**os.environ, "CARGO_TARGET_DIR": str(TARGET_FOLDER)}
     if target.is_linted:
         # Clippy as the compiler of this package alone: `cargo clippy` would check Burn anew.
         environment["RUSTC_WORKSPACE_WRAPPER"] = "clippy-driver"
-    command = ["cargo", action, target.features, *arguments]
+    command = ["cargo", action, *(OPTIMISED if optimised else [target.features]), *arguments]
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
 
 
 def build(folder, cases):
     """Returns the program, if it compiled, and the errors and warnings by case."""
     write_package(folder, cases)
-    done = cargo(folder, cases[0].target, "build", "--message-format=json")
+    optimised = bool(cases[0].timed_calls)
+    flags = ["--message-format=json", *([] if optimised else ["--features=every-backend"])]
+    done = cargo(folder, cases[0].target, "build", *flags, optimised=optimised)
     program, faults = None, {}
     for line in map(json.loads, done.stdout.splitlines()):
         program = line.get("executable") or program
@@ -205,6 +217,7 @@ def run(program, index, folder, case):
         done = subprocess.run(command, capture_output=True, text=True, timeout=1800)
         if done.returncode != 0:
             return f"fails at run time: {done.stderr}"
+        case.seconds.append([float(line) for line in done.stdout.split()])
         if (count := len(list(data.glob("output*")))) != len(outputs):
             return f"gives {count} outputs, not {len(outputs)}"
         for i, expected in enumerate(outputs):

@@ -1,8 +1,9 @@
 //! Runs one generated model: `PROGRAM CASE CRATE_FOLDER DATA_FOLDER`. An input or output is a file
 //! of one line, such as "F32 2 3", and then its bytes. A sequence is a folder of such files.
 
-use burn::module::{Module, ModuleVisitor, Param};
 use burn::tensor::{BoolStore, DType, Tensor, TensorData};
+use std::cell::Cell;
+use std::ffi::c_long;
 use std::path::{Path, PathBuf};
 
 // driver_0_21.rs or driver_0_22.rs.
@@ -80,6 +81,13 @@ impl<V: Value> Stored for Vec<V> {
 pub struct Files {
     pub weights: PathBuf,
     data: PathBuf,
+    /// What `clock` gave once the latest input was read.
+    inputs_read: Cell<c_long>,
+}
+
+unsafe extern "C" {
+    /// The CPU time of this process, in microseconds.
+    safe fn clock() -> c_long;
 }
 
 impl Files {
@@ -87,11 +95,29 @@ impl Files {
         let arguments: Vec<String> = std::env::args().collect();
         let weights = PathBuf::from(&arguments[2]).join("model.bpk");
         let data = PathBuf::from(&arguments[3]);
-        (arguments[1].parse().unwrap(), Self { weights, data })
+        let files = Self {
+            weights,
+            data,
+            inputs_read: Cell::new(0),
+        };
+        (arguments[1].parse().unwrap(), files)
     }
 
     pub fn input<V: Stored>(&self, index: usize) -> V {
-        V::load(&self.data.join(format!("input{index}")))
+        let value = V::load(&self.data.join(format!("input{index}")));
+        self.inputs_read.set(clock());
+        value
+    }
+
+    /// Calls `forward` repeatedly, and prints the CPU seconds of each call after its last input.
+    pub fn timed<R>(&self, calls: usize, forward: impl Fn() -> R) -> R {
+        let call = |_| {
+            let result = forward();
+            println!("{}", (clock() - self.inputs_read.get()) as f64 / 1e6);
+            result
+        };
+        (1..calls).map(call).for_each(drop);
+        call(0)
     }
 
     pub fn output(&self, index: usize, value: impl Stored) {

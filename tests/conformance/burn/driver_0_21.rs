@@ -1,10 +1,13 @@
 // The part of driver.rs that is for Burn 0.21.
 
+use burn::module::{Module, ModuleVisitor, Param};
 use burn::tensor::BasicOps;
 use burn::tensor::backend::{AutodiffBackend, Backend};
 
 pub type Flex = burn::backend::Flex;
+#[cfg(feature = "every-backend")]
 pub type NdArray = burn::backend::NdArray;
+#[cfg(feature = "every-backend")]
 pub type Autodiff = burn::backend::Autodiff<Flex>;
 
 impl<B: Backend, const D: usize, K: BasicOps<B>> Value for Tensor<B, D, K> {

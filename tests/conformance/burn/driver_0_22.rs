@@ -1,12 +1,13 @@
 // The part of driver.rs that is for Burn 0.22.
 
+use burn::tensor::Device;
 use burn::tensor::kind::Basic;
-use burn::tensor::{Device, Gradients};
 
 pub fn flex() -> Device {
     Device::flex()
 }
 
+#[cfg(feature = "every-backend")]
 pub fn autodiff() -> Device {
     Device::flex().autodiff()
 }
@@ -22,9 +23,13 @@ impl<const D: usize, K: Basic> Value for Tensor<D, K> {
     }
 }
 
+#[cfg(feature = "every-backend")]
 impl Files {
     /// Outputs the gradient of the sum of `result` for each weight that has one, in field order.
-    pub fn gradients<const D: usize>(&self, model: &impl Module, result: Tensor<D>) {
+    pub fn gradients<const D: usize>(&self, model: &impl burn::module::Module, result: Tensor<D>) {
+        use burn::module::{ModuleVisitor, Param};
+        use burn::tensor::Gradients;
+
         struct Collector(Gradients, Vec<TensorData>);
 
         impl ModuleVisitor for Collector {

@@ -18,22 +18,18 @@ import numpy as np
 import onnx
 import onnxruntime
 from burn_build import BURN_0_22, TARGETS
-from burn_crates import Case, check, generate_all
+from burn_crates import Case, check, generate_all, read_array
 from burn_models import runs_of
 from harness import Server
-from real_inputs import given_phase, inputs_for
+from real_inputs import given_phase, inputs_for, without_padding
 
-# As a share of an output's largest magnitude.
+# Of an output's difference, as a share of its Euclidean norm.
 TOLERANCE = 1e-4
-# For models that round as they go, where the last bit of a sum can move a value by a whole step.
-ROUNDING_TOLERANCE = 5e-2
+HALF_TOLERANCE = 1e-2
+# Where a model amplifies rounding, ONNX Runtime's optimisations move its own results. A crate may
+# differ by this many times as much.
+ROUNDING_MARGIN = 2
 CALLS = 6
-
-
-def tolerance_for(model):
-    narrow = (onnx.TensorProto.FLOAT16, onnx.TensorProto.INT8)
-    rounds = any(tensor.data_type in narrow for tensor in model.graph.initializer)
-    return ROUNDING_TOLERANCE if rounds else TOLERANCE
 
 
 def typical(seconds):
@@ -41,60 +37,73 @@ def typical(seconds):
     return statistics.median(seconds[1:])
 
 
-def time_in_runtime(case):
-    """For each run, ONNX Runtime's CPU seconds with all its optimisations, and how far they move
-    its own results."""
+def run_optimised(case):
+    """For each run, ONNX Runtime's outputs and CPU seconds with all its optimisations."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(case.model.SerializeToString(), options)
-    for inputs, expected in case.runs:
+    for inputs, _ in case.runs:
         feeds = {value.name: x for value, x in zip(session.get_inputs(), inputs, strict=True)}
         seconds = []
         for _ in range(CALLS):
             start = time.thread_time()
             outputs = session.run(None, feeds)
             seconds.append(time.thread_time() - start)
-        pairs = zip(outputs, expected, strict=True)
-        yield typical(seconds), max(np.abs(a - b).max() / np.abs(b).max() for a, b in pairs)
+        yield outputs, typical(seconds)
 
 
-def cases_for(path):
-    """Each with the descriptions of its runs."""
+def is_half(case):
+    return any(tensor.data_type == tensor.FLOAT16 for tensor in case.model.graph.initializer)
 
-    def case(name, model, inputs, **fields):
-        runs, tolerance = runs_of(model, inputs.values()), tolerance_for(model)
-        fields |= {"rtol": 0, "atol": 0, "scaled_tolerance": tolerance, "timed_calls": CALLS}
-        return Case(name, model, runs, **fields), list(inputs)
 
+def difference(case, all_outputs):
+    """The worst of all the outputs of all the runs, and NaN if any has one."""
+    shares = []
+    for (inputs, all_expected), outputs in zip(case.runs, all_outputs, strict=True):
+        for pair in zip(outputs, all_expected, strict=True):
+            actual, expected = np.array(pair, np.float64)
+            if is_half(case):
+                actual, expected = (without_padding(x, inputs[1]) for x in (actual, expected))
+            shares.append(np.linalg.norm(actual - expected) / np.linalg.norm(expected))
+    return np.max(shares)
+
+
+def case_for(path):
+    """The case, which checks only types and shapes, and the descriptions of its runs."""
     model = onnx.load(path)
     inputs = inputs_for(path.stem, model)
-    yield case(path.stem, model, inputs, is_random=path.stem == "kokoro")
     if path.stem == "kokoro":
-        yield case("kokoro_given_phase", *given_phase(model, inputs))
+        model, inputs = given_phase(model, inputs)
+    runs = runs_of(model, inputs.values())
+    return Case(path.stem, model, runs, is_random=True, timed_calls=CALLS), list(inputs)
 
 
-def report(case, labels):
-    theirs = list(time_in_runtime(case))
-    difference = "shape only" if case.is_random else f"{case.error:.1e}"
-    print(f"{case.name}: {difference}; ONNX Runtime from itself {max(t[1] for t in theirs):.1e}")
-    for label, ours, (seconds, _) in zip(labels, map(typical, case.seconds), theirs, strict=True):
-        print(f"  {label}: {ours * 1e3:.1f} ms against {seconds * 1e3:.1f}, {ours / seconds:.2f}")
+def report(case, labels, folder):
+    """Prints the figures, and returns whether the crate's results are near enough."""
+    optimised, their_seconds = zip(*run_optimised(case), strict=True)
+    outputs = (
+        [read_array(folder / f"run{run}/output{i}") for i in range(len(expected))]
+        for run, (_, expected) in enumerate(case.runs)
+    )
+    ours, theirs = difference(case, outputs), difference(case, optimised)
+    matches = ours <= max(HALF_TOLERANCE if is_half(case) else TOLERANCE, ROUNDING_MARGIN * theirs)
+    verdict = "matches" if matches else "IS WRONG"
+    print(f"{case.name} {verdict}: {ours:.1e}; ONNX Runtime from itself {theirs:.1e}")
+    for label, a, b in zip(labels, map(typical, case.seconds), their_seconds, strict=True):
+        print(f"  {label}: {a * 1e3:.1f} ms against {b * 1e3:.1f}, {a / b:.2f}")
+    return matches
 
 
 def check_model(path, target, scratch):
-    """Prints the outcomes, and returns whether all is well."""
-    faults = {}
-    for case, labels in cases_for(path):
-        (root := scratch / case.name / "models").mkdir(parents=True)
-        with Server(root.parent, root=root) as server:
-            generate_all(server, root, [case], target)
-        faults |= check(root.parent, [case])
-        if case.name in faults:
-            print(f"{case.name}: {faults[case.name]}")
-        else:
-            report(case, labels)
-    return not faults
+    case, labels = case_for(path)
+    (root := scratch / case.name / "models").mkdir(parents=True)
+    with Server(root.parent, root=root) as server:
+        generate_all(server, root, [case], target)
+    if faults := check(root.parent, [case]):
+        print(f"{case.name}: {faults[case.name]}")
+        return False
+    return report(case, labels, root.parent / case.name)
 
 
 def main():

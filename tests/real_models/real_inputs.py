@@ -46,6 +46,16 @@ def llama(model, random):
     return {"2 prompts of 64": prompts, "their next step": steps, "1 step after 256": step}
 
 
+def without_padding(output, mask):
+    """A Llama's logits or cache, times its attention mask.
+
+    A padded query has the least F16 added to all its scores, which leaves nothing of them. Its
+    results have no meaning, and differ in ONNX Runtime, which computes that sum in F32.
+    """
+    is_cache = output.ndim == 4
+    return output * (mask[:, None, :, None] if is_cache else mask[:, -output.shape[1] :, None])
+
+
 def piper(random):
     """Both noise scales are 0. A blank stands between phonemes."""
     phonemes = np.zeros((1, 101), np.int64)

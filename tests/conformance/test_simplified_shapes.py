@@ -158,6 +158,11 @@ CASES = {
     "a reversal": (X, "y = Slice(x, rest, before, i2, rest)", "Slice"),
     "a slice that may cut": (X, "y = Slice(x, i0, i2, i1)", "Slice"),
     "a round trip": (X, "h = Cast<to = 10>(x) y = Cast<to = 1>(h)", "Cast Cast"),
+    "a round trip through wider floats": (
+        X,
+        "h = Cast<to = 11>(x) k = Cast<to = 1>(h) y = Neg(k)",
+        "Neg",
+    ),
     "two transposes": (FREE, "h = Transpose<perm = [1, 2, 0]>(x) y = Transpose(h)", "Transpose"),
     "three unsqueezes": (
         X,

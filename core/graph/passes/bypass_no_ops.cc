@@ -159,11 +159,25 @@ class NoOpBypasser {
            });
   }
 
-  // The input that equals the node's output, or kAbsent.
+  // Whether `cast` gives back the floats that the cast before it has widened.
+  bool UndoesWidening(const Node& cast) const {
+    const Node* widening = Before(cast, "Cast");
+    if (widening == nullptr) return false;
+    const DataType narrow = model_.TypeOf(widening->inputs[0]).dtype;
+    const DataType wide = model_.TypeOf(cast.inputs[0]).dtype;
+    return narrow == model_.TypeOf(cast.outputs[0]).dtype &&
+           ops::IsComputable(narrow) && IsFloat(narrow) && IsFloat(wide) &&
+           BitWidth(wide) > BitWidth(narrow);
+  }
+
+  // An earlier value that equals the node's output, or kAbsent.
   absl::StatusOr<ValueId> UnchangedInput(const Node& node) const {
     const absl::string_view op = node.op();
     const ValueId x = node.input(0);
     if (op == "Mul" || op == "Div") return OtherFactorOfOne(node);
+    if (op == "Cast" && UndoesWidening(node)) {
+      return Before(node, "Cast")->inputs[0];
+    }
     bool same = false;
     if (op == "Cast" || op == "CastLike") {
       // A cast to a float of 8 bits saturates infinities.

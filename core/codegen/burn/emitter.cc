@@ -16,6 +16,7 @@
 #include "absl/types/span.h"
 #include "core/base/text.h"
 #include "core/codegen/burn/emitters/host_values.h"
+#include "core/codegen/burn/emitters/idioms.h"
 
 namespace loadstone::burn {
 
@@ -66,7 +67,7 @@ void Emitter::Run(EmitFunction emit) {
   // compilers differ in the order in which they evaluate an emitter's
   // arguments.
   for (const graph::ValueId input : node_.inputs) translator_.TermOf(input);
-  if (!EmitOnHost(*this)) emit(*this);
+  if (!EmitOnHost(*this) && !EmitIdiom(*this)) emit(*this);
   RefuseWhatWasOverlooked();
 }
 
@@ -333,18 +334,20 @@ std::vector<Term> Emitter::Let(absl::Span<const absl::string_view> roles,
   return types;
 }
 
-std::string Emitter::Layer(
-    std::string type, std::string initializer,
-    absl::Span<const std::pair<absl::string_view, int>> weights,
-    DataType dtype) {
-  Field field{name_, std::move(type), std::move(initializer),
-              node_.original_name};
-  for (const auto& [member, input] : weights) {
+std::vector<Weight> Emitter::LayerWeights(Members members, DataType dtype) {
+  std::vector<Weight> weights;
+  for (const auto& [member, input] : members) {
     if (const LazyTensor* tensor = Weights(input)) {
-      field.weights.push_back({std::string(member), *tensor, dtype});
+      weights.push_back({std::string(member), *tensor, dtype});
     }
   }
-  return translator_.AddField(std::move(field));
+  return weights;
+}
+
+std::string Emitter::Layer(std::string type, std::string initializer,
+                           std::vector<Weight> weights) {
+  return translator_.AddField({name_, std::move(type), std::move(initializer),
+                               node_.original_name, std::move(weights)});
 }
 
 void Emitter::Define(int output, const Term& term) {

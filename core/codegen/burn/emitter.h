@@ -116,12 +116,18 @@ class Emitter {
   // The same for the parts of a tuple, of `types`.
   std::vector<Term> Let(absl::Span<const absl::string_view> roles,
                         std::vector<Term> types, std::string code);
-  // A field that holds a layer; returns its name. `weights` pair the layer's
-  // members with constant inputs, which may be absent. It holds them as
-  // `dtype`.
+  // The members of a layer, each with the constant input that it holds.
+  using Members = absl::Span<const std::pair<absl::string_view, int>>;
+  // Those of `members` whose input is present, to be held as `dtype`.
+  std::vector<Weight> LayerWeights(Members members, DataType dtype);
+  // A field that holds a layer; returns its name.
   std::string Layer(std::string type, std::string initializer,
-                    absl::Span<const std::pair<absl::string_view, int>> weights,
-                    DataType dtype);
+                    std::vector<Weight> weights);
+  std::string Layer(std::string type, std::string initializer, Members members,
+                    DataType dtype) {
+    return Layer(std::move(type), std::move(initializer),
+                 LayerWeights(members, dtype));
+  }
 
   // Outputs.
   int output_count() const { return static_cast<int>(node_.outputs.size()); }

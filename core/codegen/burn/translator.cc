@@ -19,6 +19,7 @@
 #include "core/base/text.h"
 #include "core/codegen/burn/emitter.h"
 #include "core/codegen/burn/emitters/operators.h"
+#include "core/graph/ir/walk.h"
 #include "core/tensor/fill.h"
 
 namespace loadstone::burn {
@@ -102,6 +103,7 @@ Translator::Translator(const graph::Model& model, const CrateOptions& options,
                        const Context& context)
     : model_(model),
       context_(context),
+      use_counts_(graph::CountUses(model)),
       target_(options.target),
       custom_operators_(options.custom_operators),
       custom_calls_(*this, model) {
@@ -124,7 +126,12 @@ void Translator::Translate(const graph::Node& node) {
   if (const EmitFunction emit = FindEmitter(node.op())) {
     Emitter emitter(*this, node);
     emitter.Run(emit);
-    if (!emitter.failed()) return;
+    if (!emitter.failed()) {
+      for (const graph::ValueId output : node.outputs) {
+        if (output != graph::kAbsent) producers_[output] = &node;
+      }
+      return;
+    }
     reason = emitter.reason();
   } else if (node.why_kept.empty() || !FollowsRefusal(node)) {
     // Otherwise the pass may only have lacked the type of that input.
@@ -302,6 +309,13 @@ std::optional<Term> Translator::TermOf(graph::ValueId value) {
   std::optional<Term> term = ConstantTerm(value);
   if (term) terms_[value] = *term;
   return term;
+}
+
+const graph::Node* Translator::ProducerOf(graph::ValueId value,
+                                          absl::string_view op) const {
+  const auto found = producers_.find(value);
+  return found != producers_.end() && found->second->op() == op ? found->second
+                                                                : nullptr;
 }
 
 std::optional<Term> Translator::InferredType(graph::ValueId value) const {

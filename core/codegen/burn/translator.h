@@ -84,6 +84,10 @@ class Translator {
   void Define(graph::ValueId value, Term term);
   // Nothing if Rust has no type for it, or its node was refused.
   std::optional<Term> TermOf(graph::ValueId value);
+  // The node that gives `value`, if it is an `op` that an emitter has written.
+  const graph::Node* ProducerOf(graph::ValueId value,
+                                absl::string_view op) const;
+  int UseCount(graph::ValueId value) const { return use_counts_[value]; }
   // The type that the IR gives `value`, if Rust has it.
   std::optional<Term> InferredType(graph::ValueId value) const;
   // A term for `tensor`, which is `constant` or was made from it.
@@ -109,6 +113,7 @@ class Translator {
 
   const graph::Model& model_;
   const Context& context_;
+  const std::vector<int> use_counts_;
   Program program_;
   const Target target_;
   const bool custom_operators_;
@@ -124,6 +129,7 @@ class Translator {
   // The innermost node that is being translated.
   const graph::Node* current_node_ = nullptr;
   absl::flat_hash_map<graph::ValueId, Term> terms_;
+  absl::flat_hash_map<graph::ValueId, const graph::Node*> producers_;
   std::map<graph::ValueId, std::optional<Elements>> elements_;
   absl::flat_hash_set<graph::GraphId> translated_;
   absl::flat_hash_set<std::string> claimed_names_;

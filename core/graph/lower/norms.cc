@@ -33,10 +33,12 @@ void SkipNorm(Lowering& node, bool centers) {
   const auto read = [&](int input) {
     return node.Cast(node.Input(input), dtype, work);
   };
-  ValueId sum = node.Op("Add", {read(0), read(1)});
+  // The bias comes first, so that it can go back to the layer that it is from.
+  ValueId sum = read(0);
   if (const int bias = centers ? 4 : 3; node.Has(bias)) {
     sum = node.Op("Add", {sum, read(bias)});
   }
+  sum = node.Op("Add", {sum, read(1)});
   const ValueId y =
       node.Op(centers ? "LayerNormalization" : "RMSNormalization",
               {sum, read(2), centers && node.Has(3) ? read(3) : kAbsent},

@@ -97,6 +97,31 @@ def stack(exporter="torchscript"):
     return b.model()
 
 
+def optimised(layers=3):
+    """As ONNX Runtime's optimiser leaves a model: only the outputs of fused nodes have scopes."""
+    b = Builder()
+    x = b.node("embed", "Unsqueeze", b.input("x"), "axes")
+    b.weights.append(numpy_helper.from_array(np.array([0]), "axes"))
+
+    def fused(op_type, scope, *inputs, **attributes):
+        output, name = f"/{scope}/Add_output_0", f"{op_type}_{len(b.nodes)}"
+        node = helper.make_node(op_type, inputs, [output], name, "", "com.microsoft", **attributes)
+        b.nodes.append(node)
+        return output
+
+    for i in range(layers):
+        qkv = b.weight(f"qkv{i}", WIDTH, 3 * WIDTH), b.weight(f"qkv{i}_bias", 3 * WIDTH)
+        mixed = fused("Attention", f"layer.{i}/attention", x, *qkv, num_heads=2)
+        names = ("norm.weight", "norm.bias", "dense.bias")
+        rest = [b.weight(f"layer.{i}.{name}", WIDTH) for name in names]
+        mixed = b.linear(f"layer.{i}/dense", mixed)
+        x = fused("SkipLayerNormalization", f"layer.{i}/norm", mixed, x, *rest)
+    b.output("y", b.node("head", "Squeeze", x, "axes"))
+    model = b.model()
+    model.opset_import.add(domain="com.microsoft", version=1)
+    return model
+
+
 def skips():
     """Equal blocks whose results are read later too, so that no loop can call them."""
     b = Builder()
@@ -210,6 +235,7 @@ def cases():
         "uneven_cache": uneven_cache(),
         "alias_in_a_loop": alias_in_a_loop(),
         "stack": stack(),
+        "optimised": optimised(),
         "skips": skips(),
         "two_states": two_states(),
         "many_ports": many_ports(),

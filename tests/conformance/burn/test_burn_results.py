@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import burn_idiom_cases
 import burn_made_cases
 import burn_operator_cases
 import burn_random_cases
@@ -54,9 +55,9 @@ def test_what_once_gave_wrong_numbers_matches(server, root, tmp_path, target):
     assert check(tmp_path, cases) == {}
 
 
-def test_modules_lists_and_loops_change_no_result(server, root, tmp_path):
-    cases = generate_all(server, root, burn_structure_cases.cases(), BURN_0_22)
-    assert check(tmp_path, cases) == {}
+def test_modules_loops_and_idioms_change_no_result(server, root, tmp_path):
+    cases = burn_structure_cases.cases() + burn_idiom_cases.cases()
+    assert check(tmp_path, generate_all(server, root, cases, BURN_0_22)) == {}
 
 
 def test_a_user_supplies_what_is_unknown(server, root, tmp_path, target):

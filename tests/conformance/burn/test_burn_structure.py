@@ -39,6 +39,7 @@ def test_equal_layers_are_written_once(server, sources, exporter):
     assert fields(files["lib"], "Model")["layers"] == "Vec<Layer>"
     assert fields(files["layer"], "Layer") == {"attn": "Attn", "mlp": "Mlp"}
     assert "for (layer, item) in self.layers.iter().zip(past) {" in files["lib"]
+    assert "let key = present_key.clone().swap_dims(0, 1);" in files["attn"]
     stored = {tensor.name for tensor in server.manifest("model.bpk").tensors}
     assert stored == {weight.name.removeprefix("model.") for weight in model.graph.initializer}
 
@@ -67,6 +68,13 @@ def test_a_block_that_differs_stands_beside_the_list(sources, exporter):
     assert [first[0], rest[0]] == ["stage1_0", "stage1_from_1"]
     assert (first[1], rest[1]) == (second_first[1], second_rest[1])
     assert "for layer in &self.stage2_from_1 {" in source
+
+
+def test_fused_nodes_stand_in_the_layers_that_they_came_from(sources):
+    files = sources(models.optimised())
+    assert fields(files["lib"], "Model") == {"layer": "Vec<Layer>"}
+    expected = {"attention": "Linear", "dense": "Linear", "norm": "LayerNorm"}
+    assert fields(files["layer"], "Layer") == expected
 
 
 def test_blocks_that_no_loop_can_call_are_still_a_list(sources):

@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/algorithm/container.h"
@@ -84,14 +85,8 @@ void Linear(Emitter& e) {
     if (bias) y = y.Then("$0.add($1)", Lift(Widen(*bias), x.rank()));
     return e.Output(Cast(y, x.dtype));
   }
-  const std::string layer =
-      e.Layer("Linear<B>",
-              Code("LinearConfig::new($0, $1).with_bias($2).init(device)",
-                   weight.dims[0], weight.dims[1], e.Has(2)),
-              {{"weight", 1}, {"bias", 2}}, ProductType(x));
-  const absl::string_view call =
-      MayHaveEmptyBatch(x) ? "ops::batched_linear(&$1, $0)" : "$1.forward($0)";
-  e.Output(Cast(Widen(x).Then(call, layer), x.dtype));
+  e.Output(ThroughLinear(
+      e, x, e.LayerWeights({{"weight", 1}, {"bias", 2}}, ProductType(x))));
 }
 
 Term Scaled(const Term& x, float factor) {
@@ -241,6 +236,18 @@ void Einsum(Emitter& e) {
 }
 
 }  // namespace
+
+Term ThroughLinear(Emitter& e, const Term& x, std::vector<Weight> weights) {
+  const Shape& shape = weights[0].tensor.shape();
+  std::string initializer =
+      Code("LinearConfig::new($0, $1).with_bias($2).init(device)", shape[0],
+           shape[1], weights.size() > 1);
+  const std::string layer =
+      e.Layer("Linear<B>", std::move(initializer), std::move(weights));
+  const absl::string_view call =
+      MayHaveEmptyBatch(x) ? "ops::batched_linear(&$1, $0)" : "$1.forward($0)";
+  return Cast(Widen(x).Then(call, layer), x.dtype);
+}
 
 Term MatrixProduct(Emitter& e, const Term& a, const Term& b) {
   const auto multiply = [](const Term& left, const Term& right) {

@@ -2,10 +2,15 @@
 #define LOADSTONE_CORE_CODEGEN_BURN_EMITTERS_MATRIX_H_
 
 #include <cstdint>
+#include <vector>
 
 #include "core/codegen/burn/emitter.h"
 
 namespace loadstone::burn {
+
+// `x` through a new Linear layer. `weights` are its matrix, and then its bias
+// if it has one.
+Term ThroughLinear(Emitter& e, const Term& x, std::vector<Weight> weights);
 
 // `a @ b` as NumPy has it, for tensors of one type.
 Term MatrixProduct(Emitter& e, const Term& a, const Term& b);

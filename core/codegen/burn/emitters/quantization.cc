@@ -106,6 +106,16 @@ std::optional<Term> HeldDequantized(Emitter& e, const Term& x, int zero_input,
   return HeldAs(x, tensor, DATA_TYPE_F32);
 }
 
+// `x.method(parameter)`, where `parameter` is input `input` once it is spread.
+Term ByParameter(Emitter& e, const Term& x, absl::string_view method, int input,
+                 const Term& parameter) {
+  const std::optional<Term> given =
+      e.translator().TermOf(e.node().input(input));
+  return given && given->on_host && given->is_single()
+             ? x.Is("$0.$1_scalar($2)", x, method, given->items[0])
+             : x.Is("$0.$1($2)", x, method, Cast(parameter, x.dtype));
+}
+
 // Input `input` less the zero point in `zero_input`, if there is one, as
 // `work`.
 Term Centered(Emitter& e, int input, int zero_input, DataType work,
@@ -117,7 +127,7 @@ Term Centered(Emitter& e, int input, int zero_input, DataType work,
   const std::optional<Term> held =
       HeldDequantized(e, x, zero_input, nullptr, axis, block);
   return held ? Cast(*held, work)
-              : wide.Is("$0.sub($1)", wide, Cast(zero, work));
+              : ByParameter(e, wide, "sub", zero_input, zero);
 }
 
 void DequantizeLinear(Emitter& e) {
@@ -132,9 +142,8 @@ void DequantizeLinear(Emitter& e) {
   const std::optional<Term> held =
       e.Weights(1) ? HeldDequantized(e, x, 2, e.Weights(1), axis, block)
                    : std::nullopt;
-  e.Output(Cast(
-      held ? *held : centered.Then("$0.mul($1)", Cast(scale, DATA_TYPE_F32)),
-      dtype));
+  e.Output(
+      Cast(held ? *held : ByParameter(e, centered, "mul", 1, scale), dtype));
 }
 
 void DynamicQuantizeLinear(Emitter& e) {

@@ -70,20 +70,28 @@ std::string Scope::Label() const {
 
 std::vector<ScopeId> ScopeTree::OfStatements(
     const graph::Model& model, absl::Span<const Statement> statements) {
+  std::vector<std::optional<ScopeId>> named(statements.size());
+  for (size_t i = 0; i < statements.size(); ++i) {
+    const graph::Node* node = statements[i].node;
+    if (node == nullptr) continue;
+    // A node may have as many statements as inputs, which OfNode() walks.
+    const bool repeats = i > 0 && statements[i - 1].node == node;
+    named[i] = repeats ? named[i - 1] : OfNode(model, *node);
+  }
+  // Of the nodes that one was lowered to, only some have a weight or an output
+  // with a name. The others go with the next that has.
+  absl::flat_hash_map<const std::string*, std::optional<ScopeId>> of_source;
+  for (size_t i = statements.size(); i-- > 0;) {
+    const graph::Node* node = statements[i].node;
+    if (node == nullptr || !node->lowered_from) continue;
+    std::optional<ScopeId>& later = of_source[node->lowered_from.get()];
+    named[i] = later = named[i] ? named[i] : later;
+  }
   std::vector<ScopeId> scopes;
   scopes.reserve(statements.size());
   // The list item that was met last, to which a nameless node likely belongs.
   ScopeId block = kRootScope;
-  const graph::Node* previous = nullptr;
-  for (const Statement& statement : statements) {
-    // A node may have as many statements as inputs, which OfNode() walks.
-    if (statement.node &&
-        std::exchange(previous, statement.node) == statement.node) {
-      scopes.push_back(scopes.back());
-      continue;
-    }
-    const std::optional<ScopeId> scope =
-        statement.node ? OfNode(model, *statement.node) : std::nullopt;
+  for (const std::optional<ScopeId>& scope : named) {
     if (scope) {
       const std::vector<ScopeId> path = Path(kRootScope, *scope);
       const auto item = absl::c_find_if(
@@ -102,9 +110,7 @@ std::optional<ScopeId> ScopeTree::OfNode(const graph::Model& model,
       found != model.node_scopes.end()) {
     return Descend(kRootScope, StepsOf(found->second));
   }
-  if (const size_t end = name.rfind('/'); end != absl::string_view::npos) {
-    return Descend(kRootScope, StepsOf(name.substr(0, end)));
-  }
+  if (const std::optional<ScopeId> scope = OfPath(name)) return scope;
   for (const graph::ValueId input : node.inputs) {
     if (!model.FindConstant(input)) continue;
     const absl::string_view weight = model.values[input].original_name;
@@ -112,7 +118,16 @@ std::optional<ScopeId> ScopeTree::OfNode(const graph::Model& model,
     if (end == absl::string_view::npos || IsMadeUp(weight)) continue;
     return Descend(kRootScope, StepsOf(weight.substr(0, end)));
   }
-  return std::nullopt;
+  // ONNX Runtime gives a fused node a new name, but keeps that of its output.
+  return node.output(0) == graph::kAbsent
+             ? std::nullopt
+             : OfPath(model.values[node.output(0)].original_name);
+}
+
+std::optional<ScopeId> ScopeTree::OfPath(absl::string_view name) {
+  const size_t end = name.rfind('/');
+  if (end == absl::string_view::npos) return std::nullopt;
+  return Descend(kRootScope, StepsOf(name.substr(0, end)));
 }
 
 std::optional<ScopeId> ScopeTree::OfWeight(absl::string_view name,

@@ -42,7 +42,8 @@ class ScopeTree {
   size_t size() const { return scopes_.size(); }
 
   // The scope of each statement, from its node's name ("/layers.0/mlp/Add") or
-  // metadata; else from its weights' names; else from the statements before.
+  // metadata; else from the names of its weights or its output; else from the
+  // statements around it.
   std::vector<ScopeId> OfStatements(const graph::Model& model,
                                     absl::Span<const Statement> statements);
   // The place of the weight `name`, which a node of `scope` reads; nothing if
@@ -60,6 +61,8 @@ class ScopeTree {
  private:
   std::optional<ScopeId> OfNode(const graph::Model& model,
                                 const graph::Node& node);
+  // Nothing unless `name` is a path, such as "/layers.0/mlp/Add".
+  std::optional<ScopeId> OfPath(absl::string_view name);
   ScopeId Descend(ScopeId from, absl::Span<const Scope> steps);
 
   std::vector<Scope> scopes_{1};

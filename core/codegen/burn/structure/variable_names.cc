@@ -19,6 +19,7 @@ namespace loadstone::burn {
 namespace {
 
 constexpr absl::string_view kMainInput = "x";
+constexpr absl::string_view kCachePrefix = "present_";
 
 // Their results are not their operands worked on, but something new.
 constexpr absl::string_view kNamingOperators[] = {
@@ -38,7 +39,7 @@ std::vector<std::string> BoundIn(absl::string_view code) {
 // What the functions of a crate share.
 struct NamingState {
   Assembly& assembly;
-  // The last name that each variable was given, in whichever function.
+  // The last name that each variable asked for, in whichever function.
   Spellings chosen;
   std::vector<bool> is_named;
 };
@@ -223,6 +224,10 @@ class FunctionNamer {
             ? ""
             : OriginOf(operand);
     origins_[name] = origin;
+    // Once it is worked on, "present_key" is just a key.
+    if (absl::StartsWith(origin, kCachePrefix)) {
+      return Identifier(origin.substr(kCachePrefix.size()), "value");
+    }
     const std::string action = absl::StrReplaceAll(
         op, {{"MatMul", "Matmul"}, {"NaN", "Nan"}, {"Where", "Selected"}});
     return Identifier(absl::StrCat(origin, "_", action), "value");
@@ -260,7 +265,8 @@ class FunctionNamer {
     return found == state_.assembly.hints.end() ? nullptr : &found->second;
   }
 
-  // The name that it has elsewhere.
+  // The name that it has elsewhere, without a number that only told it from
+  // another there.
   std::string Borrowed(const std::string& name,
                        absl::string_view otherwise) const {
     if (const std::string* hint = Hint(name)) return *hint;
@@ -287,7 +293,8 @@ class FunctionNamer {
   void Claim(const std::string& name, absl::string_view preferred) {
     if (name == kDeviceVariable || module_.spellings.contains(name)) return;
     held_.insert(name);
-    state_.chosen[name] = module_.spellings[name] = table_.Claim(preferred);
+    module_.spellings[name] = table_.Claim(preferred);
+    state_.chosen[name] = std::string(preferred);
   }
 
   void Release(const std::string& name) {

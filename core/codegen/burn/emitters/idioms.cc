@@ -1,0 +1,179 @@
+#include "core/codegen/burn/emitters/idioms.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "core/codegen/burn/emitters/dequantized_tensor.h"
+#include "core/codegen/burn/emitters/matrix.h"
+
+namespace loadstone::burn {
+
+namespace {
+
+using graph::Node;
+using graph::ValueId;
+
+// The two operands of an Add or a Mul, in both orders. Empty for null.
+std::vector<std::pair<ValueId, ValueId>> EitherOrder(const Node* node) {
+  if (node == nullptr) return {};
+  return {{node->input(0), node->input(1)}, {node->input(1), node->input(0)}};
+}
+
+// The `op` that gives `value`, if just one node reads that.
+const Node* SoleSource(Emitter& e, ValueId value, absl::string_view op) {
+  const Translator& translator = e.translator();
+  const Node* node = translator.ProducerOf(value, op);
+  return node && translator.UseCount(value) == 1 ? node : nullptr;
+}
+
+// The only element of a constant of integers.
+std::optional<int64_t> OnlyInteger(Emitter& e, ValueId value) {
+  const Elements* known = e.translator().ElementsOf(value);
+  return known && known->ints.size() == 1 ? std::optional(known->ints[0])
+                                          : std::nullopt;
+}
+
+// Whether `value` is the first or `second` half of the last axis of `x`, whose
+// type is `type`.
+bool IsHalfOf(Emitter& e, ValueId value, ValueId x, const Term& type,
+              bool second) {
+  const Node* slice = SoleSource(e, value, "Slice");
+  if (slice == nullptr || slice->input(0) != x ||
+      (slice->input(4) != graph::kAbsent &&
+       OnlyInteger(e, slice->input(4)) != 1)) {
+    return false;
+  }
+  const int64_t size = type.dims.back();
+  const std::optional<int64_t> start = OnlyInteger(e, slice->input(1));
+  const std::optional<int64_t> end = OnlyInteger(e, slice->input(2));
+  const std::optional<int64_t> axis = OnlyInteger(e, slice->input(3));
+  return size > 0 && size % 2 == 0 && (axis == -1 || axis == type.rank() - 1) &&
+         (second ? start == size / 2 && end >= size
+                 : start == 0 && end == size / 2);
+}
+
+// Whether `value` is the negated second half of `x`, and then its first.
+bool IsQuarterTurnOf(Emitter& e, ValueId value, ValueId x) {
+  const Node* concat = SoleSource(e, value, "Concat");
+  const std::optional<Term> type =
+      concat ? e.translator().TermOf(x) : std::nullopt;
+  if (!type || !type->is_float() || type->rank() == 0 ||
+      concat->inputs.size() != 2 ||
+      (concat->Int("axis") != -1 && concat->Int("axis") != type->rank() - 1)) {
+    return false;
+  }
+  const Node* negation = SoleSource(e, concat->input(0), "Neg");
+  return negation && IsHalfOf(e, negation->input(0), x, *type, true) &&
+         IsHalfOf(e, concat->input(1), x, *type, false);
+}
+
+// A rotary embedding as transformers writes it: `x * cos + turned(x) * sin`.
+std::optional<Term> RotaryIdiom(Emitter& e) {
+  if (e.op() != "Add") return std::nullopt;
+  for (const auto& [left, right] : EitherOrder(&e.node())) {
+    for (const auto& [x, cos] : EitherOrder(SoleSource(e, left, "Mul"))) {
+      for (const auto& [turned, sin] :
+           EitherOrder(SoleSource(e, right, "Mul"))) {
+        if (!IsQuarterTurnOf(e, turned, x)) continue;
+        const int rank = std::max(e.Input(0).rank(), e.Input(1).rank());
+        const auto operand = [&](ValueId value) {
+          return Lift(OnDevice(e.Value(value, "an operand")), rank);
+        };
+        return operand(x).Then("ops::rotary($0, $1, $2)", operand(cos),
+                               operand(sin));
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+// A product of floats, `x`, that are quantised on each call, and of weights.
+struct DynamicProduct {
+  ValueId x;
+  // Dequantised.
+  LazyTensor weight;
+};
+
+// Null unless `value` is a constant of one axis at most.
+const LazyTensor* ConstantList(Emitter& e, ValueId value) {
+  const graph::Constant* constant = e.translator().model().FindConstant(value);
+  return constant && constant->shape().size() <= 1 && !constant->is_strings()
+             ? &constant->tensor()
+             : nullptr;
+}
+
+// Reads `product` as a MatMulInteger of what DynamicQuantizeLinear gives, times
+// the scales of both operands, which is how ONNX Runtime's quantiser writes it.
+std::optional<DynamicProduct> ReadDynamicProduct(Emitter& e,
+                                                 const Node* product) {
+  for (const auto& [floats, scales] : EitherOrder(product)) {
+    const Node* cast = SoleSource(e, floats, "Cast");
+    const Node* sums =
+        cast ? SoleSource(e, cast->input(0), "MatMulInteger") : nullptr;
+    if (sums == nullptr) continue;
+    const Node* quantizer =
+        e.translator().ProducerOf(sums->input(0), "DynamicQuantizeLinear");
+    const graph::Constant* codes =
+        e.translator().model().FindConstant(sums->input(1));
+    const LazyTensor* zero = ConstantList(e, sums->input(3));
+    if (!quantizer || sums->input(0) != quantizer->output(0) ||
+        sums->input(2) == graph::kAbsent ||
+        sums->input(2) != quantizer->output(2) || !codes ||
+        codes->shape().size() != 2 || BitWidth(codes->dtype()) != 8 ||
+        codes->tensor().element_count() == 0 ||
+        (!zero && sums->input(3) != graph::kAbsent)) {
+      continue;
+    }
+    for (const auto& [x_scale, weight_scale] :
+         EitherOrder(e.translator().ProducerOf(scales, "Mul"))) {
+      const LazyTensor* scale = ConstantList(e, weight_scale);
+      if (x_scale != quantizer->output(1) || !scale) continue;
+      const absl::StatusOr<LazyTensor> weight =
+          DequantizedTensor(codes->tensor(), zero, scale, 1, 0);
+      if (weight.ok()) return DynamicProduct{quantizer->input(0), *weight};
+    }
+  }
+  return std::nullopt;
+}
+
+// Such a product, and its bias if the node adds one, is a Linear layer.
+std::optional<Term> QuantizedLinearIdiom(Emitter& e) {
+  std::optional<DynamicProduct> product;
+  const LazyTensor* bias = nullptr;
+  if (e.op() == "Mul") product = ReadDynamicProduct(e, &e.node());
+  if (e.op() == "Add") {
+    const int side = e.Weights(0) ? 1 : 0;
+    bias = ConstantList(e, e.node().input(1 - side));
+    product = ReadDynamicProduct(e, SoleSource(e, e.node().input(side), "Mul"));
+    if (!product || !bias || bias->shape() != Shape{product->weight.shape()[1]})
+      return std::nullopt;
+  }
+  if (!product) return std::nullopt;
+  const Term x = OnDevice(e.Value(product->x, "an operand"));
+  std::vector<Weight> weights = {{"weight", product->weight, DATA_TYPE_F32}};
+  if (bias) weights.push_back({"bias", *bias, DATA_TYPE_F32});
+  return ThroughLinear(e, x.Is("ops::round_to_bytes($0)", x),
+                       std::move(weights));
+}
+
+}  // namespace
+
+bool EmitIdiom(Emitter& e) {
+  if (e.target() == Target::kBurn021) return false;
+  for (const auto idiom : {RotaryIdiom, QuantizedLinearIdiom}) {
+    const std::optional<Term> result = idiom(e);
+    if (!result) continue;
+    e.TensorLike(0, *result);
+    e.TensorLike(1, *result);
+    e.Output(*result);
+    return true;
+  }
+  return false;
+}
+
+}  // namespace loadstone::burn

@@ -1,0 +1,78 @@
+"""Runs of nodes that crates for Burn 0.22 write as one call, and runs that only resemble them."""
+
+from burn_made_cases import SIZES
+from burn_models import case_of, parse
+from burn_weight_cases import with_values
+
+ROTARY = """
+    first = Slice(x, {0}, {3}, {-1})  second = Slice(x, {3}, {99}, {2}, {1})  negated = Neg(second)
+    turned = Concat<axis=-1>(negated, first)  a = Mul(x, cos)  b = Mul(turned, sin)  y = Add(a, b)
+"""
+# Each has what to replace in ROTARY.
+ROTARY_SPELLINGS = {
+    "as_is": ("", ""),
+    "swapped": ("(x, cos)", "(cos, x)"),
+    "last": ("a, b", "b, a"),
+}
+ROTARY_LOOKALIKES = {
+    "uneven": ("{3}", "{2}"),
+    "other_order": ("negated, first", "first, negated"),
+    "other_half": ("Neg(second)", "Neg(first)"),
+    "other_input": ("Mul(x, cos)", "Mul(z, cos)"),
+    "other_source": ("Slice(x, {0}", "Slice(z, {0}"),
+    "stepped": ("{3}, {99}, {2}, {1}", "{1}, {99}, {2}, {2}"),
+    "other_axis": ("Slice(x, {0}, {3}, {-1})", "Slice(half, {0}, {3}, {1})"),
+}
+
+QUANTIZED = """
+    codes, step, zero = DynamicQuantizeLinear(x)  sums = MatMulInteger(codes, w, zero, w_zero)
+    floats = Cast<to=1>(sums)  scales = Mul(step, w_scale)  product = Mul(floats, scales)
+    y = Add(bias, product)
+"""
+QUANTIZED_SPELLINGS = {
+    "as_is": ("", ""),
+    "by_column": ("w_", "column_"),
+    "symmetric": (", w_zero", ""),
+    "no_bias": ("Add(bias, product)", "Neg(product)"),
+    "other_addend": ("Add(bias, product)", "Add(product, w_scale)"),
+    "read_twice": ("y =", "y2 = Neg(product)  y ="),
+}
+QUANTIZED_LOOKALIKES = {
+    "other_zero": ("w, zero", "w, x_zero"),
+    "no_zero": (", zero, w_zero", ""),
+    "other_step": ("Mul(step, w_scale)", "Mul(column_scale, w_scale)"),
+    "by_row": ("Mul(step, w_scale)", "Mul(step, row_scale)"),
+    "sums_kept": ("floats =", "y2 = Neg(sums)  floats ="),
+}
+
+
+def rotary(name, change):
+    body = "half = Slice(z, {0}, {3}, {2})" + ROTARY.replace(*change)
+    inputs = "float[n,2,6] x, float[n,2,6] z, float[2,6] cos, float[3,1,1,6] sin"
+    return case_of(f"rotary_{name}", parse(inputs, body), SIZES)
+
+
+def quantized(name, change):
+    weights = """int8[5,3] w, int8 w_zero, float w_scale, int8[3] column_zero,
+        float[3] column_scale, float[3,1] row_scale, float[3] bias, uint8 x_zero"""
+    model = with_values(parse("float[n,3,5] x", QUANTIZED.replace(*change), weights), w_zero=2)
+    one_signed = [{"x": [[[k * i + k for i in range(5)]] * 3]} for k in (0.7, -0.7, 0)]
+    return case_of(f"quantized_{name}", model, [*SIZES, *one_signed])
+
+
+def spellings():
+    return [
+        *(rotary(*item) for item in ROTARY_SPELLINGS.items()),
+        *(quantized(*item) for item in QUANTIZED_SPELLINGS.items()),
+    ]
+
+
+def lookalikes():
+    return [
+        *(rotary(*item) for item in ROTARY_LOOKALIKES.items()),
+        *(quantized(*item) for item in QUANTIZED_LOOKALIKES.items()),
+    ]
+
+
+def cases():
+    return spellings() + lookalikes()

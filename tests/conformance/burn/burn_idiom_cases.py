@@ -4,6 +4,9 @@ from burn_made_cases import SIZES
 from burn_models import case_of, parse
 from burn_weight_cases import with_values
 
+# So many queries and keys that attention takes two blocks, of which the last is short.
+IN_BLOCKS = {"n": 1100, "m": 1000}
+
 ROTARY = """
     first = Slice(x, {0}, {3}, {-1})  second = Slice(x, {3}, {99}, {2}, {1})  negated = Neg(second)
     turned = Concat<axis=-1>(negated, first)  a = Mul(x, cos)  b = Mul(turned, sin)  y = Add(a, b)
@@ -22,6 +25,25 @@ ROTARY_LOOKALIKES = {
     "other_source": ("Slice(x, {0}", "Slice(z, {0}"),
     "stepped": ("{3}, {99}, {2}, {1}", "{1}, {99}, {2}, {2}"),
     "other_axis": ("Slice(x, {0}, {3}, {-1})", "Slice(half, {0}, {3}, {1})"),
+}
+
+ATTENTION = """
+    products = MatMul(q, k)  scaled = Mul(products, {{0.3}})  scores = Add(scaled, bias)
+    weights = Softmax(scores)  y = MatMul(weights, v)
+"""
+ATTENTION_SPELLINGS = {
+    "as_is": ("", ""),
+    "divided": ("Mul(products", "Div(products"),
+    "unscaled": ("Add(scaled, bias)", "Add(bias, products)"),
+    "unbiased": ("Softmax(scores)", "Softmax(scaled)"),
+    "bias_of_keys": ("bias", "key_bias"),
+}
+ATTENTION_LOOKALIKES = {
+    "other_axis": ("Softmax(", "Softmax<axis=1>("),
+    "other_factor": ("{{0.3}}", "key_bias"),
+    "inverted": ("Mul(products, {{0.3}})", "Div({{0.001}}, products)"),
+    "weights_kept": ("y =", "y2 = Neg(weights)  y ="),
+    "vector": ("weights, v", "weights, key_bias"),
 }
 
 QUANTIZED = """
@@ -52,6 +74,11 @@ def rotary(name, change):
     return case_of(f"rotary_{name}", parse(inputs, body), SIZES)
 
 
+def attention(name, change, sizes=SIZES):
+    inputs = "float[2,n,3] q, float[1,3,m] k, float[2,m,4] v, float[n,m] bias, float[m] key_bias"
+    return case_of(f"attention_{name}", parse(inputs, ATTENTION.replace(*change)), sizes)
+
+
 def quantized(name, change):
     weights = """int8[5,3] w, int8 w_zero, float w_scale, int8[3] column_zero,
         float[3] column_scale, float[3,1] row_scale, float[3] bias, uint8 x_zero"""
@@ -63,6 +90,7 @@ def quantized(name, change):
 def spellings():
     return [
         *(rotary(*item) for item in ROTARY_SPELLINGS.items()),
+        *(attention(*item, [*SIZES, IN_BLOCKS]) for item in ATTENTION_SPELLINGS.items()),
         *(quantized(*item) for item in QUANTIZED_SPELLINGS.items()),
     ]
 
@@ -70,6 +98,7 @@ def spellings():
 def lookalikes():
     return [
         *(rotary(*item) for item in ROTARY_LOOKALIKES.items()),
+        *(attention(*item) for item in ATTENTION_LOOKALIKES.items()),
         *(quantized(*item) for item in QUANTIZED_LOOKALIKES.items()),
     ]
 

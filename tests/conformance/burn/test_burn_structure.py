@@ -83,6 +83,18 @@ def test_blocks_that_no_loop_can_call_are_still_a_list(sources):
     assert "self.down[2].forward(" in source
 
 
+def test_a_mask_is_not_numbered_where_it_is_the_only_one(sources):
+    b = models.Builder()
+    x, zero = b.input("x"), b.weight("zero", 1)
+    masks = [b.node("", op_type, x, zero) for op_type in ("Less", "Greater")]
+    for i, mask in enumerate(masks):
+        x = b.mlp(f"block{i}", b.node(f"block{i}", "Where", mask, x, zero))
+    b.output("y", x)
+    files = sources(b.model())
+    assert "mask_2" in files.pop("lib")
+    assert all("mask: Tensor<2, Bool>" in text for text in files.values())
+
+
 def test_many_inputs_and_outputs_are_structs(sources):
     source = sources(models.many_ports())["lib"]
     inputs = ["image_1", "type_", "device", "x", "unread", "input_0", "add1_out1"]

@@ -1,6 +1,7 @@
 #include "core/codegen/burn/emitters/idioms.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <utility>
@@ -31,6 +32,15 @@ const Node* SoleSource(Emitter& e, ValueId value, absl::string_view op) {
   return node && translator.UseCount(value) == 1 ? node : nullptr;
 }
 
+// An input of an earlier node of the run, as a tensor.
+Term Operand(Emitter& e, ValueId value) {
+  return OnDevice(e.Value(value, "an operand"));
+}
+
+bool IsLastAxis(std::optional<int64_t> axis, int rank) {
+  return axis == -1 || axis == rank - 1;
+}
+
 // The only element of a constant of integers.
 std::optional<int64_t> OnlyInteger(Emitter& e, ValueId value) {
   const Elements* known = e.translator().ElementsOf(value);
@@ -52,7 +62,7 @@ bool IsHalfOf(Emitter& e, ValueId value, ValueId x, const Term& type,
   const std::optional<int64_t> start = OnlyInteger(e, slice->input(1));
   const std::optional<int64_t> end = OnlyInteger(e, slice->input(2));
   const std::optional<int64_t> axis = OnlyInteger(e, slice->input(3));
-  return size > 0 && size % 2 == 0 && (axis == -1 || axis == type.rank() - 1) &&
+  return size > 0 && size % 2 == 0 && IsLastAxis(axis, type.rank()) &&
          (second ? start == size / 2 && end >= size
                  : start == 0 && end == size / 2);
 }
@@ -64,7 +74,7 @@ bool IsQuarterTurnOf(Emitter& e, ValueId value, ValueId x) {
       concat ? e.translator().TermOf(x) : std::nullopt;
   if (!type || !type->is_float() || type->rank() == 0 ||
       concat->inputs.size() != 2 ||
-      (concat->Int("axis") != -1 && concat->Int("axis") != type->rank() - 1)) {
+      !IsLastAxis(concat->Int("axis"), type->rank())) {
     return false;
   }
   const Node* negation = SoleSource(e, concat->input(0), "Neg");
@@ -81,15 +91,70 @@ std::optional<Term> RotaryIdiom(Emitter& e) {
            EitherOrder(SoleSource(e, right, "Mul"))) {
         if (!IsQuarterTurnOf(e, turned, x)) continue;
         const int rank = std::max(e.Input(0).rank(), e.Input(1).rank());
-        const auto operand = [&](ValueId value) {
-          return Lift(OnDevice(e.Value(value, "an operand")), rank);
-        };
-        return operand(x).Then("ops::rotary($0, $1, $2)", operand(cos),
-                               operand(sin));
+        return Lift(Operand(e, x), rank)
+            .Then("ops::rotary($0, $1, $2)", Lift(Operand(e, cos), rank),
+                  Lift(Operand(e, sin), rank));
       }
     }
   }
   return std::nullopt;
+}
+
+// The scores of an attention before any bias: `query @ key * scale`.
+struct Scores {
+  ValueId query;
+  ValueId key;
+  float scale = 1;
+};
+
+std::optional<Scores> ReadScores(Emitter& e, ValueId value) {
+  const auto scaled = [&](ValueId x, float scale) -> std::optional<Scores> {
+    const Node* product = SoleSource(e, x, "MatMul");
+    if (product == nullptr || !std::isnormal(scale)) return std::nullopt;
+    return Scores{product->input(0), product->input(1), scale};
+  };
+  // 0 unless `factor` is a constant of one element.
+  const auto number = [&](ValueId factor) -> float {
+    const Elements* known = e.translator().ElementsOf(factor);
+    return known && known->floats.size() == 1 ? known->floats[0] : 0;
+  };
+  for (const auto& [x, factor] : EitherOrder(SoleSource(e, value, "Mul"))) {
+    if (number(factor) != 0) return scaled(x, number(factor));
+  }
+  const Node* quotient = SoleSource(e, value, "Div");
+  const float divisor = quotient ? number(quotient->input(1)) : 0;
+  return divisor != 0 ? scaled(quotient->input(0), 1 / divisor)
+                      : scaled(value, 1);
+}
+
+// `softmax(scores + bias) @ value`, in F32 and with operands of one rank.
+std::optional<Term> AttentionIdiom(Emitter& e) {
+  const Node* softmax = e.op() == "MatMul"
+                            ? SoleSource(e, e.node().input(0), "Softmax")
+                            : nullptr;
+  if (softmax == nullptr) return std::nullopt;
+  std::optional<Scores> scores = ReadScores(e, softmax->input(0));
+  ValueId bias = graph::kAbsent;
+  for (const auto& [x, addend] :
+       EitherOrder(SoleSource(e, softmax->input(0), "Add"))) {
+    if (scores) break;
+    scores = ReadScores(e, x);
+    bias = addend;
+  }
+  if (!scores) return std::nullopt;
+  const int rank = e.Input(0).rank();
+  const Term query = Operand(e, scores->query);
+  const Term key = Operand(e, scores->key);
+  const Term value = e.Tensor(1);
+  if (query.dtype != DATA_TYPE_F32 || rank < 2 || query.rank() != rank ||
+      key.rank() != rank || value.rank() != rank ||
+      !IsLastAxis(softmax->Int("axis"), rank)) {
+    return std::nullopt;
+  }
+  std::optional<Term> addend;
+  if (bias != graph::kAbsent) addend = Lift(Operand(e, bias), rank);
+  return query.Then("ops::attend($0, $1, $2, $3, $4)", key, value,
+                    scores->scale, addend);
 }
 
 // A product of floats, `x`, that are quantised on each call, and of weights.
@@ -154,7 +219,7 @@ std::optional<Term> QuantizedLinearIdiom(Emitter& e) {
       return std::nullopt;
   }
   if (!product) return std::nullopt;
-  const Term x = OnDevice(e.Value(product->x, "an operand"));
+  const Term x = Operand(e, product->x);
   std::vector<Weight> weights = {{"weight", product->weight, DATA_TYPE_F32}};
   if (bias) weights.push_back({"bias", *bias, DATA_TYPE_F32});
   return ThroughLinear(e, x.Is("ops::round_to_bytes($0)", x),
@@ -165,7 +230,7 @@ std::optional<Term> QuantizedLinearIdiom(Emitter& e) {
 
 bool EmitIdiom(Emitter& e) {
   if (e.target() == Target::kBurn021) return false;
-  for (const auto idiom : {RotaryIdiom, QuantizedLinearIdiom}) {
+  for (const auto idiom : {RotaryIdiom, AttentionIdiom, QuantizedLinearIdiom}) {
     const std::optional<Term> result = idiom(e);
     if (!result) continue;
     e.TensorLike(0, *result);

@@ -8,9 +8,11 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/string_view.h"
+#include "absl/strings/strip.h"
 #include "core/codegen/burn/block_writer.h"
 #include "core/codegen/burn/rust_text.h"
 
@@ -39,7 +41,7 @@ std::vector<std::string> BoundIn(absl::string_view code) {
 // What the functions of a crate share.
 struct NamingState {
   Assembly& assembly;
-  // The last name that each variable asked for, in whichever function.
+  // The last name that each variable was given, in whichever function.
   Spellings chosen;
   std::vector<bool> is_named;
 };
@@ -218,6 +220,7 @@ class FunctionNamer {
     if (!layer.empty()) return is_first ? layer : Borrowed(name, layer);
     if (IsMask(name)) return "mask";
     if (statement.node == nullptr) return "value";
+    if (absl::StartsWith(statement.code, "ops::attend(")) return "attention";
     const std::string& op = statement.node->op_type;
     const std::string origin =
         operand.empty() || absl::c_linear_search(kNamingOperators, op)
@@ -265,14 +268,18 @@ class FunctionNamer {
     return found == state_.assembly.hints.end() ? nullptr : &found->second;
   }
 
-  // The name that it has elsewhere, without a number that only told it from
-  // another there.
+  // The name that it has elsewhere. A mask drops its number, which only told it
+  // from other masks there.
   std::string Borrowed(const std::string& name,
                        absl::string_view otherwise) const {
     if (const std::string* hint = Hint(name)) return *hint;
     const auto found = state_.chosen.find(name);
-    return std::string(found == state_.chosen.end() ? otherwise
-                                                    : found->second);
+    if (found == state_.chosen.end()) return std::string(otherwise);
+    int number = 0;
+    absl::string_view rest = found->second;
+    const bool is_numbered_mask =
+        absl::ConsumePrefix(&rest, "mask_") && absl::SimpleAtoi(rest, &number);
+    return is_numbered_mask ? "mask" : found->second;
   }
 
   bool IsTensor(absl::string_view name) const {
@@ -293,8 +300,7 @@ class FunctionNamer {
   void Claim(const std::string& name, absl::string_view preferred) {
     if (name == kDeviceVariable || module_.spellings.contains(name)) return;
     held_.insert(name);
-    module_.spellings[name] = table_.Claim(preferred);
-    state_.chosen[name] = std::string(preferred);
+    state_.chosen[name] = module_.spellings[name] = table_.Claim(preferred);
   }
 
   void Release(const std::string& name) {

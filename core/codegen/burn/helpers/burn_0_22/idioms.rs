@@ -6,6 +6,43 @@ pub fn rotary<const D: usize>(x: Tensor<D>, cos: Tensor<D>, sin: Tensor<D>) -> T
     x * cos + Tensor::cat(vec![-second, first], D - 1) * sin
 }
 
+/// `softmax(query @ key * scale + bias) @ value`. Long inputs go a block of queries at a time, so
+/// that their scores stay in the processor's cache.
+pub fn attend<const D: usize>(
+    query: Tensor<D>,
+    key: Tensor<D>,
+    value: Tensor<D>,
+    scale: f64,
+    bias: Option<Tensor<D>>,
+) -> Tensor<D> {
+    const BLOCK_SCORES: usize = 1 << 21;
+    const LEAST_BLOCK_QUERIES: usize = 64;
+    let queries = query.dims()[D - 2];
+    let scores_per_query = query.dims()[..D - 2].iter().product::<usize>() * key.dims()[D - 1];
+    let block = (BLOCK_SCORES / scores_per_query.max(1)).max(LEAST_BLOCK_QUERIES);
+    let attend_from = |start: usize| {
+        let rows = |x: &Tensor<D>| match x.dims()[D - 2] == queries {
+            true => section(x.clone(), D - 2, start, block.min(queries - start)),
+            false => x.clone(),
+        };
+        let mut scores = batched_matmul(rows(&query), key.clone());
+        if scale != 1.0 {
+            scores = scores * scale;
+        }
+        if let Some(bias) = &bias {
+            scores = scores + rows(bias);
+        }
+        batched_matmul(activation::softmax(scores, D - 1), value.clone())
+    };
+    match queries <= block {
+        true => attend_from(0),
+        false => Tensor::cat(
+            (0..queries).step_by(block).map(attend_from).collect(),
+            D - 2,
+        ),
+    }
+}
+
 /// What is left of `x` once it is quantised to bytes: each element moves to the nearest of 256
 /// even steps, which span all the elements and 0.
 pub fn round_to_bytes<const D: usize>(x: Tensor<D>) -> Tensor<D> {

@@ -37,6 +37,8 @@ class Case:
     scaled_tolerance: float = 0
     # Whether only the outputs' types and shapes can be compared.
     is_random: bool = False
+    # If not, an output may have another element type, and a single number another rank.
+    exact_types: bool = True
     # One of Target.backends. On "Autodiff" the expected outputs are the gradients of the weights.
     backend: str = "Flex"
     # Further fields of the request.
@@ -145,9 +147,10 @@ def cargo(folder, target, action, *arguments, optimised=False):
 def build(folder, cases):
     """Returns the program, if it compiled, and the errors and warnings by case."""
     write_package(folder, cases)
-    optimised = bool(cases[0].timed_calls)
-    flags = ["--message-format=json", *([] if optimised else ["--features=every-backend"])]
-    done = cargo(folder, cases[0].target, "build", *flags, optimised=optimised)
+    target, optimised = cases[0].target, bool(cases[0].timed_calls)
+    flex_only = optimised or target.backends == ("Flex",)
+    flags = ["--message-format=json", *([] if flex_only else ["--features=every-backend"])]
+    done = cargo(folder, target, "build", *flags, optimised=optimised)
     program, faults = None, {}
     for line in map(json.loads, done.stdout.splitlines()):
         program = line.get("executable") or program
@@ -190,7 +193,10 @@ def compare(case, actual, expected):
     type_name = TYPE_NAMES[expected.dtype]
     if expected.ndim == 0 and type_name in ("F16", "BF16"):
         actual = actual.astype(expected.dtype)  # Such a scalar is an f32 in Rust.
-    assert actual.dtype == expected.dtype, f"{actual.dtype} is not {expected.dtype}"
+    if case.exact_types:
+        assert actual.dtype == expected.dtype, f"{actual.dtype} is not {expected.dtype}"
+    elif actual.size == expected.size == 1:
+        actual = actual.reshape(expected.shape)
     assert actual.shape == expected.shape, f"{actual.shape} is not {expected.shape}"
     if case.is_random:
         return

@@ -1,7 +1,7 @@
 //! Runs one generated model: `PROGRAM CASE CRATE_FOLDER DATA_FOLDER`. An input or output is a file
 //! of one line, such as "F32 2 3", and then its bytes. A sequence is a folder of such files.
 
-use burn::tensor::{BoolStore, DType, Tensor, TensorData};
+use burn::tensor::{BoolStore, DType, Tensor, TensorData, bf16, f16};
 use std::cell::Cell;
 use std::ffi::c_long;
 use std::path::{Path, PathBuf};
@@ -44,7 +44,18 @@ macro_rules! native_values {
         }
     )*};
 }
-native_values!(bool u8 u16 u32 u64 i8 i16 i32 i64 f32 f64);
+native_values!(bool u8 u16 u32 u64 i8 i16 i32 i64 bf16 f16 f32 f64);
+
+/// A shape, as burn-onnx passes it.
+impl<const N: usize> Value for [i64; N] {
+    fn from_data(data: TensorData) -> Self {
+        data.iter().collect::<Vec<i64>>().try_into().unwrap()
+    }
+
+    fn into_data(self) -> TensorData {
+        TensorData::new(self.to_vec(), [N])
+    }
+}
 
 /// What `forward` takes and gives.
 pub trait Stored {
@@ -112,6 +123,7 @@ impl Files {
     /// Calls `forward` repeatedly, and prints the CPU seconds of each call after its last input.
     pub fn timed<R>(&self, calls: usize, forward: impl Fn() -> R) -> R {
         let call = |_| {
+            self.inputs_read.set(clock()); // A model may have no inputs.
             let result = forward();
             println!("{}", (clock() - self.inputs_read.get()) as f64 / 1e6);
             result

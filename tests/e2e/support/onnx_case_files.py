@@ -1,7 +1,7 @@
 """Where the test cases of the onnx package lie, as a folder for each.
 
-The package has generators for its node cases, not files. They take a while to run, so their output
-is kept under build/.
+The package has generators for its node cases, where older releases have files. They take a while to
+run, so their output is kept under build/.
 """
 
 import fcntl
@@ -46,7 +46,7 @@ def write_node_cases(folder):
 
 @functools.cache
 def suite_folder(suite):
-    if suite != "node":
+    if suite != "node" or (DATA / suite).exists():
         return DATA / suite
     folder = PROJECT / "build" / f"onnx-{onnx.__version__}-node-cases"
     folder.parent.mkdir(exist_ok=True)

@@ -26,9 +26,10 @@ from real_inputs import given_phase, inputs_for, without_padding
 # Of an output's difference, as a share of its Euclidean norm.
 TOLERANCE = 1e-4
 HALF_TOLERANCE = 1e-2
-# Where a model amplifies rounding, ONNX Runtime's optimisations move its own results. A crate may
-# differ by this many times as much.
+# Where a model amplifies rounding, ONNX Runtime's own results move when it optimises the graph and
+# the weights' last bits change. A crate may differ by this many times as much.
 ROUNDING_MARGIN = 2
+LONGEST_SETTING = 64
 CALLS = 6
 
 
@@ -37,12 +38,23 @@ def typical(seconds):
     return statistics.median(seconds[1:])
 
 
+def nudged(model):
+    """A copy with the last bit of each F32 weight changed. Short lists may be settings, and stay."""
+    copy = onnx.ModelProto()
+    copy.CopyFrom(model)
+    for tensor in copy.graph.initializer:
+        if tensor.data_type == tensor.FLOAT and np.prod(tensor.dims) > LONGEST_SETTING:
+            values = onnx.numpy_helper.to_array(tensor) * np.float32(1 + 2**-23)
+            tensor.CopyFrom(onnx.numpy_helper.from_array(values, tensor.name))
+    return copy
+
+
 def run_optimised(case):
-    """For each run, ONNX Runtime's outputs and CPU seconds with all its optimisations."""
+    """For each run, ONNX Runtime's outputs and CPU seconds, nudged and with all optimisations."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(case.model.SerializeToString(), options)
+    session = onnxruntime.InferenceSession(nudged(case.model).SerializeToString(), options)
     for inputs, _ in case.runs:
         feeds = {value.name: x for value, x in zip(session.get_inputs(), inputs, strict=True)}
         seconds = []
@@ -57,16 +69,18 @@ def is_half(case):
     return any(tensor.data_type == tensor.FLOAT16 for tensor in case.model.graph.initializer)
 
 
-def difference(case, all_outputs):
-    """The worst of all the outputs of all the runs, and NaN if any has one."""
-    shares = []
+def differences(case, all_outputs):
+    """For each run, that of its worst output, or NaN if any has one."""
+    worst = []
     for (inputs, all_expected), outputs in zip(case.runs, all_outputs, strict=True):
+        shares = []
         for pair in zip(outputs, all_expected, strict=True):
             actual, expected = np.array(pair, np.float64)
             if is_half(case):
                 actual, expected = (without_padding(x, inputs[1]) for x in (actual, expected))
             shares.append(np.linalg.norm(actual - expected) / np.linalg.norm(expected))
-    return np.max(shares)
+        worst.append(np.max(shares))
+    return np.array(worst)
 
 
 def case_for(path):
@@ -86,12 +100,14 @@ def report(case, labels, folder):
         [read_array(folder / f"run{run}/output{i}") for i in range(len(expected))]
         for run, (_, expected) in enumerate(case.runs)
     )
-    ours, theirs = difference(case, outputs), difference(case, optimised)
-    matches = ours <= max(HALF_TOLERANCE if is_half(case) else TOLERANCE, ROUNDING_MARGIN * theirs)
+    ours, theirs = differences(case, outputs), differences(case, optimised).max()
+    tolerance = HALF_TOLERANCE if is_half(case) else TOLERANCE
+    matches = ours.max() <= max(tolerance, ROUNDING_MARGIN * theirs)
     verdict = "matches" if matches else "IS WRONG"
-    print(f"{case.name} {verdict}: {ours:.1e}; ONNX Runtime from itself {theirs:.1e}")
-    for label, a, b in zip(labels, map(typical, case.seconds), their_seconds, strict=True):
-        print(f"  {label}: {a * 1e3:.1f} ms against {b * 1e3:.1f}, {a / b:.2f}")
+    print(f"{case.name} {verdict}; ONNX Runtime differs from itself by {theirs:.1e}")
+    our_seconds = map(typical, case.seconds)
+    for label, share, a, b in zip(labels, ours, our_seconds, their_seconds, strict=True):
+        print(f"  {label}: {share:.1e}; {a * 1e3:.1f} ms against {b * 1e3:.1f}, {a / b:.2f}")
     return matches
 
 

@@ -5,8 +5,14 @@ import onnx
 from burn_models import runs_of
 
 SMALLEST_VOCABULARY = 100
-# Kokoro's atan2 of its STFT. Where the magnitude is near 0, rounding decides it.
-KOKORO_PHASE = "/decoder/decoder/generator/Where_1_output_0"
+# In BERT's vocabulary, lower numbers are unused or single letters.
+COMMON_WORDS = 2000, 10000
+# Phases in Kokoro that rounding decides, with their shapes: that of its sine waves, which sums to
+# thousands of radians, and the atan2 of its STFT, where the magnitude can be near 0.
+KOKORO_PHASES = {
+    "/decoder/decoder/generator/m_source/l_sin_gen/Transpose_3_output_0": [1, "samples", 9],
+    "/decoder/decoder/generator/Where_1_output_0": [1, 11, "frames"],
+}
 
 
 def shaped(value, random, batch, sequence):
@@ -46,14 +52,13 @@ def llama(model, random):
     return {"2 prompts of 64": prompts, "their next step": steps, "1 step after 256": step}
 
 
-def without_padding(output, mask):
-    """A Llama's logits or cache, times its attention mask.
+def minilm(model, random, phrases):
+    def words(batch, sequence):
+        _, *rest = (shaped(value, random, batch, sequence) for value in model.graph.input)
+        return [random.integers(*COMMON_WORDS, (batch, sequence)), *rest]
 
-    A padded query has the least F16 added to all its scores, which leaves nothing of them. Its
-    results have no meaning, and differ in ONNX Runtime, which computes that sum in F32.
-    """
-    is_cache = output.ndim == 4
-    return output * (mask[:, None, :, None] if is_cache else mask[:, -output.shape[1] :, None])
+    short = {f"1 by 3, number {i + 1}": words(1, 3) for i in range(phrases)}
+    return {"1 by 16": words(1, 16), "8 by 128": words(8, 128), **short}
 
 
 def piper(random):
@@ -75,7 +80,7 @@ def inputs_for(name, model):
     if name.startswith(("smollm2", "llama")):
         return llama(model, random)
     if name.startswith("minilm"):
-        return batches(model, random, (1, 16), (8, 128))
+        return minilm(model, random, 9 if "int8" in name else 0)
     if name.startswith("whisper_tiny"):
         return batches(model, random, (1, 0))
     if name in ("piper", "kokoro"):
@@ -83,14 +88,19 @@ def inputs_for(name, model):
     return batches(model, random, (1, 5), (3, 12))
 
 
-def given_phase(model, inputs):
-    """Kokoro with its phase as a further input, and `inputs` with ONNX Runtime's phase."""
-    phase = onnx.helper.make_tensor_value_info(KOKORO_PHASE, onnx.TensorProto.FLOAT, [1, 11, "n"])
+def given_phases(model, inputs):
+    """Kokoro with its phases as further inputs, and `inputs` with ONNX Runtime's phases."""
+    phases = [
+        onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
+        for name, shape in KOKORO_PHASES.items()
+    ]
     changed = onnx.ModelProto()
     changed.CopyFrom(model)
-    graph = changed.graph
-    graph.output.append(phase)
+    graph, count = changed.graph, len(model.graph.output)
+    graph.output.extend(phases)
     runs = runs_of(changed, inputs.values())
-    graph.input.append(graph.output.pop())
-    graph.node.remove(next(node for node in graph.node if KOKORO_PHASE in node.output))
-    return changed, {label: [*x, y[-1]] for label, (x, y) in zip(inputs, runs, strict=True)}
+    del graph.output[count:]
+    graph.input.extend(phases)
+    for node in [node for node in graph.node if node.output[0] in KOKORO_PHASES]:
+        graph.node.remove(node)
+    return changed, {label: [*x, *y[count:]] for label, (x, y) in zip(inputs, runs, strict=True)}

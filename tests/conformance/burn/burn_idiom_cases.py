@@ -1,5 +1,6 @@
 """Runs of nodes that crates for Burn 0.22 write as one call, and runs that only resemble them."""
 
+import numpy as np
 from burn_made_cases import SIZES
 from burn_models import case_of, parse
 from burn_weight_cases import with_values
@@ -31,17 +32,20 @@ ATTENTION = """
     products = MatMul(q, k)  scaled = Mul(products, {{0.3}})  scores = Add(scaled, bias)
     weights = Softmax(scores)  y = MatMul(weights, v)
 """
+GUARD = "nan = IsNaN(weights)  guarded = Where(nan, ZERO, weights)  y = MatMul(guarded"
 ATTENTION_SPELLINGS = {
     "as_is": ("", ""),
     "divided": ("Mul(products", "Div(products"),
     "unscaled": ("Add(scaled, bias)", "Add(bias, products)"),
     "unbiased": ("Softmax(scores)", "Softmax(scaled)"),
     "bias_of_keys": ("bias", "key_bias"),
+    "guarded": ("y = MatMul(weights", GUARD.replace("ZERO", "{{0.0}}")),
 }
 ATTENTION_LOOKALIKES = {
     "other_axis": ("Softmax(", "Softmax<axis=1>("),
     "other_factor": ("{{0.3}}", "key_bias"),
     "inverted": ("Mul(products, {{0.3}})", "Div({{0.001}}, products)"),
+    "other_guard": ("y = MatMul(weights", GUARD.replace("ZERO", "{{0.5}}")),
     "weights_kept": ("y =", "y2 = Neg(weights)  y ="),
     "vector": ("weights, v", "weights, key_bias"),
 }
@@ -76,7 +80,9 @@ def rotary(name, change):
 
 def attention(name, change, sizes=SIZES):
     inputs = "float[2,n,3] q, float[1,3,m] k, float[2,m,4] v, float[n,m] bias, float[m] key_bias"
-    return case_of(f"attention_{name}", parse(inputs, ATTENTION.replace(*change)), sizes)
+    blind = {"n": 2, "m": 2, "bias": [[-np.inf, -np.inf], [0, -np.inf]]}
+    model = parse(inputs, ATTENTION.replace(*change))
+    return case_of(f"attention_{name}", model, [*sizes, blind])
 
 
 def quantized(name, change):

@@ -25,6 +25,21 @@ def masked_rows():
     return case_of("masked_rows", parse(inputs, body), [given])
 
 
+def half_masks():
+    """A score of -17 plus the least F16 is minus infinity in F16, for a padding token's keys."""
+    spellings = [
+        "w# = Softmax(biased#)",
+        "wide# = Cast<to=1>(biased#)  soft# = Softmax(wide#)  w# = Cast<to=10>(soft#)",
+        "w# = Softmax(biased#)  y_weights = Neg(w#)",
+    ]
+    steps = "scores# = MatMul(q#, k)  biased# = Add(scores#, mask)  {}  y# = MatMul(w#, v)  "
+    body = "".join(steps.format(text).replace("#", str(i)) for i, text in enumerate(spellings))
+    queries = {f"q{i}": [[-17], [1]] for i in range(len(spellings))}
+    given = {"k": [[1, 1]], "v": [[1], [2]], "mask": [[-65504, -65504], [-65504, 0]], **queries}
+    inputs = ", ".join(f"float16{list(np.shape(x))} {name}" for name, x in given.items())
+    return case_of("half_masks", parse(inputs, body), [given])
+
+
 def half_rows():
     """Sums of 4,096 ones, which stop at 2,048 in F16."""
     body = """
@@ -159,6 +174,7 @@ def cases():
     on_ndarray = [*portable, burn_made_cases.recurrent(), burn_made_cases.attention()]
     return [
         *portable,
+        half_masks(),
         half_rows(),
         empty_batches(),
         long_shifts(),

@@ -48,6 +48,13 @@ std::optional<int64_t> OnlyInteger(Emitter& e, ValueId value) {
                                           : std::nullopt;
 }
 
+// The same of floats.
+std::optional<float> OnlyFloat(Emitter& e, ValueId value) {
+  const Elements* known = e.translator().ElementsOf(value);
+  if (known == nullptr || known->floats.size() != 1) return std::nullopt;
+  return static_cast<float>(known->floats[0]);
+}
+
 // Whether `value` is the first or `second` half of the last axis of `x`, whose
 // type is `type`.
 bool IsHalfOf(Emitter& e, ValueId value, ValueId x, const Term& type,
@@ -113,37 +120,60 @@ std::optional<Scores> ReadScores(Emitter& e, ValueId value) {
     if (product == nullptr || !std::isnormal(scale)) return std::nullopt;
     return Scores{product->input(0), product->input(1), scale};
   };
-  // 0 unless `factor` is a constant of one element.
-  const auto number = [&](ValueId factor) -> float {
-    const Elements* known = e.translator().ElementsOf(factor);
-    return known && known->floats.size() == 1 ? known->floats[0] : 0;
-  };
   for (const auto& [x, factor] : EitherOrder(SoleSource(e, value, "Mul"))) {
-    if (number(factor) != 0) return scaled(x, number(factor));
+    if (const auto number = OnlyFloat(e, factor)) return scaled(x, *number);
   }
   const Node* quotient = SoleSource(e, value, "Div");
-  const float divisor = quotient ? number(quotient->input(1)) : 0;
+  const float divisor =
+      quotient ? OnlyFloat(e, quotient->input(1)).value_or(0) : 0;
   return divisor != 0 ? scaled(quotient->input(0), 1 / divisor)
                       : scaled(value, 1);
 }
 
-// `softmax(scores + bias) @ value`, in F32 and with operands of one rank.
+// What `value` is, but for a cast between F32 and 16-bit floats.
+ValueId BeforeCast(Emitter& e, ValueId value) {
+  const Node* cast = SoleSource(e, value, "Cast");
+  if (cast == nullptr) return value;
+  const Term from = Operand(e, cast->input(0));
+  const Term to = Operand(e, value);
+  const bool keeps_width = BitWidth(from.dtype) == BitWidth(to.dtype);
+  return Widen(from).dtype == DATA_TYPE_F32 &&
+                 Widen(to).dtype == DATA_TYPE_F32 && !keeps_width
+             ? cast->input(0)
+             : value;
+}
+
+// The Softmax that gives `value` once its NaNs are set to 0, as torch does for
+// a query that sees no key. Null if there is none.
+const Node* GuardedSoftmax(Emitter& e, ValueId value) {
+  const Node* where = SoleSource(e, value, "Where");
+  const Node* test = where ? SoleSource(e, where->input(0), "IsNaN") : nullptr;
+  if (test == nullptr || test->input(0) != where->input(2) ||
+      OnlyFloat(e, where->input(1)) != 0.0F ||
+      e.translator().UseCount(test->input(0)) != 2) {
+    return nullptr;
+  }
+  return e.translator().ProducerOf(test->input(0), "Softmax");
+}
+
+// `softmax(scores + bias) @ value` for operands of one rank, computed in F32.
 std::optional<Term> AttentionIdiom(Emitter& e) {
-  const Node* softmax = e.op() == "MatMul"
-                            ? SoleSource(e, e.node().input(0), "Softmax")
-                            : nullptr;
+  if (e.op() != "MatMul") return std::nullopt;
+  const ValueId weights = BeforeCast(e, e.node().input(0));
+  const Node* guarded = GuardedSoftmax(e, weights);
+  const Node* softmax = guarded ? guarded : SoleSource(e, weights, "Softmax");
   if (softmax == nullptr) return std::nullopt;
-  std::optional<Scores> scores = ReadScores(e, softmax->input(0));
+  const ValueId biased = BeforeCast(e, softmax->input(0));
+  std::optional<Scores> scores = ReadScores(e, biased);
   ValueId bias = graph::kAbsent;
-  for (const auto& [x, addend] :
-       EitherOrder(SoleSource(e, softmax->input(0), "Add"))) {
+  for (const auto& [x, addend] : EitherOrder(SoleSource(e, biased, "Add"))) {
     if (scores) break;
     scores = ReadScores(e, x);
     bias = addend;
   }
   if (!scores) return std::nullopt;
   const int rank = e.Input(0).rank();
-  const Term query = Operand(e, scores->query);
+  const Term query = Widen(Operand(e, scores->query));
   const Term key = Operand(e, scores->key);
   const Term value = e.Tensor(1);
   if (query.dtype != DATA_TYPE_F32 || rank < 2 || query.rank() != rank ||
@@ -152,9 +182,12 @@ std::optional<Term> AttentionIdiom(Emitter& e) {
     return std::nullopt;
   }
   std::optional<Term> addend;
-  if (bias != graph::kAbsent) addend = Lift(Operand(e, bias), rank);
-  return query.Then("ops::attend($0, $1, $2, $3, $4)", key, value,
-                    scores->scale, addend);
+  if (bias != graph::kAbsent) addend = Lift(Widen(Operand(e, bias)), rank);
+  return Cast(
+      query.Then("ops::attend($0, $1, $2, $3, $4, $5)", Widen(key),
+                 Widen(value), scores->scale, addend,
+                 guarded ? "ops::softmax_or_zero" : "activation::softmax"),
+      e.Input(0).dtype);
 }
 
 // A product of floats, `x`, that are quantised on each call, and of weights.
@@ -227,6 +260,21 @@ std::optional<Term> QuantizedLinearIdiom(Emitter& e) {
 }
 
 }  // namespace
+
+Term WideScores(Emitter& e) {
+  Term scores = Widen(e.Tensor(0, kFloat));
+  const ValueId uncast = BeforeCast(e, e.node().input(0));
+  const Node* sum = SoleSource(e, uncast, "Add");
+  if (sum == nullptr || BitWidth(Operand(e, uncast).dtype) >= 32) return scores;
+  const auto addend = [&](int input) {
+    return Lift(Widen(Operand(e, sum->input(input))), scores.rank());
+  };
+  // Each statement that goes unread gets one in its place. Their count decides
+  // the parts of a crate for Burn 0.21, and so the paths of its weights.
+  const Term first =
+      uncast == e.node().input(0) ? addend(0) : e.Let("wide", addend(0));
+  return e.Let("sum", first.Then("$0.add($1)", addend(1)));
+}
 
 bool EmitIdiom(Emitter& e) {
   if (e.target() == Target::kBurn021) return false;

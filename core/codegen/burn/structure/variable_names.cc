@@ -228,7 +228,7 @@ class FunctionNamer {
             : OriginOf(operand);
     origins_[name] = origin;
     // Once it is worked on, "present_key" is just a key.
-    if (absl::StartsWith(origin, kCachePrefix)) {
+    if (IsTensor(name) && absl::StartsWith(origin, kCachePrefix)) {
       return Identifier(origin.substr(kCachePrefix.size()), "value");
     }
     const std::string action = absl::StrReplaceAll(

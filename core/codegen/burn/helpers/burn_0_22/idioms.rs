@@ -14,6 +14,7 @@ pub fn attend<const D: usize>(
     value: Tensor<D>,
     scale: f64,
     bias: Option<Tensor<D>>,
+    softmax: fn(Tensor<D>, usize) -> Tensor<D>,
 ) -> Tensor<D> {
     const BLOCK_SCORES: usize = 1 << 21;
     const LEAST_BLOCK_QUERIES: usize = 64;
@@ -32,7 +33,7 @@ pub fn attend<const D: usize>(
         if let Some(bias) = &bias {
             scores = scores + rows(bias);
         }
-        batched_matmul(activation::softmax(scores, D - 1), value.clone())
+        batched_matmul(softmax(scores, D - 1), value.clone())
     };
     match queries <= block {
         true => attend_from(0),
@@ -41,6 +42,12 @@ pub fn attend<const D: usize>(
             D - 2,
         ),
     }
+}
+
+/// The softmax, with zeros in the place of NaN, as for a query from which every key is hidden.
+pub fn softmax_or_zero<const D: usize>(scores: Tensor<D>, axis: usize) -> Tensor<D> {
+    let weights = activation::softmax(scores, axis);
+    weights.clone().mask_fill(weights.is_nan(), 0)
 }
 
 /// What is left of `x` once it is quantised to bytes: each element moves to the nearest of 256

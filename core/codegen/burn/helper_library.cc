@@ -103,10 +103,13 @@ constexpr Exports kExports021[] = {
     {"burn::tensor::backend", "Backend"},
     {"burn_store", "BurnpackError"},
 };
+// The crate exports that error in turn, so that its user can name it without
+// depending on burn-store.
+constexpr absl::string_view kErrorModule022 = "burn_store::burn_pack";
 constexpr Exports kExports022[] = {
     {"burn::tensor", "Device"},
     {"burn::tensor::kind", "Basic Numeric"},
-    {"burn_store::burn_pack", "BurnpackError"},
+    {kErrorModule022, "BurnpackError"},
 };
 
 using OriginTable = absl::flat_hash_map<absl::string_view, absl::string_view>;
@@ -215,6 +218,7 @@ std::string Imports(
   }
   std::string lines;
   for (const auto& [path, names] : modules) {
+    if (path == kErrorModule022) lines += "pub ";
     lines += Code(names.size() > 1 ? "use $0::{$1};\n" : "use $0::$1;\n", path,
                   absl::StrJoin(names, ", "));
   }

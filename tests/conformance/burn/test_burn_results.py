@@ -150,6 +150,10 @@ def test_a_crate_builds_on_its_own(server, root, tmp_path, target):
     case.options = {"crate_name": "my-net", "precision": "DATA_TYPE_BF16"}
     assert generate(server, root, case, target)
     write_crate(tmp_path, case.files | {"Cargo.toml": case.files["Cargo.toml"] + PROFILE.encode()})
+    if target == BURN_0_22:
+        (tmp_path / "src/main.rs").write_text("""fn main() -> Result<(), my_net::BurnpackError> {
+            my_net::Model::from_file("model.bpk", &Default::default()).map(drop)
+        }""")
     done = cargo(tmp_path, target, "build")
     assert done.returncode == 0, done.stderr
     assert "Compiling my-net" in done.stderr

@@ -1,9 +1,9 @@
-"""Holds the model sources of a sample of generated crates to `rustfmt --check`.
+"""Holds a sample of generated crates to `rustfmt --check`.
 
 For Burn 0.22, burn_crates.check() does so too with every crate that it runs.
 """
 
-import subprocess
+from dataclasses import replace
 
 import burn_made_cases
 import burn_operator_cases
@@ -11,7 +11,7 @@ import burn_random_cases
 import burn_structure_cases
 import pytest
 from burn_build import BURN_0_22
-from burn_crates import Case, generate, generate_all
+from burn_crates import Case, generate, generate_all, misformatted, write_crate
 from burn_models import parse
 from burn_node_cases import as_given, generate_variants
 from onnx_case_files import suite_folder
@@ -20,25 +20,17 @@ pytestmark = [pytest.mark.cargo, pytest.mark.timeout(600)]
 
 
 def assert_formatted(folder, cases):
-    paths = []
+    assert cases
     for case in cases:
         assert "src/lib.rs" in case.files, case.refusals
-        (folder / case.name).mkdir()
-        # rustfmt follows `mod`, so the two modules that are not laid out are there, but empty.
-        files = case.files | {"src/ops.rs": b"\n", "src/custom.rs": b"\n"}
-        for name, content in files.items():
-            if name.endswith(".rs"):
-                paths.append(folder / case.name / name.removeprefix("src/"))
-                paths[-1].write_bytes(content)
-    assert paths
-    roots = [path for path in paths if path.name in ("lib.rs", "custom.template.rs")]
-    command = ["rustfmt", "--check", "--edition", "2024", *roots]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout[:10_000] + done.stderr[:10_000]
-    # rustfmt accepts a statement as it stands if it cannot break it.
-    for path in paths:
-        for line in path.read_text().splitlines():
-            assert len(line) <= 100 or line.lstrip().startswith("//"), f"{path}: {line}"
+        # rustfmt follows `mod custom`, which is the user's to write.
+        write_crate(folder / case.name, case.files | {"src/custom.rs": b"\n"})
+        # rustfmt accepts a statement as it stands if it cannot break it. Helpers are not laid out.
+        for path in case.files.keys() - {"Cargo.toml", "model.bpk", "src/ops.rs"}:
+            for line in case.files[path].decode().splitlines():
+                assert len(line) <= 100 or line.lstrip().startswith("//"), f"{case.name}: {line}"
+    # Both targets are laid out alike, but only a linted one would be looked at.
+    assert not misformatted(folder, [replace(case, target=BURN_0_22) for case in cases])
 
 
 def test_a_sample_of_the_node_cases(server, root, tmp_path):

@@ -96,6 +96,8 @@ PACKED = Fixed(codes(2, 1, 8))
         (call("QuickGelu", X, alpha=2), "'alpha' must be a float"),
         (call("SkipLayerNormalization", X, X), "input 2 is missing"),
         (call("SkipLayerNormalization", X, X, weight(8), outputs=(0, 1)), "output 1"),
+        (call(".LayerNormalization", X, weight(8), outputs=(0, 1), stash_type=11), "stash_type"),
+        (call("RotaryEmbedding", X, np.int64([1]), W, W, rotary_embedding_dim=4), "wider"),
         (call("FusedMatMul", X, floats(3), transA=1), "times a vector"),
         (call("FusedGemm", X[0], W, activation="Odd"), "activation 'Odd'"),
         (call("FusedConv", X, X, activation="Clip"), "activation_params"),
@@ -114,9 +116,29 @@ PACKED = Fixed(codes(2, 1, 8))
 )
 def test_another_variant_stays_and_is_named(graphs, each, words):
     graph = graphs.graph(model_of([each])[0], **LOWERED)
-    assert kinds(graph) == [each.operator]
+    assert kinds(graph) == [each.operator.lstrip(".")]
     [warning] = graph.warnings
     assert "is not lowered" in warning and words in warning
+
+
+def sharing_packed_weights(layouts):
+    """A MatMulNBits for each pair of K and N. All read the same 4,096 codes."""
+    nodes, inputs, weights = [], {}, {"w": codes(2048)}
+    for i, (k, n) in enumerate(layouts):
+        inputs[f"x{i}"], weights[f"s{n}"] = [2, k], random(4096 // 16)
+        settings = {"K": k, "N": n, "block_size": 16, "domain": "com.microsoft"}
+        nodes.append(node("MatMulNBits", f"x{i} w s{n}", f"y{i}", **settings))
+    model = make_model(nodes, inputs, " ".join(each.output[0] for each in nodes), weights)
+    model.opset_import.add(domain="com.microsoft", version=1)
+    return model
+
+
+def test_nodes_that_share_packed_weights_share_their_codes(graphs):
+    exported = graphs.export(sharing_packed_weights([(64, 64)] * 10), **LOWERED)
+    assert [np.prod(tensor.dims) for tensor in exported.graph.initializer].count(4096) == 1
+    layouts = [(16 << i, 256 >> i) for i in range(5)]
+    [warning] = graphs.graph(sharing_packed_weights(layouts), **LOWERED).warnings
+    assert "'y4' is not lowered" in warning and "4 other layouts" in warning
 
 
 def test_a_body_is_lowered_too(graphs):

@@ -186,6 +186,12 @@ void RotaryEmbedding(Lowering& node) {
         {node.Op("Add", {node.Places(steps), node.Reshape(positions, {1})}),
          shape});
   }
+  // ONNX Runtime accepts wider rows, but reads them as if they were not.
+  const int64_t rotated = node.Int("rotary_embedding_dim", 0);
+  if (rotated > 0 && node.KnownExtent(2, 1) > rotated / 2) {
+    node.Refuse(
+        "a cache wider than half of rotary_embedding_dim is not supported");
+  }
   Attributes attributes = node.Forward({"interleaved", "rotary_embedding_dim"});
   int64_t count = node.Int("num_heads", 0);
   if (!has_heads) {

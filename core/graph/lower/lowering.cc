@@ -1,5 +1,6 @@
 #include "core/graph/lower/lowering.h"
 
+#include <bit>
 #include <limits>
 #include <memory>
 #include <utility>
@@ -14,6 +15,8 @@ namespace {
 // An export declares at least this opset. It chooses one by the nodes'
 // signatures, and older ones do not take all the types that the rules use.
 constexpr int kLoweredOpset = 21;
+// Each is a copy in an export.
+constexpr size_t kMaxLayouts = 4;
 
 }  // namespace
 
@@ -168,13 +171,15 @@ int Lowering::Rank(int input) {
   return 0;
 }
 
+int64_t Lowering::KnownExtent(int input, int axis) {
+  const Type& type = model_.TypeOf(Input(input));
+  return axis < type.rank() ? (*type.dims)[axis].number() : -1;
+}
+
 int64_t Lowering::FixedExtent(int input, int axis) {
-  if (axis < Rank(input)) {
-    const int64_t extent = (*model_.TypeOf(Input(input)).dims)[axis].number();
-    if (extent > 0 && extent <= std::numeric_limits<int32_t>::max()) {
-      return extent;
-    }
-  }
+  const int64_t extent = axis < Rank(input) ? KnownExtent(input, axis) : -1;
+  if (extent > 0 && extent <= std::numeric_limits<int32_t>::max())
+    return extent;
   Refuse("axis ", axis, " of input ", input, " needs a fixed extent");
   return 1;
 }
@@ -225,7 +230,11 @@ ValueId Lowering::List(const Integers& values) {
 ValueId Lowering::Scalar(int64_t value) { return Add(Constant::Int(value)); }
 
 ValueId Lowering::Scalar(float value, DataType dtype) {
-  absl::StatusOr<LazyTensor> cast = Constant::Float(value).tensor().Cast(dtype);
+  const Constant& number =
+      constants_.floats
+          .try_emplace(std::bit_cast<uint32_t>(value), Constant::Float(value))
+          .first->second;
+  absl::StatusOr<LazyTensor> cast = number.tensor().Cast(dtype);
   if (cast.ok()) return Add(Constant(*std::move(cast)));
   Refuse("the type ", DataTypeName(dtype), " is not supported");
   return kAbsent;
@@ -237,13 +246,31 @@ ValueId Lowering::Add(Constant constant) {
   return id;
 }
 
-ValueId Lowering::Derive(int input, absl::StatusOr<LazyTensor> tensor) {
+ValueId Lowering::Derive(
+    int input, Integers layout,
+    absl::FunctionRef<absl::StatusOr<LazyTensor>(const LazyTensor&)> make) {
+  const LazyTensor* source = Weights(input);
+  if (source == nullptr) return kAbsent;
+  auto& made = constants_.derived[*source];
+  for (const auto& [known, id] : made) {
+    if (known == layout) return id;
+  }
+  if (made.size() == kMaxLayouts) {
+    Refuse("other nodes read input ", input, " in ", kMaxLayouts,
+           " other layouts already");
+    return kAbsent;
+  }
+  absl::StatusOr<LazyTensor> tensor = make(*source);
   if (!tensor.ok()) {
     Refuse("input ", input, " does not fit: ", tensor.status().message());
     return kAbsent;
   }
   const ValueId id = model_.AddConstant(Constant(*std::move(tensor)));
   model_.values[id].original_name = model_.values[Input(input)].original_name;
+  // Floats that come from integers are not to be trained.
+  model_.values[id].is_literal =
+      !IsFloat(source->dtype()) && IsFloat(model_.FindConstant(id)->dtype());
+  made.emplace_back(std::move(layout), id);
   return id;
 }
 

@@ -4,10 +4,12 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
@@ -20,6 +22,16 @@ using Values = std::vector<ValueId>;
 using Attributes = std::vector<Attribute>;
 using Integers = std::vector<int64_t>;
 
+// The constants that the rules have made for a model. Nodes that share a weight
+// share what is made of it, or an export would hold a copy for each.
+struct MadeConstants {
+  // By their bits.
+  absl::flat_hash_map<uint32_t, Constant> floats;
+  // By their source, each with its layout.
+  absl::flat_hash_map<LazyTensor, std::vector<std::pair<Integers, ValueId>>>
+      derived;
+};
+
 // What a rule uses to read one node and to write it as standard operators.
 //
 // An attribute or input that the rule never asks for, or a used output that it
@@ -29,8 +41,9 @@ using Integers = std::vector<int64_t>;
 class Lowering {
  public:
   // `uses` is CountUses(model).
-  Lowering(Model& model, const std::vector<int>& uses, const Node& node)
-      : model_(model), uses_(uses), node_(node) {}
+  Lowering(Model& model, const std::vector<int>& uses, MadeConstants& constants,
+           const Node& node)
+      : model_(model), uses_(uses), constants_(constants), node_(node) {}
 
   // The nodes that replace this one, in an order that can run; nothing if it is
   // refused. Call it once, after the rule.
@@ -66,6 +79,8 @@ class Lowering {
   ValueId Input(int input);
   // May be kAbsent.
   ValueId Optional(int input);
+  // Negative unless it is known before the model runs.
+  int64_t KnownExtent(int input, int axis);
   // These refuse the node unless they are known before the model runs.
   DataType ElementType(int input);
   int Rank(int input);
@@ -77,12 +92,16 @@ class Lowering {
              Attributes attributes = {});
   Values Op(int count, absl::string_view op_type, Values inputs,
             Attributes attributes = {});
-  // Constants: of I64, of a given type, or `tensor` under the name of `input`.
+  // Constants: of I64, or of a given type.
   ValueId List(const Integers& values);
   ValueId Scalar(int64_t value);
   ValueId Scalar(float value, DataType dtype);
   ValueId Add(Constant constant);
-  ValueId Derive(int input, absl::StatusOr<LazyTensor> tensor);
+  // What `make` gives for the initializer `input`, under its name. `layout` has
+  // all else that `make` depends on. One initializer may have only a few.
+  ValueId Derive(
+      int input, Integers layout,
+      absl::FunctionRef<absl::StatusOr<LazyTensor>(const LazyTensor&)> make);
 
   // Common nodes.
   ValueId Cast(ValueId x, DataType from, DataType to);
@@ -111,6 +130,7 @@ class Lowering {
 
   Model& model_;
   const std::vector<int>& uses_;
+  MadeConstants& constants_;
   const Node& node_;
   std::string reason_;
   std::vector<Node> made_;

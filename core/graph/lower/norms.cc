@@ -19,6 +19,11 @@ void PlainNorm(Lowering& node, bool centers) {
     inputs.push_back(node.Cast(node.Input(2), result, work));
   }
   const int count = centers && (node.Wants(1) || node.Wants(2)) ? 3 : 1;
+  // It is also the type of the statistics, and the standard has only these.
+  const DataType stash = FromOnnxType(node.Int("stash_type", 1));
+  if (count > 1 && stash != DATA_TYPE_F32 && stash != DATA_TYPE_BF16) {
+    node.Refuse("its statistics need a stash_type of F32 or BF16");
+  }
   const Values outputs = node.Op(
       count, centers ? "LayerNormalization" : "RMSNormalization",
       std::move(inputs), node.Forward({"axis", "epsilon", "stash_type"}));

@@ -76,23 +76,27 @@ void MatMulNBits(Lowering& node) {
   if (node.Has(4)) node.Refuse("input 4 (g_idx) is not supported");
   const DataType dtype = node.ElementType(0);
   const bool packs_zeros = node.Has(3) && node.ElementType(3) == DATA_TYPE_U8;
-  const LazyTensor* packed = node.Weights(1);
-  const LazyTensor* packed_zeros = packs_zeros ? node.Weights(3) : nullptr;
   if (node.refused()) return;
 
   const int64_t row_blocks = WholeParts(inputs, block_size);
   const int64_t padded_inputs = row_blocks * block_size;
   const int64_t blocks = outputs * row_blocks;
-  const ValueId codes = node.Derive(
-      1, Unpacked(*packed, bits, outputs, padded_inputs, {blocks, block_size}));
+  // As `type`, with `width` codes for each block.
+  const auto unpack = [&](int input, int64_t width, DataType type) {
+    const auto make =
+        [&](const LazyTensor& packed) -> absl::StatusOr<LazyTensor> {
+      ASSIGN_OR_RETURN(
+          const LazyTensor bytes,
+          Unpacked(packed, bits, outputs, row_blocks * width, {blocks, width}));
+      return bytes.Cast(type);
+    };
+    return node.Derive(input, {bits, outputs, row_blocks, width, type}, make);
+  };
+  const ValueId codes = unpack(1, block_size, DATA_TYPE_U8);
   ValueId zeros = node.Scalar(1 << (bits - 1), dtype);
   if (node.Has(3)) {
-    zeros =
-        packs_zeros
-            ? node.Cast(node.Derive(3, Unpacked(*packed_zeros, bits, outputs,
-                                                row_blocks, {blocks, 1})),
-                        DATA_TYPE_U8, dtype)
-            : node.Reshape(node.Input(3), {blocks, 1});
+    zeros = packs_zeros ? unpack(3, 1, dtype)
+                        : node.Reshape(node.Input(3), {blocks, 1});
   }
   // Unlike a Cast, DequantizeLinear is not folded, so the codes stay small.
   const ValueId numbers =

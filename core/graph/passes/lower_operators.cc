@@ -41,6 +41,7 @@ bool AnyToLower(const Model& model, const lower::Rules& rules) {
 absl::Status LowerAll(Job& job, const lower::Rules& rules, Notes& changes) {
   Model& model = job.model;
   const std::vector<int> uses = CountUses(model);
+  lower::MadeConstants constants;
   uint64_t count = 0;
   for (const GraphId id : GraphsWithin(model)) {
     std::vector<Node>& nodes = model.graph(id).nodes;
@@ -53,7 +54,7 @@ absl::Status LowerAll(Job& job, const lower::Rules& rules, Notes& changes) {
             ExpectMemory(node.inputs.size() *
                              (kBytesPerLoweredNode + node.original_name.size()),
                          job.context));
-        lower::Lowering lowering(model, uses, node);
+        lower::Lowering lowering(model, uses, constants, node);
         rule->apply(lowering);
         made = lowering.Finish();
         node.why_kept = lowering.reason();

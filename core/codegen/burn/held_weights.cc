@@ -1,5 +1,6 @@
 #include "core/codegen/burn/held_weights.h"
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -14,6 +15,9 @@ namespace {
 
 // Each makes a tensor's recipe deeper. No real model comes near.
 constexpr int kMaxConversions = 32;
+// A constant's forms may have this many times its elements. Most are only steps
+// on the way to the one that is stored: a MatMulNBits of F16 takes eleven.
+constexpr uint64_t kMaxCopies = 24;
 
 bool IsProduct(const graph::Node& node) {
   return node.op() == "Linear" || node.op() == "MatMul" || node.op() == "Gemm";
@@ -90,14 +94,27 @@ Term HeldWeights::Hold(graph::ValueId constant, const LazyTensor& tensor) {
   return FieldTerm(constant, tensor, tensor.dtype(), 0);
 }
 
+bool HeldWeights::AdmitForm(graph::ValueId constant, const LazyTensor& form) {
+  const LazyTensor& source = *TensorOf(constant);
+  Forms& forms = forms_[source];
+  if (form == source || forms.known.contains(form)) return true;
+  const uint64_t elements = forms.elements + form.element_count();
+  if (elements > kMaxCopies * source.element_count()) return false;
+  forms.elements = elements;
+  forms.known.insert(form);
+  return true;
+}
+
 Term HeldWeights::FieldTerm(graph::ValueId constant, const LazyTensor& tensor,
                             DataType dtype, int conversions) {
   Term term = translator_.AddTensorField(constant, tensor, dtype);
   if (conversions == kMaxConversions) return term;
   term.weight = std::make_shared<HeldWeight>(HeldWeight{
       tensor,
-      [this, constant, conversions](const LazyTensor& form, DataType type) {
-        return std::optional(FieldTerm(constant, form, type, conversions + 1));
+      [this, constant, conversions](const LazyTensor& form,
+                                    DataType type) -> std::optional<Term> {
+        if (!AdmitForm(constant, form)) return std::nullopt;
+        return FieldTerm(constant, form, type, conversions + 1);
       }});
   return term;
 }

@@ -1,11 +1,13 @@
 #ifndef LOADSTONE_CORE_CODEGEN_BURN_HELD_WEIGHTS_H_
 #define LOADSTONE_CORE_CODEGEN_BURN_HELD_WEIGHTS_H_
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "core/codegen/burn/term.h"
 #include "core/graph/ir/ir.h"
 #include "core/tensor/lazy_tensor.h"
@@ -16,7 +18,9 @@ class Translator;
 
 // The fields of a crate for Burn 0.22 that hold constants, each in the type and
 // form that it is computed with. Every form that an emitter passes through gets
-// a field; those that no statement reads are left out of the crate.
+// a field; those that no statement reads are left out of the crate. The forms
+// of one constant have a bound on their size together, so that the weights file
+// grows with the model's. Past it, `forward` converts the constant as it runs.
 //
 // A table that a Gather looks rows up in is an Embedding, and is held once: all
 // that read it or its transpose, as a tied output layer does, read that field.
@@ -48,10 +52,18 @@ class HeldWeights {
     bool transposed;
   };
 
+  // Those that were made from one constant.
+  struct Forms {
+    absl::flat_hash_set<LazyTensor> known;
+    uint64_t elements = 0;
+  };
+
   const LazyTensor* TensorOf(graph::ValueId value) const;
   // Null unless `node` looks up rows of a constant matrix of floats.
   const LazyTensor* TableReadBy(const graph::Node& node) const;
   const std::string& FieldOf(Table& table);
+  // Whether `form` of `constant` may be held, in which case it is counted.
+  bool AdmitForm(graph::ValueId constant, const LazyTensor& form);
   // `conversions` counts those that `tensor` has been through.
   Term FieldTerm(graph::ValueId constant, const LazyTensor& tensor,
                  DataType dtype, int conversions);
@@ -61,6 +73,8 @@ class HeldWeights {
   const graph::Model& model_;
   std::vector<Table> tables_;
   absl::flat_hash_map<LazyTensor, TableView> views_;
+  // By the constant's tensor, which the inlined copies of a function share.
+  absl::flat_hash_map<LazyTensor, Forms> forms_;
 };
 
 }  // namespace loadstone::burn

@@ -88,6 +88,18 @@ def dequantized():
     return case_of("dequantized", parse("float[n,5] x", body, weights), SIZES)
 
 
+def many_forms(count=40):
+    """More forms of one weight than are held, and a longer chain of them."""
+    body = "".join(f" f{i} = Mul(w, {{{{{i + 2}.0}}}})" for i in range(count))
+    body += f" y1 = Sum(x, {', '.join(f'f{i}' for i in range(count))})  c0 = Transpose(v)"
+    body += "".join(f" c{i + 1} = Sub(c{i}, {{{{0.5}}}})" for i in range(6))
+    body += " t = Transpose(c1)  m = Mul(t, {{3.0}})  y2 = MatMul(x, m)  y3 = MatMul(x, c6)"
+    # Smaller weights would be folded.
+    weights = "float[129,129] w, float[129,129] v"
+    model = parse("float[129,129] x", body, weights)
+    return case_of("many_forms", model, scaled_tolerance=1e-5)
+
+
 def strict_layers():
     """What the layers of Burn 0.22 would panic on."""
     body = """
@@ -114,6 +126,7 @@ def cases():
         half_weights(),
         long_integer_sums(),
         dequantized(),
+        many_forms(),
         strict_layers(),
         idle_arithmetic(),
     ]

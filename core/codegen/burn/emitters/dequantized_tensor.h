@@ -11,7 +11,8 @@ namespace loadstone::burn {
 // `(codes - zero) * scale`, computed in F32. `zero` and `scale` may be null.
 // Each has one element, or one for each place along `axis`, or with a `block`
 // above 0 one for that many places; otherwise this fails. A negative `axis`
-// counts from the end.
+// counts from the end. It also fails for `codes` that are a transpose of such a
+// result, or have been through several.
 absl::StatusOr<LazyTensor> DequantizedTensor(const LazyTensor& codes,
                                              const LazyTensor* zero,
                                              const LazyTensor* scale,

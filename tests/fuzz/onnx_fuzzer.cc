@@ -1,5 +1,6 @@
 // Reads the input as an ONNX model and takes it through every pass, the API's
-// messages and export. What is exported must read back without a fault.
+// messages, both targets' crates and export. What is exported must read back
+// without a fault.
 
 #include <cstddef>
 #include <cstdint>
@@ -17,6 +18,7 @@
 #include "core/graph/messages/graph_proto.h"
 #include "core/graph/passes/normalize.h"
 #include "core/io/folder.h"
+#include "tests/fuzz/protobuf_mutator.h"
 
 namespace loadstone {
 namespace {
@@ -42,23 +44,9 @@ absl::Status CheckMessage(const v1::GetGraphResponse& message) {
   return absl::OkStatus();
 }
 
-absl::Status Exercise(std::string bytes, const v1::GraphOptions& options) {
-  Limits limits;
-  limits.header_bytes.value = kMiB;
-  limits.graph_nodes.value = 5000;
-  limits.broadcast_bytes.value = kMiB;
-  const Context context(limits);
-  ASSIGN_OR_RETURN(graph::SourceModel source, Read(std::move(bytes), context));
-  ASSIGN_OR_RETURN(const graph::NormalizedModel normalized,
-                   graph::Normalize(std::move(source), options, context));
+absl::Status Export(const graph::NormalizedModel& normalized,
+                    const Context& context) {
   RETURN_IF_ERROR(graph::EmitGraph(normalized, context, CheckMessage));
-  for (const auto target : {burn::Target::kBurn021, burn::Target::kBurn022}) {
-    burn::GenerateCrate(normalized,
-                        {.custom_operators = !options.enabled_passes().empty(),
-                         .target = target},
-                        context)
-        .IgnoreError();
-  }
   ASSIGN_OR_RETURN(const auto files,
                    onnx::WriteModel(normalized, "model.onnx", context));
   if (files[0].size_bytes() > kMiB) return absl::OkStatus();
@@ -72,21 +60,69 @@ absl::Status Exercise(std::string bytes, const v1::GraphOptions& options) {
   return absl::OkStatus();
 }
 
+// Custom operators make a difference only to a model that is refused.
+absl::Status Generate(const graph::NormalizedModel& normalized,
+                      burn::CrateOptions options, const Context& context) {
+  ASSIGN_OR_RETURN(burn::Crate crate,
+                   burn::GenerateCrate(normalized, options, context));
+  if (!crate.refusals.empty()) {
+    options.custom_operators = true;
+    ASSIGN_OR_RETURN(crate, burn::GenerateCrate(normalized, options, context));
+  }
+  // The weights are computed only now.
+  if (crate.files.empty() || crate.files.back().size_bytes() > kMiB) {
+    return absl::OkStatus();
+  }
+  return crate.files.back().FillString(context).status();
+}
+
+// The input's size chooses the options, so that a finding can be replayed.
+absl::Status Exercise(const std::string& bytes) {
+  constexpr const char* kPasses[] = {
+      "inline_functions",     "lift_constants",    "lower_operators",
+      "upgrade_opset",        "remove_identities", "remove_dead_nodes",
+      "remove_unused_inputs", "fold_constants",    "infer_types",
+      "simplify_shapes",      "assign_identifiers"};
+  Limits limits;
+  limits.header_bytes.value = kMiB;
+  limits.graph_nodes.value = 5000;
+  limits.broadcast_bytes.value = kMiB;
+  const Context context(limits);
+  const auto run = [&](const v1::GraphOptions& options,
+                       const burn::CrateOptions& crate) -> absl::Status {
+    ASSIGN_OR_RETURN(graph::SourceModel source, Read(bytes, context));
+    ASSIGN_OR_RETURN(const graph::NormalizedModel normalized,
+                     graph::Normalize(std::move(source), options, context));
+    Generate(normalized, crate, context).IgnoreError();
+    return Export(normalized, context);
+  };
+  constexpr burn::Target kNewest = burn::Target::kBurn022;
+  run(burn::GraphOptionsFor(kNewest, {}), {.target = kNewest}).IgnoreError();
+
+  const size_t choice = bytes.size();
+  v1::GraphOptions options;
+  if (choice % 2 == 0)
+    options.add_disabled_passes(kPasses[choice % std::size(kPasses)]);
+  burn::CrateOptions crate{
+      .precision = choice % 5 == 0 ? DATA_TYPE_F16 : DATA_TYPE_UNSPECIFIED};
+  if (choice % 4 == 0) crate.target = kNewest;
+  return run(
+      choice % 3 == 0 ? options : burn::GraphOptionsFor(crate.target, options),
+      crate);
+}
+
 }  // namespace
 }  // namespace loadstone
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  constexpr const char* kPasses[] = {"inline_functions", "lift_constants",
-                                     "upgrade_opset",    "remove_dead_nodes",
-                                     "fold_constants",   "assign_identifiers"};
-  const std::string bytes(reinterpret_cast<const char*>(data), size);
-  loadstone::v1::GraphOptions options;
-  loadstone::Exercise(bytes, options).IgnoreError();
-  loadstone::Exercise(bytes, loadstone::graph::ForCodeGeneration(options))
+  loadstone::Exercise({reinterpret_cast<const char*>(data), size})
       .IgnoreError();
-  loadstone::Exercise(bytes, loadstone::graph::ForReadableCode(options))
-      .IgnoreError();
-  options.add_disabled_passes(kPasses[size % std::size(kPasses)]);
-  loadstone::Exercise(bytes, options).IgnoreError();
   return 0;
+}
+
+extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size,
+                                          size_t max_size, unsigned seed) {
+  std::string bytes(reinterpret_cast<const char*>(data), size);
+  loadstone::ProtobufMutator(seed).Mutate(bytes);
+  return bytes.copy(reinterpret_cast<char*>(data), max_size);
 }

@@ -3,15 +3,22 @@
 #include <algorithm>
 #include <cstddef>
 #include <string>
+#include <utility>
 
+#include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/string_view.h"
+#include "core/base/context.h"
 #include "gtest/gtest.h"
 
 namespace loadstone::burn {
 namespace {
+
+std::string LaidOut(absl::string_view source) {
+  return LayOut(source, Context()).value();
+}
 
 std::string Repeated(absl::string_view text, int count) {
   std::string result;
@@ -38,7 +45,7 @@ size_t WidestLine(absl::string_view text) {
 
 // The expected texts of the next three tests are rustfmt's.
 TEST(LayOutTest, ImportsAreAsRustfmtHasThem) {
-  EXPECT_EQ(LayOut(R"rust(use std::path::Path;
+  EXPECT_EQ(LaidOut(R"rust(use std::path::Path;
 use burn::nn::{RmsNorm, Conv10d, Conv2d, BatchNorm, BatchNormConfig, GroupNorm, GroupNormConfig, Linear};
 use self::ops::{InsertAxes};
 
@@ -57,7 +64,7 @@ mod part2;
 }
 
 TEST(LayOutTest, ItemsAreAsRustfmtHasThem) {
-  EXPECT_EQ(LayOut(R"rust(#[derive(Module, Debug)]
+  EXPECT_EQ(LaidOut(R"rust(#[derive(Module, Debug)]
 pub struct Layer {
 /// Not a block {
 norm: RmsNorm,
@@ -89,7 +96,7 @@ impl Layer {
 }
 
 TEST(LayOutTest, StatementsAreAsRustfmtHasThem) {
-  EXPECT_EQ(LayOut(R"rust(fn f() {
+  EXPECT_EQ(LaidOut(R"rust(fn f() {
 let Inputs { input_ids, attention_mask } = inputs;
 let layers = (0..30).map(|_| Layer::new(device)).collect();
 for (layer, past) in self.layers.iter().zip(past_key_values) {
@@ -135,14 +142,14 @@ assert_eq!(dims[0], expected_extent, "a string, with (brackets] and // no commen
 
 TEST(LayOutTest, ALineOfAHundredColumnsStaysWhole) {
   const std::string name(90, 'f');
-  EXPECT_EQ(LayOut(InFunction(name + "(abc);")),
+  EXPECT_EQ(LaidOut(InFunction(name + "(abc);")),
             InFunction("    " + name + "(abc);"));
-  EXPECT_EQ(LayOut(InFunction(name + "(abcd);")),
+  EXPECT_EQ(LaidOut(InFunction(name + "(abcd);")),
             InFunction("    " + name + "(\n        abcd,\n    );"));
 }
 
 TEST(LayOutTest, OnlyTheStatementThatCannotBeParsedIsMerelyIndented) {
-  EXPECT_EQ(LayOut(InFunction("a( 1 );\nunsafe {\nb( \"{\" ) @\n}\nc( 2 );")),
+  EXPECT_EQ(LaidOut(InFunction("a( 1 );\nunsafe {\nb( \"{\" ) @\n}\nc( 2 );")),
             R"(fn f() {
     a(1);
     unsafe {
@@ -171,7 +178,7 @@ if c { 1 } else { 2 }
   for (size_t cut = 0; cut <= source.size(); ++cut) {
     for (const std::string& part :
          {source.substr(0, cut), source.substr(cut)}) {
-      EXPECT_EQ(Tokens(LayOut(part)), Tokens(part));
+      EXPECT_EQ(Tokens(LaidOut(part)), Tokens(part));
     }
   }
 }
@@ -184,7 +191,7 @@ TEST(LayOutTest, LongListsAreBroken) {
            "x" + Repeated(" + y", 20'000),
        }) {
     const std::string source = InFunction(statement);
-    const std::string text = LayOut(source);
+    const std::string text = LaidOut(source);
     EXPECT_LE(WidestLine(text), 100);
     EXPECT_TRUE(Tokens(text) == Tokens(source)) << statement.substr(0, 20);
   }
@@ -193,7 +200,7 @@ TEST(LayOutTest, LongListsAreBroken) {
 TEST(LayOutTest, NestingThatFitsThePageIsBroken) {
   const std::string source = InFunction(absl::StrCat(
       "let y = ", Repeated("first.second(", 8), "x", Repeated(")", 8), ";"));
-  const std::string text = LayOut(source);
+  const std::string text = LaidOut(source);
   EXPECT_LE(WidestLine(text), 100);
   EXPECT_EQ(Tokens(text), Tokens(source));
 }
@@ -224,12 +231,29 @@ TEST(LayOutTest, AnyNestingEndsAndLosesNothing) {
     for (const int depth : {30, 90, 5'000}) {
       const std::string source = InFunction(absl::StrCat(
           Repeated(c.opener, depth), "x", Repeated(c.closer, depth)));
-      const std::string text = LayOut(source);
+      const std::string text = LaidOut(source);
       EXPECT_TRUE(Tokens(text) == Tokens(source))
           << c.opener << c.closer << depth;
       EXPECT_LE(text.size(), 200 * source.size());
     }
   }
+}
+
+TEST(LayOutTest, ItEndsAtWhicheverCheckFails) {
+  const std::string source = InFunction(absl::StrCat(
+      Repeated("let a = if b {\nc.d([1, 2], |e| S { e })\n} else {\nf\n};\n",
+               100),
+      "g([", Repeated("12, ", 3000), "]);"));
+  int checks = 0;
+  int allowed = 0;
+  const Context context(Limits(), [&] {
+    return ++checks > allowed ? absl::CancelledError("left") : absl::OkStatus();
+  });
+  for (; !LayOut(source, context).ok(); ++allowed) {
+    EXPECT_EQ(std::exchange(checks, 0), allowed + 1);
+  }
+  EXPECT_EQ(checks, allowed);
+  EXPECT_GE(allowed, 10);
 }
 
 }  // namespace

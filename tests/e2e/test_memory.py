@@ -42,6 +42,10 @@ def small_server(start_server, root):
         (loads.split_sequences, {"nodes": 2000}, TOO_LARGE),
         (loads.lowered_parts, {"parts": 60_000}, TOO_LARGE),
         (loads.long_custom_attribute, {"numbers": 4_000_000}, {"OK"}),
+        (loads.long_statement, {"parts": 2000}, {"OK"}),
+        # The first is stopped as its source is written, and the second before it is translated.
+        (loads.long_statement, {"parts": 16_000}, TOO_LARGE),
+        (loads.long_statement, {"parts": 60_000}, TOO_LARGE),
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )

@@ -1,6 +1,7 @@
 #include "core/codegen/burn/block_writer.h"
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <utility>
 #include <vector>
@@ -9,7 +10,6 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/string_view.h"
 #include "absl/strings/strip.h"
 #include "absl/types/span.h"
@@ -18,6 +18,10 @@
 namespace loadstone::burn {
 
 namespace {
+
+// Text is copied and tokenised, and a name has a row in several tables.
+constexpr uint64_t kWorkingBytesPerCharacter = 16;
+constexpr uint64_t kWorkingBytesPerName = 512;
 
 // Walks backwards. `read` has the names that the statements after this one
 // read.
@@ -97,12 +101,12 @@ class BackwardWriter {
     return absl::StrCat(read_later_.erase(name) ? "" : "_", name);
   }
 
-  std::string Text() const {
-    return absl::StrJoin(pieces_.rbegin(), pieces_.rend(), "");
-  }
+  std::string Text() const { return {reversed_.rbegin(), reversed_.rend()}; }
 
  private:
-  void Prepend(absl::string_view text) { pieces_.emplace_back(text); }
+  void Prepend(absl::string_view text) {
+    reversed_.append(text.rbegin(), text.rend());
+  }
 
   void Write(const Statement& statement) {
     if (statement.is_verbatim) {
@@ -192,7 +196,8 @@ class BackwardWriter {
   NameSet read_later_;
   NameSet carried_;
   int loop_depth_ = 0;
-  std::vector<std::string> pieces_;
+  // The text so far, from its last character to its first.
+  std::string reversed_;
 };
 
 }  // namespace
@@ -211,6 +216,20 @@ void ForEachName(const Statement& statement,
     for (const Statement& inner : block.statements) ForEachName(inner, visit);
     ForEachBareName(block.ending, visit);
   }
+}
+
+uint64_t WorkingBytes(const Block& block) {
+  uint64_t bytes = kWorkingBytesPerCharacter * block.ending.size();
+  for (const Statement& statement : block.statements)
+    bytes += WorkingBytes(statement);
+  return bytes;
+}
+
+uint64_t WorkingBytes(const Statement& statement) {
+  uint64_t bytes = kWorkingBytesPerCharacter * statement.code.size() +
+                   kWorkingBytesPerName * statement.names.size();
+  for (const Block& block : statement.blocks) bytes += WorkingBytes(block);
+  return bytes;
 }
 
 void RemoveUnread(Block& block) {

@@ -1,6 +1,7 @@
 #ifndef LOADSTONE_CORE_CODEGEN_BURN_BLOCK_WRITER_H_
 #define LOADSTONE_CORE_CODEGEN_BURN_BLOCK_WRITER_H_
 
+#include <cstdint>
 #include <string>
 
 #include "absl/container/flat_hash_set.h"
@@ -19,6 +20,11 @@ void ForEachBareName(absl::string_view code,
 // The same for a statement's code and its blocks.
 void ForEachName(const Statement& statement,
                  absl::FunctionRef<void(absl::string_view)> visit);
+
+// About the most memory that it takes to arrange or to write `block`. Checks
+// between statements are not enough, as one may hold all of a model's code.
+uint64_t WorkingBytes(const Block& block);
+uint64_t WorkingBytes(const Statement& statement);
 
 // Drops the statements whose values nothing reads, as when an emitter took an
 // input's extents from its type.

@@ -9,40 +9,21 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "core/codegen/burn/helper_library.h"
 #include "core/codegen/burn/lints.h"
-#include "core/codegen/burn/rust_layout.h"
 #include "core/codegen/burn/rust_text.h"
+#include "core/codegen/burn/structure/identifiers.h"
 #include "core/codegen/burn/translator.h"
-#include "core/graph/ir/names.h"
 #include "core/graph/ir/walk.h"
 
 namespace loadstone::burn {
 
 namespace {
 
-constexpr size_t kMaxSnakeCaseBytes = 48;
 // Of all a crate's calls together. As source, an item takes many times the
 // memory that it takes in the graph.
 constexpr size_t kMaxItems = 500'000;
-
-// Untrusted text as lower-case words joined by single "_"; `fallback` if it has
-// no word that starts with a letter.
-std::string SnakeCase(absl::string_view text, absl::string_view fallback) {
-  std::string name;
-  char previous = ' ';
-  for (const char c : text.substr(0, kMaxSnakeCaseBytes)) {
-    if (absl::ascii_isalpha(c) || (absl::ascii_isdigit(c) && !name.empty())) {
-      const bool starts_word =
-          !absl::ascii_isalnum(previous) ||
-          (absl::ascii_isupper(c) && absl::ascii_islower(previous));
-      if (starts_word && !name.empty()) name += '_';
-      name += absl::ascii_tolower(c);
-    }
-    previous = c;
-  }
-  return name.empty() ? std::string(fallback) : name;
-}
 
 // An attribute as an argument.
 struct Argument {
@@ -184,9 +165,9 @@ void CustomCalls::Call(const graph::Node& node, absl::string_view reason) {
   for (const graph::Attribute& attribute : node.attributes) {
     attributes[attribute.name] = *AttributeArgument(attribute);
   }
-  graph::UniqueNames names;
+  NameTable names;
   for (const auto& [name, argument] : attributes) {
-    pass(names.Claim("attr_" + SnakeCase(name, "unnamed")), argument);
+    pass(names.Claim("attr_" + SnakeCase(name)), argument);
   }
   pass("device", {"&B::Device", "device"});
 
@@ -237,9 +218,9 @@ std::string CustomCalls::Declare(const graph::Node& node,
                    graph::OperatorName(node)),
       functions.size());
   if (added) {
-    // The number tells signatures apart, and keeps the name from being a
-    // keyword.
-    const std::string stem = SnakeCase(node.op_type, "operator");
+    // The number tells signatures apart, and a keyword then needs no "_".
+    const std::string stem(
+        absl::StripSuffix(Identifier(node.op_type, "operator"), "_"));
     function.name = absl::StrCat(stem, "_", ++stem_counts_[stem]);
     functions.push_back(std::move(function));
     translator_.Warn(Code(
@@ -263,11 +244,11 @@ std::string WriteCustomTemplate(absl::Span<const CustomFunction> functions,
              is_021 ? "<B: Backend>" : "", function.signature);
     absl::StrAppend(&code, "\n", is_021 ? "" : LintAllowances(stub), stub);
   }
-  return LayOut(Code(
+  return Code(
       "//! The nodes that Loadstone could not write. Copy this file to "
       "`custom.rs`, and fill it in.\n//! Inputs and outputs are numbered from "
       "0, as in the node.\n\n$0$1",
-      Imports(code, target, FileRole::kHelpers), code));
+      Imports(code, target, FileRole::kHelpers), code);
 }
 
 }  // namespace loadstone::burn

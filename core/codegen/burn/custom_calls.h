@@ -49,7 +49,8 @@ class CustomCalls {
   size_t written_items_ = 0;
 };
 
-// The source of a module with these functions, whose bodies panic.
+// The source of a module with these functions, whose bodies panic, ready for
+// LayOut().
 std::string WriteCustomTemplate(absl::Span<const CustomFunction> functions,
                                 Target target);
 

@@ -1,6 +1,7 @@
 #include "core/codegen/burn/generator.h"
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <utility>
 #include <vector>
@@ -13,8 +14,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/string_view.h"
+#include "core/base/heap_meter.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/codegen/burn/block_writer.h"
 #include "core/codegen/burn/crate_writer.h"
 #include "core/codegen/burn/interface.h"
 #include "core/codegen/burn/partition.h"
@@ -69,6 +72,15 @@ absl::Status CheckPrecision(DataType precision) {
                "; ask for F16, BF16, F32 or F64, or for no precision");
 }
 
+// About what it takes to make the modules of `program`, or to write them.
+uint64_t BytesToArrange(const Program& program) {
+  constexpr uint64_t kBytesPerPortOrField = 2048;
+  return WorkingBytes(program.forward.body) +
+         kBytesPerPortOrField *
+             (program.inputs.size() + program.outputs.size() +
+              program.fields.size());
+}
+
 }  // namespace
 
 v1::GraphOptions GraphOptionsFor(Target target, v1::GraphOptions options) {
@@ -91,6 +103,8 @@ absl::StatusOr<Crate> GenerateCrate(const graph::NormalizedModel& normalized,
   if (!translator.refusals().empty()) return Crate{{}, translator.refusals()};
 
   Program& program = translator.program();
+  const uint64_t working_bytes = BytesToArrange(program);
+  RETURN_IF_ERROR(ExpectMemory(working_bytes, context));
   Respell(program, options.target);
   ASSIGN_OR_RETURN(const std::vector<Module> modules,
                    options.target == Target::kBurn021
@@ -101,9 +115,11 @@ absl::StatusOr<Crate> GenerateCrate(const graph::NormalizedModel& normalized,
       CollectWeights(modules[0].weights, options.precision, context));
   ASSIGN_OR_RETURN(OutputFile burnpack,
                    WriteBurnpack(kWeightsPath, weights.tensors, {}));
-  RETURN_IF_ERROR(context.Check());
-  Crate crate{WriteSources(name, options.target, program, modules,
-                           weights.float_types)};
+  RETURN_IF_ERROR(ExpectMemory(working_bytes, context));
+  Crate crate;
+  ASSIGN_OR_RETURN(crate.files,
+                   WriteSources(name, options.target, program, modules,
+                                weights.float_types, context));
   crate.files.push_back(std::move(burnpack));
   crate.warnings = translator.warnings();
   return crate;

@@ -47,6 +47,7 @@ void DeclareInputs(const graph::NormalizedModel& normalized,
   std::string device = "&self.device";
   std::vector<Term> tensors;
   for (const graph::ValueId id : normalized.declared_inputs) {
+    if (!translator.MayContinue()) return;
     const graph::Value& value = normalized.model.values[id];
     const std::string why = WhyNotInSignature(value.type);
     // Of the inputs that nothing reads, only tensors become parameters.
@@ -74,7 +75,9 @@ void DeclareInputs(const graph::NormalizedModel& normalized,
   if (first != tensors.end()) device = Code("&$0.device()", *first);
   program.variables[kDeviceVariable] = {"&B::Device", true};
   translator.Append({.names = {std::string(kDeviceVariable)}, .code = device});
-  for (const Term& input : tensors) translator.Admit(input, input.code);
+  for (const Term& input : tensors) {
+    if (translator.MayContinue()) translator.Admit(input, input.code);
+  }
 }
 
 std::string Results(Translator& translator) {
@@ -82,6 +85,7 @@ std::string Results(Translator& translator) {
   Program& program = translator.program();
   std::vector<std::string> results;
   for (size_t i = 0; i < model.main().outputs.size(); ++i) {
+    if (!translator.MayContinue()) return "";
     const graph::ValueId id = model.main().outputs[i];
     const std::optional<Term> term = translator.TermOf(id);
     if (!term) {
@@ -135,6 +139,7 @@ void TranslateModel(const graph::NormalizedModel& normalized,
                                {"", "Its outputs:", ""});
   Block& body = program.forward.body;
   body = translator.CloseBlock(Results(translator));
+  if (!translator.MayContinue(WorkingBytes(body))) return;
   RemoveUnread(body);
   program.prologue_size = absl::c_find_if_not(body.statements, IsPrologue) -
                           body.statements.begin();

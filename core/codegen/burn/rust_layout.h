@@ -3,7 +3,9 @@
 
 #include <string>
 
+#include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "core/base/context.h"
 
 namespace loadstone::burn {
 
@@ -12,8 +14,10 @@ namespace loadstone::burn {
 // drops blank lines at the ends of blocks and of the file. Comments stand
 // between statements or fields. A statement that is malformed, nested too
 // deeply or outside the Rust that we generate (layout/syntax.h) is merely
-// indented. Time and memory are linear in the length of `source`.
-std::string LayOut(absl::string_view source);
+// indented. Time and memory are linear in the length of `source`. It fails only
+// as `context` does.
+absl::StatusOr<std::string> LayOut(absl::string_view source,
+                                   const Context& context);
 
 }  // namespace loadstone::burn
 

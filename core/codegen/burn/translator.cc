@@ -16,6 +16,7 @@
 #include "absl/strings/string_view.h"
 #include "absl/strings/strip.h"
 #include "absl/types/span.h"
+#include "core/base/heap_meter.h"
 #include "core/base/text.h"
 #include "core/codegen/burn/emitter.h"
 #include "core/codegen/burn/emitters/operators.h"
@@ -110,11 +111,28 @@ Translator::Translator(const graph::Model& model, const CrateOptions& options,
   if (target_ != Target::kBurn021) held_weights_.emplace(*this, model);
 }
 
+bool Translator::MayContinue(uint64_t bytes) {
+  if (status_.ok()) status_ = ExpectMemory(bytes, context_);
+  return status_.ok();
+}
+
+uint64_t Translator::BytesToTranslate(const graph::Node& node) const {
+  // An emitter makes a few copies of each term, and of the code for it.
+  constexpr uint64_t kBytesPerTerm = 3072;
+  constexpr uint64_t kBytesPerItem = 96;
+  uint64_t bytes = kBytesPerTerm * (node.inputs.size() + node.outputs.size());
+  for (const graph::ValueId input : node.inputs) {
+    const auto found = terms_.find(input);
+    if (found != terms_.end())
+      bytes += kBytesPerItem * found->second.items.size();
+  }
+  return bytes;
+}
+
 void Translator::Translate(graph::GraphId graph) {
   translated_.insert(graph);
   for (const graph::Node& node : model_.graph(graph).nodes) {
-    status_.Update(context_.Check());
-    if (!status_.ok()) return;
+    if (!MayContinue(BytesToTranslate(node))) return;
     const graph::Node* outer = std::exchange(current_node_, &node);
     Translate(node);
     current_node_ = outer;

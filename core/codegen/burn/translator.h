@@ -53,6 +53,9 @@ class Translator {
   // Not OK once a constant could not be read or the caller has left.
   const absl::Status& status() const { return status_; }
 
+  // Whether the work should go on, with a step that takes `bytes` of memory.
+  bool MayContinue(uint64_t bytes = 0);
+
   // Appends the statements for the nodes of `graph`, whose inputs are defined.
   void Translate(graph::GraphId graph);
   void Refuse(Refusal refusal);
@@ -102,6 +105,8 @@ class Translator {
                                int64_t most = kMaxSmallElements);
 
  private:
+  // About the most memory that it takes to translate `node`, but for bodies.
+  uint64_t BytesToTranslate(const graph::Node& node) const;
   void Translate(const graph::Node& node);
   // For a node that no emitter could write. Returns whether a function of the
   // user's stands for it.

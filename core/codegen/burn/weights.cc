@@ -69,6 +69,7 @@ absl::StatusOr<StoredWeights> CollectWeights(absl::Span<const Weight> weights,
   StoredWeights stored;
   bool converted = false;
   for (const Weight& weight : weights) {
+    RETURN_IF_ERROR(context.Check());
     ASSIGN_OR_RETURN(LazyTensor tensor,
                      AsStored(weight.tensor, precision, context));
     if (IsFloat(weight.dtype)) stored.float_types[weight.member] = weight.dtype;

@@ -229,10 +229,10 @@ def test_a_custom_operator_s_names_stay_text(crate):
     files = crate(model, custom_operators=True).files
     source = (files["src/lib.rs"] + files["src/custom.template.rs"]).decode()
     code = "".join(line for line in source.splitlines() if not line.lstrip().startswith("//"))
-    assert "compile_error!" not in code and "pub fn compile_error_1<" in code
+    assert "compile_error!" not in code and "pub fn operator_9_compile_error_1<" in code
     assert re.findall(r"attr_\w+", code) == [
-        "attr_compile_error",
-        "attr_compile_error_2",
+        "attr_9_compile_error",
+        "attr_9_compile_error_2",
         "attr_fn",
     ]
 

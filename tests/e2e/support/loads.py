@@ -253,6 +253,19 @@ def long_custom_attribute(server, root, numbers=20_000_000):
     return call_all(server, "GenerateCode", [serialized("GenerateCode", model=model, **options)])
 
 
+def long_statement(server, root, parts=200_000):
+    """Each input of one node takes three bytes in the file, and 400 as Rust."""
+
+    def make():
+        joins = node("Concat", ["x"] + ["c"] * parts, "y", axis=0)
+        weights = {"c": np.ones([1] * 64, np.float32)}
+        return make_model([joins], {"x": ["n"] + [1] * 63}, "y", weights).SerializeToString()
+
+    model = write_once(root / f"statement-{parts}.onnx", make)
+    request = serialized("GenerateCode", model=model, target="CODE_TARGET_BURN_0_22")
+    return call_all(server, "GenerateCode", [request])
+
+
 def large_reflection_requests(server, root, callers=15, mib=60, compression=None):
     """These need no token."""
     request = bytes(mib << 20)

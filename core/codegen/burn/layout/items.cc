@@ -133,7 +133,7 @@ Nodes ImportGroup(Nodes statements) {
 std::string Printer::Statements(Nodes statements, Columns indent) {
   const bool outer = std::exchange(chains_stay_whole_, false);
   std::string text;
-  while (!statements.empty()) {
+  while (!statements.empty() && !progress_.stopped()) {
     const Node& first = statements[0];
     if (!text.empty()) {
       const bool trails = first.breaks_before == 0 && first.kind == kComment;
@@ -150,6 +150,7 @@ std::string Printer::Statements(Nodes statements, Columns indent) {
                            : *Join(sorted, NewLine(indent));
   }
   chains_stay_whole_ = outer;
+  progress_.Add(text.size());
   return text;
 }
 
@@ -175,7 +176,10 @@ std::string Printer::Statement(const Node& node, Columns indent) {
   } else {
     text = Print(node, room);
   }
-  return text ? *std::move(text) : Reindent(node.source, indent);
+  if (progress_.stopped()) return "";
+  if (!text) text = Reindent(node.source, indent);
+  progress_.Add(text->size());
+  return *std::move(text);
 }
 
 Text Printer::Signature(const Node& node, Room room) {

@@ -35,7 +35,7 @@ void Printer::Refuel(const Node& statement) {
 
 Text Printer::Print(const Node& node, Room room) {
   fuel_ -= kBytesPerTry;
-  if (room.width < 0 || fuel_ < 0) return std::nullopt;
+  if (room.width < 0 || fuel_ < 0 || progress_.stopped()) return std::nullopt;
   const std::tuple key(&node, room.indent, room.offset, room.width,
                        chains_stay_whole_);
   // Only a node with grandchildren costs more to print than to remember.
@@ -47,7 +47,8 @@ Text Printer::Print(const Node& node, Room room) {
   --depth_;
   const Columns size = text ? Width(*text) : 0;
   fuel_ -= size;
-  if (fuel_ < 0) return std::nullopt;
+  progress_.Add(kBytesPerTry + size);
+  if (fuel_ < 0 || progress_.stopped()) return std::nullopt;
   if (is_remembered && is_new) {
     memory_bytes_ += kBytesPerTry + size;
     if (memory_bytes_ > kMaxMemoryBytes) {

@@ -10,6 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
+#include "core/codegen/burn/layout/progress.h"
 #include "core/codegen/burn/layout/room.h"
 #include "core/codegen/burn/layout/syntax.h"
 
@@ -36,6 +37,9 @@ struct ListStyle {
 // that fits in no way, is merely indented; rustfmt leaves the latter alone.
 class Printer {
  public:
+  // `progress` must outlive this.
+  explicit Printer(Progress& progress) : progress_(progress) {}
+
   // The first of `statements` starts at the cursor.
   std::string Statements(Nodes statements, Columns indent);
 
@@ -90,6 +94,7 @@ class Printer {
   std::string Braced(Nodes statements, Columns indent);
   Text Signature(const Node& node, Room room);
 
+  Progress& progress_;
   // Set while a method call is tried as the end of its caller's line.
   bool chains_stay_whole_ = false;
   int depth_ = 0;

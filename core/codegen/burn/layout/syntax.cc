@@ -39,11 +39,16 @@ bool IsWordCharacter(char c) { return absl::ascii_isalnum(c) || c == '_'; }
 // every rule returns, up to the nearest statement.
 class Parser {
  public:
-  explicit Parser(absl::string_view source) : source_(source) { MoveTo(0); }
+  Parser(absl::string_view source, Progress& progress)
+      : source_(source), progress_(progress) {
+    MoveTo(0);
+  }
 
   std::vector<Node> File() {
     std::vector<Node> statements;
-    while (at_ < source_.size()) statements.push_back(Line(&Parser::Statement));
+    while (at_ < source_.size() && !progress_.stopped()) {
+      statements.push_back(Line(&Parser::Statement));
+    }
     return statements;
   }
 
@@ -119,7 +124,8 @@ class Parser {
 
   void Add(Node& parent, Node child) {
     parent.height = std::max(parent.height, child.height + 1);
-    failed_ |= parent.height > kMaxHeight;
+    progress_.Add(sizeof(Node));
+    failed_ |= parent.height > kMaxHeight || progress_.stopped();
     parent.children.push_back(std::move(child));
   }
 
@@ -386,14 +392,15 @@ class Parser {
     return block;
   }
 
-  // A comment, an attribute or what `rule` reads. It cannot fail.
+  // A comment, an attribute or what `rule` reads. It fails only if the work is
+  // stopped.
   Node Line(Rule rule) {
     const size_t start = at_;
     const int breaks = BreaksBefore();
     Node node = Sees("//")  ? Comment()
                 : Sees("#") ? With(in_macro_, true, &Parser::Attribute)
                             : Deeper(rule);
-    if (std::exchange(failed_, false)) {
+    if (!progress_.stopped() && std::exchange(failed_, false)) {
       SkipStatement(start);
       node = Make(kUnparsed, "");
     }
@@ -507,6 +514,7 @@ class Parser {
   }
 
   const absl::string_view source_;
+  Progress& progress_;
   // The end of the last token and the start of the next.
   size_t end_ = 0;
   size_t at_ = 0;
@@ -520,8 +528,8 @@ class Parser {
 
 }  // namespace
 
-std::vector<Node> Parse(absl::string_view source) {
-  return Parser(source).File();
+std::vector<Node> Parse(absl::string_view source, Progress& progress) {
+  return Parser(source, progress).File();
 }
 
 bool IsSimpleBlock(const Node& block) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "core/codegen/burn/layout/progress.h"
 
 namespace loadstone::burn::layout {
 
@@ -79,7 +80,7 @@ inline constexpr int kMaxHeight = 96;
 
 // The statements of `source`, which they point into. One that is malformed, too
 // deep or outside our subset of Rust is kUnparsed.
-std::vector<Node> Parse(absl::string_view source);
+std::vector<Node> Parse(absl::string_view source, Progress& progress);
 
 // Whether `block` is a block that holds one expression and nothing else.
 bool IsSimpleBlock(const Node& block);

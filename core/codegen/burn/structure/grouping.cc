@@ -11,6 +11,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/string_view.h"
+#include "core/base/status.h"
 
 namespace loadstone::burn {
 
@@ -169,12 +170,13 @@ class Grouper {
 
 }  // namespace
 
-std::vector<StepGroup> GroupByScope(Assembly& assembly, ScopeId scope,
-                                    std::vector<Step> steps,
-                                    std::vector<bool>& is_module) {
+absl::StatusOr<std::vector<StepGroup>> GroupByScope(
+    Assembly& assembly, ScopeId scope, std::vector<Step> steps,
+    std::vector<bool>& is_module, const Context& context) {
   Grouper grouper(assembly, scope, steps, is_module);
   // Each round goes a scope deeper, and their depth is bounded.
   while (true) {
+    RETURN_IF_ERROR(context.Check());
     if (auto groups = grouper.Run()) return *std::move(groups);
   }
 }

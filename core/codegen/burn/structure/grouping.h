@@ -4,6 +4,8 @@
 #include <optional>
 #include <vector>
 
+#include "absl/status/statusor.h"
+#include "core/base/context.h"
 #include "core/codegen/burn/structure/assembly.h"
 #include "core/codegen/burn/structure/scopes.h"
 
@@ -22,9 +24,9 @@ struct StepGroup {
 // taken out of it: an exporter leaves a mask that all layers share in the
 // first. A scope that cannot run as one call, since something outside it runs
 // in its midst, is struck from `is_module`.
-std::vector<StepGroup> GroupByScope(Assembly& assembly, ScopeId scope,
-                                    std::vector<Step> steps,
-                                    std::vector<bool>& is_module);
+absl::StatusOr<std::vector<StepGroup>> GroupByScope(
+    Assembly& assembly, ScopeId scope, std::vector<Step> steps,
+    std::vector<bool>& is_module, const Context& context);
 
 }  // namespace loadstone::burn
 

@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "core/base/status.h"
 #include "core/codegen/burn/structure/identifiers.h"
 
 namespace loadstone::burn {
@@ -68,12 +69,14 @@ std::string Scope::Label() const {
   return index ? absl::StrCat(name, name.empty() ? "" : "_", *index) : name;
 }
 
-std::vector<ScopeId> ScopeTree::OfStatements(
-    const graph::Model& model, absl::Span<const Statement> statements) {
+absl::StatusOr<std::vector<ScopeId>> ScopeTree::OfStatements(
+    const graph::Model& model, absl::Span<const Statement> statements,
+    const Context& context) {
   std::vector<std::optional<ScopeId>> named(statements.size());
   for (size_t i = 0; i < statements.size(); ++i) {
     const graph::Node* node = statements[i].node;
     if (node == nullptr) continue;
+    RETURN_IF_ERROR(context.Check());
     // A node may have as many statements as inputs, which OfNode() walks.
     const bool repeats = i > 0 && statements[i - 1].node == node;
     named[i] = repeats ? named[i - 1] : OfNode(model, *node);

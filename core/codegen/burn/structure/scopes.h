@@ -12,8 +12,10 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
+#include "core/base/context.h"
 #include "core/codegen/burn/program.h"
 #include "core/graph/ir/ir.h"
 
@@ -44,8 +46,9 @@ class ScopeTree {
   // The scope of each statement, from its node's name ("/layers.0/mlp/Add") or
   // metadata; else from the names of its weights or its output; else from the
   // statements around it.
-  std::vector<ScopeId> OfStatements(const graph::Model& model,
-                                    absl::Span<const Statement> statements);
+  absl::StatusOr<std::vector<ScopeId>> OfStatements(
+      const graph::Model& model, absl::Span<const Statement> statements,
+      const Context& context);
   // The place of the weight `name`, which a node of `scope` reads; nothing if
   // its exporter made that name up.
   std::optional<ScopeId> OfWeight(absl::string_view name, ScopeId scope);

@@ -1,6 +1,7 @@
 #include "core/codegen/burn/structure/structure.h"
 
 #include <cstddef>
+#include <cstdint>
 #include <iterator>
 #include <optional>
 #include <string>
@@ -8,9 +9,11 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
+#include "absl/status/status.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "core/base/heap_meter.h"
 #include "core/base/status.h"
 #include "core/codegen/burn/block_writer.h"
 #include "core/codegen/burn/partition.h"
@@ -27,12 +30,14 @@ namespace {
 
 // Drops each `let a = b`, and each reading of extents that its block has read
 // before. What read `a` then reads `b`, which `originals` notes.
-void RemoveAliases(const Program& program, Block& block, Spellings& originals) {
+absl::Status RemoveAliases(const Program& program, Block& block,
+                           Spellings& originals, const Context& context) {
   Spellings readings_of_extents;
   for (Statement& statement : std::exchange(block.statements, {})) {
+    RETURN_IF_ERROR(context.Check());
     statement.code = Rename(statement.code, originals);
     for (Block& inner : statement.blocks) {
-      RemoveAliases(program, inner, originals);
+      RETURN_IF_ERROR(RemoveAliases(program, inner, originals, context));
     }
     const bool is_single = statement.names.size() == 1;
     if (is_single && statement.node && statement.node->op() == "Shape" &&
@@ -48,6 +53,7 @@ void RemoveAliases(const Program& program, Block& block, Spellings& originals) {
     }
   }
   block.ending = Rename(block.ending, originals);
+  return absl::OkStatus();
 }
 
 // "layers.0" is a "layer".
@@ -73,17 +79,20 @@ class Structurer {
     std::vector<Statement> statements =
         std::move(program.forward.body.statements);
     const auto body = absl::MakeSpan(statements).subspan(program.prologue_size);
-    const std::vector<ScopeId> scopes =
-        assembly_.scopes.OfStatements(model_, body);
+    ASSIGN_OR_RETURN(const std::vector<ScopeId> scopes,
+                     assembly_.scopes.OfStatements(model_, body, context_));
     std::vector<Step> steps;
     steps.reserve(body.size());
     for (size_t i = 0; i < body.size(); ++i) {
+      RETURN_IF_ERROR(context_.Check());
       steps.push_back(assembly_.Enter(std::move(body[i]), scopes[i]));
       for (const std::string& name : steps[i].reads) {
+        RETURN_IF_ERROR(context_.Check());
         PlaceField(name, scopes[i], steps[i].statement.node);
       }
     }
     for (const Port& port : program.outputs) {
+      RETURN_IF_ERROR(context_.Check());
       ForEachBareName(port.code, [&](absl::string_view name) {
         PlaceField(name, kRootScope, nullptr);
       });
@@ -91,7 +100,7 @@ class Structurer {
     ChooseModules(steps);
     ASSIGN_OR_RETURN(steps, Arrange(kRootScope, std::move(steps)));
     statements.resize(program.prologue_size);
-    FinishModel(std::move(statements), std::move(steps));
+    RETURN_IF_ERROR(FinishModel(std::move(statements), std::move(steps)));
     return std::move(assembly_.modules);
   }
 
@@ -166,19 +175,24 @@ class Structurer {
   // Returns the steps of the module `scope`, once its submodules are made.
   absl::StatusOr<std::vector<Step>> Arrange(ScopeId scope,
                                             std::vector<Step> steps) {
-    RETURN_IF_ERROR(context_.Check());
+    // Grouping, rolling and cutting each make a new list of the steps.
+    RETURN_IF_ERROR(ExpectMemory(4 * steps.size() * sizeof(Step), context_));
+    ASSIGN_OR_RETURN(
+        std::vector<StepGroup> groups,
+        GroupByScope(assembly_, scope, std::move(steps), is_module_, context_));
     std::vector<Step> own;
-    for (StepGroup& group :
-         GroupByScope(assembly_, scope, std::move(steps), is_module_)) {
+    own.reserve(groups.size());
+    for (StepGroup& group : std::exchange(groups, {})) {
       if (!group.scope) {
         own.push_back(std::move(group.steps[0]));
         continue;
       }
       ASSIGN_OR_RETURN(std::vector<Step> inner,
                        Arrange(*group.scope, std::move(group.steps)));
-      own.push_back(assembly_.Outline(
-          *group.scope, ModuleKind(assembly_.scopes[*group.scope]),
-          std::move(inner)));
+      ASSIGN_OR_RETURN(
+          own.emplace_back(),
+          Outline(*group.scope, ModuleKind(assembly_.scopes[*group.scope]),
+                  std::move(inner)));
     }
     return CutIfLong(
         scope,
@@ -186,8 +200,18 @@ class Structurer {
                     std::move(own)));
   }
 
-  std::vector<Step> CutIfLong(ScopeId scope, std::vector<Step> steps) {
+  absl::StatusOr<Step> Outline(ScopeId scope, absl::string_view name,
+                               std::vector<Step> steps) {
+    uint64_t bytes = 0;
+    for (const Step& step : steps) bytes += WorkingBytes(step.statement);
+    RETURN_IF_ERROR(ExpectMemory(bytes, context_));
+    return assembly_.Outline(scope, name, std::move(steps));
+  }
+
+  absl::StatusOr<std::vector<Step>> CutIfLong(ScopeId scope,
+                                              std::vector<Step> steps) {
     Block block;
+    block.statements.reserve(steps.size());
     for (Step& step : steps) {
       block.statements.push_back(std::move(step.statement));
     }
@@ -201,13 +225,14 @@ class Structurer {
     for (const size_t cut : cuts) {
       const auto end = std::make_move_iterator(steps.begin() + cut);
       const std::string name = absl::StrCat("part", calls.size() + 1);
-      calls.push_back(
-          assembly_.Outline(scope, name, {std::exchange(start, end), end}));
+      ASSIGN_OR_RETURN(calls.emplace_back(),
+                       Outline(scope, name, {std::exchange(start, end), end}));
     }
     return calls;
   }
 
-  void FinishModel(std::vector<Statement> prologue, std::vector<Step> steps) {
+  absl::Status FinishModel(std::vector<Statement> prologue,
+                           std::vector<Step> steps) {
     Program& program = assembly_.program;
     Module& model = assembly_.modules[0];
     model.type = "Model";
@@ -227,9 +252,15 @@ class Structurer {
     }
     ForEachBareName(body.ending, note);
     model.weights = assembly_.Adopt(model, kRootScope, fields);
+    uint64_t bytes = 0;
+    for (const Module& module : assembly_.modules) {
+      bytes += WorkingBytes(module.forward.body);
+    }
+    RETURN_IF_ERROR(ExpectMemory(bytes, context_));
     NameVariables(assembly_);
     program.documentation = signature_.Documentation(model.spellings);
     program.declarations = signature_.Declarations();
+    return absl::OkStatus();
   }
 
   const graph::Model& model_;
@@ -246,7 +277,8 @@ absl::StatusOr<std::vector<Module>> Structure(const graph::Model& model,
                                               Program& program,
                                               const Context& context) {
   Spellings originals;
-  RemoveAliases(program, program.forward.body, originals);
+  RETURN_IF_ERROR(
+      RemoveAliases(program, program.forward.body, originals, context));
   for (Port& port : program.outputs) port.code = Rename(port.code, originals);
   return Structurer(model, program, context).Run();
 }

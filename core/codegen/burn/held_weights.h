@@ -31,6 +31,8 @@ class HeldWeights {
 
   // A term for `tensor`, which is `constant` or was made from it.
   Term Hold(graph::ValueId constant, const LazyTensor& tensor);
+  // Whether `form` of `constant` may be held, in which case it is counted.
+  bool AdmitForm(graph::ValueId constant, const LazyTensor& form);
 
   // Whether `value` is the table of an Embedding, or its transpose.
   bool IsTable(graph::ValueId value) const;
@@ -62,8 +64,6 @@ class HeldWeights {
   // Null unless `node` looks up rows of a constant matrix of floats.
   const LazyTensor* TableReadBy(const graph::Node& node) const;
   const std::string& FieldOf(Table& table);
-  // Whether `form` of `constant` may be held, in which case it is counted.
-  bool AdmitForm(graph::ValueId constant, const LazyTensor& form);
   // `conversions` counts those that `tensor` has been through.
   Term FieldTerm(graph::ValueId constant, const LazyTensor& tensor,
                  DataType dtype, int conversions);

@@ -123,8 +123,9 @@ uint64_t Translator::BytesToTranslate(const graph::Node& node) const {
   uint64_t bytes = kBytesPerTerm * (node.inputs.size() + node.outputs.size());
   for (const graph::ValueId input : node.inputs) {
     const auto found = terms_.find(input);
-    if (found != terms_.end())
+    if (found != terms_.end()) {
       bytes += kBytesPerItem * found->second.items.size();
+    }
   }
   return bytes;
 }

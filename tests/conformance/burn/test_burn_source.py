@@ -313,3 +313,12 @@ def test_bad_options_are_refused(server, root, options):
     (root / "m.onnx").write_bytes(parse("float[2] x", "y = Neg(x)").SerializeToString())
     with refused("INVALID_REQUEST"):
         server.files("GenerateCode", model="m.onnx", target="CODE_TARGET_BURN_0_21", **options)
+
+
+def test_a_list_that_keeps_growing_is_not_spelt_out_each_time(crate):
+    def size(count):
+        body = "".join(f" s{i + 1} = Concat<axis=0>(s0, s{i})" for i in range(count))
+        model = parse("float[a,b,c,d] x", f"s0 = Shape(x) {body} y = Neg(s{count})")
+        return sum(map(len, crate(model).files.values()))
+
+    assert size(400) < 3 * size(200)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from burn_build import BURN_0_22
 from burn_crates import Case, generate
+from burn_models import parse
 from nonstandard_nodes import Fixed, call, codes, floats, model_of
 from onnx import helper
 from onnx_graphs import make_model, node, random, value
@@ -53,6 +54,18 @@ def test_the_forms_of_a_weight_have_a_bound(source_of):
     # The fifth step of a chain, and a step after the transpose of a computed weight.
     assert source.count(".sub_scalar(0.5)") == 2
     assert source.count(".mul_scalar(3.0)") == 1
+
+
+def test_codes_with_many_scales_are_not_held_for_each(source_of):
+    step = """
+        sums# = MatMulInteger(codes, w, zero)  floats# = Cast<to=1>(sums#)
+        scales# = Mul(step, {{#.5}})  y# = Mul(floats#, scales#)
+    """
+    body = "".join(step.replace("#", str(i)) for i in range(100))
+    body = "codes, step, zero = DynamicQuantizeLinear(x)" + body
+    case = Case("scales", parse("float[n,129] x", body, "int8[129,129] w"), [])
+    assert "round_to_bytes" in source_of(case)
+    assert len(case.files["model.bpk"]) < 30 * 129 * 129 * 4
 
 
 def test_packed_zero_points_are_not_trained(server, root):

@@ -119,7 +119,10 @@ std::optional<Term> HostConcat(Emitter& e, Inputs inputs) {
   const int64_t axis = e.Int("axis");
   std::vector<std::string> items;
   for (const Term& input : inputs) {
-    if (input.rank() != 1 || items.size() > kMaxHostList) return std::nullopt;
+    if (input.rank() != 1 || items.size() > kMaxHostList ||
+        input.items.size() > 2 * kMaxHostList) {
+      return std::nullopt;
+    }
     items.insert(items.end(), input.items.begin(), input.items.end());
   }
   if (axis != 0 && axis != -1) return std::nullopt;

@@ -233,7 +233,10 @@ std::optional<DynamicProduct> ReadDynamicProduct(Emitter& e,
       if (x_scale != quantizer->output(1) || !scale) continue;
       const absl::StatusOr<LazyTensor> weight =
           DequantizedTensor(codes->tensor(), zero, scale, 1, 0);
-      if (weight.ok()) return DynamicProduct{quantizer->input(0), *weight};
+      if (weight.ok() &&
+          e.translator().held_weights()->AdmitForm(sums->input(1), *weight)) {
+        return DynamicProduct{quantizer->input(0), *weight};
+      }
     }
   }
   return std::nullopt;

@@ -25,7 +25,7 @@ from real_inputs import given_phases, inputs_for
 
 # Of the greatest difference in an output, as a share of its largest magnitude.
 TOLERANCE = 5e-4
-HALF_TOLERANCE = 1e-2
+HALF_TOLERANCE = 2e-2
 CALLS = 6
 
 

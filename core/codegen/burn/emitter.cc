@@ -378,9 +378,12 @@ void Emitter::Output(const Term& term, int output) {
   if (target() != Target::kBurn021 && IsPickOfIntegers(term)) {
     return Define(output, term);
   }
+  const std::string name = Code("$0_out$1", name_, output + 1);
+  if (!term.unrounded.empty()) {
+    return Define(output, Rounded(Bind(name, Widen(term)), term.dtype));
+  }
   // Only scalars and lists have a host type that a variable can take.
-  const Term value = term.rank() > 1 ? OnDevice(term) : term;
-  Define(output, Bind(Code("$0_out$1", name_, output + 1), value));
+  Define(output, Bind(name, term.rank() > 1 ? OnDevice(term) : term));
 }
 
 void Emitter::Outputs(absl::Span<const Term> types, Statement statement) {

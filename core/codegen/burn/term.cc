@@ -190,6 +190,9 @@ std::optional<Term> HeldAs(const Term& x,
 
 Term Cast(const Term& x, DataType dtype) {
   if (x.dtype == dtype) return x;
+  if (!x.unrounded.empty() && IsFloat(dtype) && BitWidth(dtype) >= 32) {
+    return Cast({x.unrounded, DATA_TYPE_F32, x.dims}, dtype);
+  }
   if (const auto stored = x.weight ? StoredTypeFor(x, dtype) : std::nullopt) {
     const LazyTensor& tensor = x.weight->tensor;
     const std::optional<Term> held = HeldAs(
@@ -203,6 +206,12 @@ Term Cast(const Term& x, DataType dtype) {
                                    : type.is_float() ? "Float"
                                                      : "Int";
   return type.Is("$0.cast($1$2)", x, family, BurnDType(dtype));
+}
+
+Term Rounded(const Term& x, DataType dtype) {
+  Term result = Cast(x, dtype);
+  result.unrounded = x.code;
+  return result;
 }
 
 Term Widen(const Term& x) {

@@ -77,6 +77,8 @@ struct Term {
   // Cast() and Permute() then give such a field, and convert nothing when the
   // model runs.
   std::shared_ptr<const HeldWeight> weight;
+  // The code that it rounds, if it is from Rounded().
+  std::string unrounded;
 };
 
 struct HeldWeight {
@@ -130,6 +132,8 @@ std::optional<Term> HeldAs(const Term& x,
 
 // These take and give tensors. `axes` are sorted and not negative.
 Term Cast(const Term& x, DataType dtype);
+// The F32 `x` as the 16-bit `dtype`. A cast to wider floats skips the rounding.
+Term Rounded(const Term& x, DataType dtype);
 // 16-bit floats as f32, in which sums keep their precision.
 Term Widen(const Term& x);
 std::optional<Term> Widen(const std::optional<Term>& x);

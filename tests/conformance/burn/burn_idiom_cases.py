@@ -33,6 +33,7 @@ ATTENTION = """
     weights = Softmax(scores)  y = MatMul(weights, v)
 """
 GUARD = "nan = IsNaN(weights)  guarded = Where(nan, ZERO, weights)  y = MatMul(guarded"
+NARROWED = "few = Cast<to=10>(scores)  soft = Softmax(few)  weights = Cast<to=1>(soft)"
 ATTENTION_SPELLINGS = {
     "as_is": ("", ""),
     "divided": ("Mul(products", "Div(products"),
@@ -45,6 +46,7 @@ ATTENTION_LOOKALIKES = {
     "other_axis": ("Softmax(", "Softmax<axis=1>("),
     "other_factor": ("{{0.3}}", "key_bias"),
     "inverted": ("Mul(products, {{0.3}})", "Div({{0.001}}, products)"),
+    "narrowed": ("weights = Softmax(scores)", NARROWED),
     "other_guard": ("y = MatMul(weights", GUARD.replace("ZERO", "{{0.5}}")),
     "weights_kept": ("y =", "y2 = Neg(weights)  y ="),
     "vector": ("weights, v", "weights, key_bias"),
@@ -82,7 +84,8 @@ def attention(name, change, sizes=SIZES):
     inputs = "float[2,n,3] q, float[1,3,m] k, float[2,m,4] v, float[n,m] bias, float[m] key_bias"
     blind = {"n": 2, "m": 2, "bias": [[-np.inf, -np.inf], [0, -np.inf]]}
     model = parse(inputs, ATTENTION.replace(*change))
-    return case_of(f"attention_{name}", model, [*sizes, blind])
+    tolerance = 5e-3 if NARROWED in change else 1e-5
+    return case_of(f"attention_{name}", model, [*sizes, blind], scaled_tolerance=tolerance)
 
 
 def quantized(name, change):

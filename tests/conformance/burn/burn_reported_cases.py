@@ -30,6 +30,7 @@ def half_masks():
     spellings = [
         "w# = Softmax(biased#)",
         "wide# = Cast<to=1>(biased#)  soft# = Softmax(wide#)  w# = Cast<to=10>(soft#)",
+        "same# = Cast<to=10>(biased#)  w# = Softmax(same#)",
         "w# = Softmax(biased#)  y_weights = Neg(w#)",
     ]
     steps = "scores# = MatMul(q#, k)  biased# = Add(scores#, mask)  {}  y# = MatMul(w#, v)  "

@@ -91,6 +91,26 @@ def test_parts_share_one_copy_of_a_weight(crate, server, root):
     assert sorted(tensor.shape for tensor in server.read("weights.bpk").values()) == [[3], [3, 3]]
 
 
+@pytest.mark.parametrize("lead", range(4))
+def test_a_sum_in_f32_moves_no_weight_to_another_part(crate, lead):
+    """Users' own files of weights depend on those paths."""
+
+    def paths(name, code):
+        step = f"""
+            q# = MatMul(x#, a#)  r# = MatMul(x#, b#)  t# = Add(q#, r#)  u# = Cast<to=1>(t#)
+            p# = Softmax(u#)  h# = Cast<to={code}>(p#)  x@ = MatMul(h#, c#)
+        """
+        body = "".join(f" x{i + 1} = Sin(x{i})" for i in range(lead))
+        layers = range(lead, lead + 50)
+        body += "".join(step.replace("#", str(i)).replace("@", str(i + 1)) for i in layers)
+        weights = ", ".join(f"{name}[4,4] {letter}{i}" for i in layers for letter in "abc")
+        case = crate(parse(f"{name}[4,4] x0", f"{body} y = Neg(x{lead + 50})", weights))
+        return set(re.findall(rb"part\d+\.linear\d+", case.files["model.bpk"]))
+
+    half = paths("float16", 10)
+    assert len(half) == 150 and half == paths("double", 11)
+
+
 def test_names_stay_in_comments(crate):
     case = crate(burn_made_cases.hostile_names().model)
     assert list(case.files) == ["Cargo.toml", "src/lib.rs", "src/ops.rs", "model.bpk"]

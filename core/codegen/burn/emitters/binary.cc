@@ -87,6 +87,28 @@ void Arithmetic(Emitter& e, Kinds kinds, const Methods& methods) {
   e.Output(Apply(e, kinds, methods));
 }
 
+// Whether only a softmax reads the node's result, perhaps once it is cast.
+bool FeedsSoftmax(Emitter& e) {
+  const graph::Node* reader = e.translator().SoleReaderOf(e.node().output(0));
+  if (reader && reader->op() == "Cast") {
+    reader = e.translator().SoleReaderOf(reader->output(0));
+  }
+  return reader && (reader->op() == "Softmax" || reader->op() == "LogSoftmax");
+}
+
+// Scores and their mask are added in F32. In F16, a score of -16 plus a mask of
+// the least number is minus infinity, and a row of those gives NaN.
+void Add(Emitter& e) {
+  const Term a = e.Input(0, kNumber);
+  if (!a.is_float() || BitWidth(a.dtype) >= 32 || a.on_host ||
+      e.Input(1).on_host || !FeedsSoftmax(e)) {
+    return Arithmetic(e, kNumber, {"add", "add_scalar", "add_scalar"});
+  }
+  const Term b = e.TensorLike(1, a);
+  RETURN_IF_REFUSED(e);
+  e.Output(Rounded(Broadcast(Widen(a), Widen(b), "$0.add($1)"), a.dtype));
+}
+
 // `mirrored` is the method with its sides swapped.
 void Compare(Emitter& e, absl::string_view method, absl::string_view mirrored) {
   const Kinds kinds = e.op() == "Equal" ? kAny : kNumber;
@@ -209,10 +231,7 @@ void Where(Emitter& e) {
 
 std::vector<Operator> BinaryOperators() {
   return {
-      {"Add",
-       [](Emitter& e) {
-         Arithmetic(e, kNumber, {"add", "add_scalar", "add_scalar"});
-       }},
+      {"Add", Add},
       {"And", [](Emitter& e) { Arithmetic(e, kBool, {"bool_and"}); }},
       {"BitShift", BitShift},
       {"BitwiseAnd", [](Emitter& e) { Bitwise(e, "bitwise_and"); }},

@@ -164,6 +164,11 @@ std::optional<Term> AttentionIdiom(Emitter& e) {
   const Node* softmax = guarded ? guarded : SoleSource(e, weights, "Softmax");
   if (softmax == nullptr) return std::nullopt;
   const ValueId biased = BeforeCast(e, softmax->input(0));
+  // Scores that the model narrows may become infinite, and must stay so.
+  if (BitWidth(Operand(e, biased).dtype) >
+      BitWidth(Operand(e, softmax->input(0)).dtype)) {
+    return std::nullopt;
+  }
   std::optional<Scores> scores = ReadScores(e, biased);
   ValueId bias = graph::kAbsent;
   for (const auto& [x, addend] : EitherOrder(SoleSource(e, biased, "Add"))) {
@@ -263,21 +268,6 @@ std::optional<Term> QuantizedLinearIdiom(Emitter& e) {
 }
 
 }  // namespace
-
-Term WideScores(Emitter& e) {
-  Term scores = Widen(e.Tensor(0, kFloat));
-  const ValueId uncast = BeforeCast(e, e.node().input(0));
-  const Node* sum = SoleSource(e, uncast, "Add");
-  if (sum == nullptr || BitWidth(Operand(e, uncast).dtype) >= 32) return scores;
-  const auto addend = [&](int input) {
-    return Lift(Widen(Operand(e, sum->input(input))), scores.rank());
-  };
-  // Each statement that goes unread gets one in its place. Their count decides
-  // the parts of a crate for Burn 0.21, and so the paths of its weights.
-  const Term first =
-      uncast == e.node().input(0) ? addend(0) : e.Let("wide", addend(0));
-  return e.Let("sum", first.Then("$0.add($1)", addend(1)));
-}
 
 bool EmitIdiom(Emitter& e) {
   if (e.target() == Target::kBurn021) return false;

@@ -12,11 +12,6 @@ namespace loadstone::burn {
 // statements and fields go unread, and so are left out of the crate.
 bool EmitIdiom(Emitter& e);
 
-// The input of a softmax, widened. If that is a sum of 16-bit floats, it is
-// made again in F32: a score of -16 plus a mask of the least F16 would be minus
-// infinity, and a row of those gives NaN.
-Term WideScores(Emitter& e);
-
 }  // namespace loadstone::burn
 
 #endif  // LOADSTONE_CORE_CODEGEN_BURN_EMITTERS_IDIOMS_H_

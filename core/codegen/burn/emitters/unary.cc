@@ -6,7 +6,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/string_view.h"
-#include "core/codegen/burn/emitters/idioms.h"
 #include "core/codegen/burn/emitters/operators.h"
 
 namespace loadstone::burn {
@@ -77,8 +76,7 @@ void Softmax(Emitter& e) {
   const int axis = e.Axis(e.Int("axis"), x.rank());
   const absl::string_view function =
       e.op() == "Softmax" ? "activation::softmax" : "ops::log_softmax";
-  RETURN_IF_REFUSED(e);
-  e.Output(Cast(WideScores(e).Then("$1($0, $2)", function, axis), x.dtype));
+  e.Output(Cast(Widen(x).Then("$1($0, $2)", function, axis), x.dtype));
 }
 
 void Hardmax(Emitter& e) {

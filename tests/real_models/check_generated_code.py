@@ -26,6 +26,7 @@ from real_inputs import given_phases, inputs_for
 # Of the greatest difference in an output, as a share of its largest magnitude.
 TOLERANCE = 5e-4
 HALF_TOLERANCE = 2e-2
+QUANTISED_TOLERANCE = 0.25
 CALLS = 6
 
 
@@ -62,10 +63,11 @@ def difference(folder, all_expected):
 def matches(model, differences):
     types = {tensor.data_type for tensor in model.graph.initializer}
     tolerance = HALF_TOLERANCE if onnx.TensorProto.FLOAT16 in types else TOLERANCE
+    if onnx.TensorProto.INT8 not in types:
+        return np.max(differences) <= tolerance
     # A last bit can move a quantised value by a whole step, which later layers amplify. That is
     # rare on short inputs, and so most of a quantised model's are short.
-    summary = np.median if onnx.TensorProto.INT8 in types else np.max
-    return summary(differences) <= tolerance
+    return np.median(differences) <= tolerance and np.max(differences) <= QUANTISED_TOLERANCE
 
 
 def case_for(path):

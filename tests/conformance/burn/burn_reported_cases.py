@@ -35,10 +35,13 @@ def half_masks():
     ]
     steps = "scores# = MatMul(q#, k)  biased# = Add(scores#, mask)  {}  y# = MatMul(w#, v)  "
     body = "".join(steps.format(text).replace("#", str(i)) for i, text in enumerate(spellings))
+    body += "shifted = Add(least, scores)  y_by_number = Softmax(shifted)"
     queries = {f"q{i}": [[-17], [1]] for i in range(len(spellings))}
     given = {"k": [[1, 1]], "v": [[1], [2]], "mask": [[-65504, -65504], [-65504, 0]], **queries}
+    given["scores"] = [[-17, -18]]
     inputs = ", ".join(f"float16{list(np.shape(x))} {name}" for name, x in given.items())
-    return case_of("half_masks", parse(inputs, body), [given])
+    model = parse(f"{inputs}, float16 least", body)
+    return case_of("half_masks", model, [given | {"least": -65504}])
 
 
 def half_rows():

@@ -65,11 +65,7 @@ std::optional<Term> HeldResult(Emitter& e, const Term& a) {
   return held ? std::optional(Cast(*held, a.dtype)) : std::nullopt;
 }
 
-Term Apply(Emitter& e, Kinds kinds, const Methods& methods) {
-  const Term a = e.Input(0, kinds);
-  e.TensorLike(1, a);
-  if (const std::optional<Term> held = HeldResult(e, a)) return *held;
-  const Term b = e.Input(1);
+Term Combine(const Term& a, const Term& b, const Methods& methods) {
   const int rank = std::max(a.rank(), b.rank());
   if (IsNativeNumber(b) && !methods.of_number.empty()) {
     return Lift(OnDevice(a), rank)
@@ -81,6 +77,13 @@ Term Apply(Emitter& e, Kinds kinds, const Methods& methods) {
   }
   return (methods.broadcasts ? Broadcast : AtOneShape)(
       OnDevice(a), OnDevice(b), absl::StrCat("$0.", methods.of_tensor, "($1)"));
+}
+
+Term Apply(Emitter& e, Kinds kinds, const Methods& methods) {
+  const Term a = e.Input(0, kinds);
+  e.TensorLike(1, a);
+  if (const std::optional<Term> held = HeldResult(e, a)) return *held;
+  return Combine(a, e.Input(1), methods);
 }
 
 void Arithmetic(Emitter& e, Kinds kinds, const Methods& methods) {
@@ -99,14 +102,20 @@ bool FeedsSoftmax(Emitter& e) {
 // Scores and their mask are added in F32. In F16, a score of -16 plus a mask of
 // the least number is minus infinity, and a row of those gives NaN.
 void Add(Emitter& e) {
+  constexpr Methods kMethods = {"add", "add_scalar", "add_scalar"};
   const Term a = e.Input(0, kNumber);
-  if (!a.is_float() || BitWidth(a.dtype) >= 32 || a.on_host ||
-      e.Input(1).on_host || !FeedsSoftmax(e)) {
-    return Arithmetic(e, kNumber, {"add", "add_scalar", "add_scalar"});
+  if (!a.is_float() || BitWidth(a.dtype) >= 32 || !FeedsSoftmax(e)) {
+    return Arithmetic(e, kNumber, kMethods);
   }
-  const Term b = e.TensorLike(1, a);
+  e.TensorLike(1, a);
   RETURN_IF_REFUSED(e);
-  e.Output(Rounded(Broadcast(Widen(a), Widen(b), "$0.add($1)"), a.dtype));
+  // A native 16-bit float is an f32 already.
+  const auto widen = [](Term x) {
+    if (!IsNativeNumber(x)) return Widen(OnDevice(x));
+    x.dtype = DATA_TYPE_F32;
+    return x;
+  };
+  e.Output(Rounded(Combine(widen(a), widen(e.Input(1)), kMethods), a.dtype));
 }
 
 // `mirrored` is the method with its sides swapped.

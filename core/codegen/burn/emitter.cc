@@ -289,9 +289,7 @@ const Elements* Emitter::Known(int input) {
 }
 
 const LazyTensor* Emitter::Weights(int input) {
-  const graph::Constant* constant =
-      translator_.model().FindConstant(node_.input(input));
-  return constant && !constant->is_strings() ? &constant->tensor() : nullptr;
+  return translator_.TensorOf(node_.input(input));
 }
 
 std::vector<int64_t> Emitter::ConstantInts(int input, absl::string_view role) {

@@ -40,20 +40,15 @@ HeldWeights::HeldWeights(Translator& translator, const graph::Model& model)
     if (!IsProduct(node)) return;
     for (const graph::ValueId input : node.inputs) {
       if (!IsTable(input)) continue;
-      Table& table = tables_[views_.at(*TensorOf(input)).table];
+      Table& table = tables_[views_.at(*translator_.TensorOf(input)).table];
       table.dtype = Widen(Term::Of(table.dtype, 2)).dtype;
     }
   });
 }
 
-const LazyTensor* HeldWeights::TensorOf(graph::ValueId value) const {
-  const graph::Constant* constant = model_.FindConstant(value);
-  return constant && !constant->is_strings() ? &constant->tensor() : nullptr;
-}
-
 const LazyTensor* HeldWeights::TableReadBy(const graph::Node& node) const {
   if (node.op() != "Gather") return nullptr;
-  const LazyTensor* table = TensorOf(node.input(0));
+  const LazyTensor* table = translator_.TensorOf(node.input(0));
   const bool fits = table && table->rank() == 2 && table->element_count() > 1 &&
                     IsFloat(table->dtype()) && IsBurnType(table->dtype()) &&
                     (node.Int("axis") == 0 || node.Int("axis") == -2) &&
@@ -62,7 +57,7 @@ const LazyTensor* HeldWeights::TableReadBy(const graph::Node& node) const {
 }
 
 bool HeldWeights::IsTable(graph::ValueId value) const {
-  const LazyTensor* tensor = TensorOf(value);
+  const LazyTensor* tensor = translator_.TensorOf(value);
   return tensor && views_.contains(*tensor);
 }
 
@@ -95,7 +90,7 @@ Term HeldWeights::Hold(graph::ValueId constant, const LazyTensor& tensor) {
 }
 
 bool HeldWeights::AdmitForm(graph::ValueId constant, const LazyTensor& form) {
-  const LazyTensor& source = *TensorOf(constant);
+  const LazyTensor& source = *translator_.TensorOf(constant);
   Forms& forms = forms_[source];
   if (form == source || forms.known.contains(form)) return true;
   const uint64_t elements = forms.elements + form.element_count();

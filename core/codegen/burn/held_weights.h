@@ -60,7 +60,6 @@ class HeldWeights {
     uint64_t elements = 0;
   };
 
-  const LazyTensor* TensorOf(graph::ValueId value) const;
   // Null unless `node` looks up rows of a constant matrix of floats.
   const LazyTensor* TableReadBy(const graph::Node& node) const;
   const std::string& FieldOf(Table& table);

@@ -418,11 +418,16 @@ Term Translator::AddTensorField(graph::ValueId constant,
                                        {{"", *stored, type.dtype}}}));
 }
 
-const Elements* Translator::ElementsOf(graph::ValueId value) {
+const LazyTensor* Translator::TensorOf(graph::ValueId value) const {
   const graph::Constant* constant = model_.FindConstant(value);
-  if (!constant || constant->is_strings()) return nullptr;
+  return constant && !constant->is_strings() ? &constant->tensor() : nullptr;
+}
+
+const Elements* Translator::ElementsOf(graph::ValueId value) {
+  const LazyTensor* tensor = TensorOf(value);
+  if (tensor == nullptr) return nullptr;
   const auto [entry, added] = elements_.try_emplace(value);
-  if (added) entry->second = Read(constant->tensor());
+  if (added) entry->second = Read(*tensor);
   return entry->second ? &*entry->second : nullptr;
 }
 

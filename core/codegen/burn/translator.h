@@ -100,6 +100,8 @@ class Translator {
   // The same from a field of its own, which holds it as `dtype` once loaded.
   Term AddTensorField(graph::ValueId constant, const LazyTensor& tensor,
                       DataType dtype);
+  // Null unless `value` is a constant, and not one of strings.
+  const LazyTensor* TensorOf(graph::ValueId value) const;
   // Null unless `value` is a constant of a Burn type and of few elements.
   const Elements* ElementsOf(graph::ValueId value);
   // Nothing unless `tensor` is of a Burn type and has at most `most` elements.

@@ -204,10 +204,8 @@ struct DynamicProduct {
 
 // Null unless `value` is a constant of one axis at most.
 const LazyTensor* ConstantList(Emitter& e, ValueId value) {
-  const graph::Constant* constant = e.translator().model().FindConstant(value);
-  return constant && constant->shape().size() <= 1 && !constant->is_strings()
-             ? &constant->tensor()
-             : nullptr;
+  const LazyTensor* tensor = e.translator().TensorOf(value);
+  return tensor && tensor->rank() <= 1 ? tensor : nullptr;
 }
 
 // Reads `product` as a MatMulInteger of what DynamicQuantizeLinear gives, times
@@ -221,14 +219,13 @@ std::optional<DynamicProduct> ReadDynamicProduct(Emitter& e,
     if (sums == nullptr) continue;
     const Node* quantizer =
         e.translator().ProducerOf(sums->input(0), "DynamicQuantizeLinear");
-    const graph::Constant* codes =
-        e.translator().model().FindConstant(sums->input(1));
+    const LazyTensor* codes = e.translator().TensorOf(sums->input(1));
     const LazyTensor* zero = ConstantList(e, sums->input(3));
     if (!quantizer || sums->input(0) != quantizer->output(0) ||
         sums->input(2) == graph::kAbsent ||
         sums->input(2) != quantizer->output(2) || !codes ||
-        codes->shape().size() != 2 || BitWidth(codes->dtype()) != 8 ||
-        codes->tensor().element_count() == 0 ||
+        codes->rank() != 2 || BitWidth(codes->dtype()) != 8 ||
+        codes->element_count() == 0 ||
         (!zero && sums->input(3) != graph::kAbsent)) {
       continue;
     }
@@ -237,7 +234,7 @@ std::optional<DynamicProduct> ReadDynamicProduct(Emitter& e,
       const LazyTensor* scale = ConstantList(e, weight_scale);
       if (x_scale != quantizer->output(1) || !scale) continue;
       const absl::StatusOr<LazyTensor> weight =
-          DequantizedTensor(codes->tensor(), zero, scale, 1, 0);
+          DequantizedTensor(*codes, zero, scale, 1, 0);
       if (weight.ok() &&
           e.translator().held_weights()->AdmitForm(sums->input(1), *weight)) {
         return DynamicProduct{quantizer->input(0), *weight};

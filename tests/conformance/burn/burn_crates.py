@@ -49,8 +49,6 @@ class Case:
     target: Target = BURN_0_21
     files: dict = field(default_factory=dict)
     refusals: list = field(default_factory=list)
-    # Set by check(): the greatest difference as a share of its output's largest magnitude.
-    error: float = 0
     # Set by check(): for each run, the CPU seconds of each timed call.
     seconds: list = field(default_factory=list)
 
@@ -208,8 +206,6 @@ def compare(case, actual, expected):
     largest = np.abs(expected[finite]).max(initial=0)
     rtol = max(case.rtol, 2**-6) if type_name == "BF16" else case.rtol
     np.testing.assert_allclose(actual, expected, rtol, case.atol + case.scaled_tolerance * largest)
-    if largest:
-        case.error = max(case.error, np.abs(actual[finite] - expected[finite]).max() / largest)
 
 
 def run(program, index, folder, case):

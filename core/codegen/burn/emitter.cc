@@ -342,10 +342,22 @@ std::vector<Weight> Emitter::LayerWeights(Members members, DataType dtype) {
   return weights;
 }
 
+bool Emitter::FitsLayer(const LazyTensor* weight) {
+  const HeldWeights* const held = translator_.held_weights();
+  return weight && (!held || held->FitsAnotherLayer(*weight));
+}
+
 std::string Emitter::Layer(std::string type, std::string initializer,
                            std::vector<Weight> weights) {
-  return translator_.AddField({name_, std::move(type), std::move(initializer),
-                               node_.original_name, std::move(weights)});
+  std::string name =
+      translator_.AddField({name_, std::move(type), std::move(initializer),
+                            node_.original_name, weights});
+  // Another name is that of an equal layer, which holds nothing anew.
+  if (HeldWeights* const held = translator_.held_weights();
+      held && name == name_) {
+    for (const Weight& weight : weights) held->CountLayer(weight.tensor);
+  }
+  return name;
 }
 
 void Emitter::Define(int output, const Term& term) {

@@ -120,6 +120,9 @@ class Emitter {
   using Members = absl::Span<const std::pair<absl::string_view, int>>;
   // Those of `members` whose input is present, to be held as `dtype`.
   std::vector<Weight> LayerWeights(Members members, DataType dtype);
+  // Whether a layer may hold `weight`. If not, or for null, the node needs a
+  // function, which reads a weight where it is.
+  bool FitsLayer(const LazyTensor* weight);
   // A field that holds a layer; returns its name.
   std::string Layer(std::string type, std::string initializer,
                     std::vector<Weight> weights);

@@ -18,6 +18,9 @@ constexpr int kMaxConversions = 32;
 // A constant's forms may have this many times its elements. Most are only steps
 // on the way to the one that is stored: a MatMulNBits of F16 takes eleven.
 constexpr uint64_t kMaxCopies = 24;
+constexpr int kMaxLayersPerWeight = 8;
+// Exporters merge equal weights, so any number of norms may share their ones.
+constexpr int64_t kMaxSmallWeightElements = 16384;
 
 bool IsProduct(const graph::Node& node) {
   return node.op() == "Linear" || node.op() == "MatMul" || node.op() == "Gemm";
@@ -98,6 +101,12 @@ bool HeldWeights::AdmitForm(graph::ValueId constant, const LazyTensor& form) {
   forms.elements = elements;
   forms.known.insert(form);
   return true;
+}
+
+bool HeldWeights::FitsAnotherLayer(const LazyTensor& weight) const {
+  const auto count = layer_counts_.find(weight);
+  return weight.element_count() <= kMaxSmallWeightElements ||
+         count == layer_counts_.end() || count->second < kMaxLayersPerWeight;
 }
 
 Term HeldWeights::FieldTerm(graph::ValueId constant, const LazyTensor& tensor,

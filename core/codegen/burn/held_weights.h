@@ -34,6 +34,11 @@ class HeldWeights {
   // Whether `form` of `constant` may be held, in which case it is counted.
   bool AdmitForm(graph::ValueId constant, const LazyTensor& form);
 
+  // Layers that differ in a bias or a setting have a copy each of a weight that
+  // they share. These bound how many do, but for small weights.
+  bool FitsAnotherLayer(const LazyTensor& weight) const;
+  void CountLayer(const LazyTensor& weight) { ++layer_counts_[weight]; }
+
   // Whether `value` is the table of an Embedding, or its transpose.
   bool IsTable(graph::ValueId value) const;
   // The Embedding that `gather` is, if it is one. The term's code is the field,
@@ -74,6 +79,7 @@ class HeldWeights {
   absl::flat_hash_map<LazyTensor, TableView> views_;
   // By the constant's tensor, which the inlined copies of a function share.
   absl::flat_hash_map<LazyTensor, Forms> forms_;
+  absl::flat_hash_map<LazyTensor, int> layer_counts_;
 };
 
 }  // namespace loadstone::burn

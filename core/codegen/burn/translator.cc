@@ -20,6 +20,7 @@
 #include "core/base/text.h"
 #include "core/codegen/burn/emitter.h"
 #include "core/codegen/burn/emitters/operators.h"
+#include "core/codegen/burn/scores.h"
 #include "core/graph/ir/walk.h"
 #include "core/tensor/fill.h"
 
@@ -105,16 +106,11 @@ Translator::Translator(const graph::Model& model, const CrateOptions& options,
     : model_(model),
       context_(context),
       use_counts_(graph::CountUses(model)),
-      last_readers_(use_counts_.size()),
+      is_scores_(FindScores(model, use_counts_)),
       target_(options.target),
       custom_operators_(options.custom_operators),
       custom_calls_(*this, model) {
   if (target_ != Target::kBurn021) held_weights_.emplace(*this, model);
-  graph::ForEachNode(model, [&](const graph::Node& node) {
-    for (const graph::ValueId input : node.inputs) {
-      if (input != graph::kAbsent) last_readers_[input] = &node;
-    }
-  });
 }
 
 bool Translator::MayContinue(uint64_t bytes) {
@@ -341,12 +337,6 @@ const graph::Node* Translator::ProducerOf(graph::ValueId value,
   const auto found = producers_.find(value);
   return found != producers_.end() && found->second->op() == op ? found->second
                                                                 : nullptr;
-}
-
-const graph::Node* Translator::SoleReaderOf(graph::ValueId value) const {
-  return value != graph::kAbsent && use_counts_[value] == 1
-             ? last_readers_[value]
-             : nullptr;
 }
 
 std::optional<Term> Translator::InferredType(graph::ValueId value) const {

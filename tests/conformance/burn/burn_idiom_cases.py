@@ -92,7 +92,7 @@ def quantized(name, change):
     weights = """int8[5,3] w, int8 w_zero, float w_scale, int8[3] column_zero,
         float[3] column_scale, float[3,1] row_scale, float[3] bias, uint8 x_zero"""
     model = with_values(parse("float[n,3,5] x", QUANTIZED.replace(*change), weights), w_zero=2)
-    one_signed = [{"x": [[[k * i + k for i in range(5)]] * 3]} for k in (0.7, -0.7, 0)]
+    one_signed = [{"x": [[[k * i + k for i in range(5)]] * 3]} for k in (0.7, -0.7, 1e-44, 0)]
     return case_of(f"quantized_{name}", model, [*SIZES, *one_signed])
 
 

@@ -32,6 +32,10 @@ def half_masks():
         "wide# = Cast<to=1>(biased#)  soft# = Softmax(wide#)  w# = Cast<to=10>(soft#)",
         "same# = Cast<to=10>(biased#)  w# = Softmax(same#)",
         "w# = Softmax(biased#)  y_weights = Neg(w#)",
+        "cube# = Reshape(biased#, {1, 2, 2})  w# = Softmax(cube#)",
+        "twice# = Add(biased#, k)  w# = Softmax(twice#)",
+        "thrice# = Sum(biased#, k, v)  w# = Softmax(thrice#)",
+        "w# = Softmax(biased#)  y_logs = LogSoftmax(biased#)",
     ]
     steps = "scores# = MatMul(q#, k)  biased# = Add(scores#, mask)  {}  y# = MatMul(w#, v)  "
     body = "".join(steps.format(text).replace("#", str(i)) for i, text in enumerate(spellings))
@@ -42,6 +46,14 @@ def half_masks():
     inputs = ", ".join(f"float16{list(np.shape(x))} {name}" for name, x in given.items())
     model = parse(f"{inputs}, float16 least", body)
     return case_of("half_masks", model, [given | {"least": -65504}])
+
+
+def old_half_masks():
+    """The same where the upgrade of a Softmax reads the sum's extents and flattens it."""
+    body = "biased = Add(scores, mask)  y = Softmax<axis=1>(biased)"
+    model = parse("float16[n,m,2] scores, float16[2] mask", body, opset=11)
+    given = {"scores": [[[-17, -18], [-19, -20]]], "mask": [-65504, -65504]}
+    return case_of("old_half_masks", model, [given], scaled_tolerance=2e-3)
 
 
 def half_rows():
@@ -179,6 +191,7 @@ def cases():
     return [
         *portable,
         half_masks(),
+        old_half_masks(),
         half_rows(),
         empty_batches(),
         long_shifts(),

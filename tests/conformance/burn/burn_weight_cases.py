@@ -5,6 +5,8 @@ from burn_made_cases import AND_EMPTY, SIZES
 from burn_models import case_of, parse
 from onnx import numpy_helper
 
+LAYER_KINDS = ("linear", "conv", "norm", "quantised")
+
 
 def with_values(model, **values):
     """Fills the named weights; a number stands for all the elements."""
@@ -100,6 +102,26 @@ def many_forms(count=40):
     return case_of("many_forms", model, scaled_tolerance=1e-5)
 
 
+def many_biases(kind, count=12):
+    """More layers than may each have a copy of the weight that they share."""
+    step, inputs, weight = {
+        "linear": ("p# = MatMul(x, w)  y# = Add(p#, b#)", "float[n,9000] x", "float[9000,2] w"),
+        "conv": ("y# = Conv(x, w, b#)", "float[n,9000,1] x", "float[2,9000,1] w"),
+        "norm": ("y# = RMSNormalization<epsilon=#.5>(x, w)", "float[n,18000] x", "float[18000] w"),
+        "quantised": (
+            """codes#, step#, zero# = DynamicQuantizeLinear(x)  scales# = Mul(step#, w_scale)
+            sums# = MatMulInteger(codes#, w, zero#)  floats# = Cast<to=1>(sums#)
+            p# = Mul(floats#, scales#)  y# = Add(p#, b#)""",
+            "float[n,9000] x",
+            "int8[9000,2] w, float w_scale",
+        ),
+    }[kind]
+    body = " ".join(step.replace("#", str(i)) for i in range(count))
+    biases = "".join(f", float[2] b{i}" for i in range(count))
+    model = parse(inputs, body, weight + biases)
+    return case_of(f"many_biases_{kind}", model, [{"n": 2}], scaled_tolerance=1e-4)
+
+
 def strict_layers():
     """What the layers of Burn 0.22 would panic on."""
     body = """
@@ -127,6 +149,7 @@ def cases():
         long_integer_sums(),
         dequantized(),
         many_forms(),
+        *map(many_biases, LAYER_KINDS),
         strict_layers(),
         idle_arithmetic(),
     ]

@@ -68,6 +68,13 @@ def test_codes_with_many_scales_are_not_held_for_each(source_of):
     assert len(case.files["model.bpk"]) < 30 * 129 * 129 * 4
 
 
+@pytest.mark.parametrize("kind", burn_weight_cases.LAYER_KINDS)
+def test_layers_that_share_a_weight_make_few_copies(source_of, kind):
+    case = burn_weight_cases.many_biases(kind, 40)
+    source_of(case)
+    assert len(case.files["model.bpk"]) < 10 * 18000 * 4
+
+
 def test_packed_zero_points_are_not_trained(server, root):
     inputs = floats(2, 32), Fixed(codes(5, 2, 8)), floats(5, 2), Fixed(codes(5, 1))
     model, _ = model_of([call("MatMulNBits", *inputs, K=32, N=5, block_size=16)])

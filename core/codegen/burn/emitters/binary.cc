@@ -90,23 +90,17 @@ void Arithmetic(Emitter& e, Kinds kinds, const Methods& methods) {
   e.Output(Apply(e, kinds, methods));
 }
 
-// Whether only a softmax reads the node's result, perhaps once it is cast.
-bool FeedsSoftmax(Emitter& e) {
-  const graph::Node* reader = e.translator().SoleReaderOf(e.node().output(0));
-  if (reader && reader->op() == "Cast") {
-    reader = e.translator().SoleReaderOf(reader->output(0));
-  }
-  return reader && (reader->op() == "Softmax" || reader->op() == "LogSoftmax");
+// Whether the node sums 16-bit scores, which FindScores() wants in F32.
+bool SumsNarrowScores(Emitter& e) {
+  const Term first = e.Input(0, kNumber);
+  return first.is_float() && BitWidth(first.dtype) < 32 &&
+         e.translator().IsScores(e.node().output(0));
 }
 
-// Scores and their mask are added in F32. In F16, a score of -16 plus a mask of
-// the least number is minus infinity, and a row of those gives NaN.
 void Add(Emitter& e) {
   constexpr Methods kMethods = {"add", "add_scalar", "add_scalar"};
-  const Term a = e.Input(0, kNumber);
-  if (!a.is_float() || BitWidth(a.dtype) >= 32 || !FeedsSoftmax(e)) {
-    return Arithmetic(e, kNumber, kMethods);
-  }
+  if (!SumsNarrowScores(e)) return Arithmetic(e, kNumber, kMethods);
+  const Term a = e.Input(0);
   e.TensorLike(1, a);
   RETURN_IF_REFUSED(e);
   // A native 16-bit float is an f32 already.
@@ -199,15 +193,23 @@ void PRelu(Emitter& e) {
                      "$0.mask_where($0.lower_elem(0), $0.mul($1))"));
 }
 
-// Combines any number of inputs, two at a time.
-Term Fold(Emitter& e, absl::string_view of_floats, absl::string_view of_ints) {
-  Term result = e.Tensor(0, of_ints.empty() ? kFloat : kNumber);
+// Combines any number of inputs, two at a time, in F32 at least if `widens`.
+Term Fold(Emitter& e, absl::string_view of_floats, absl::string_view of_ints,
+          bool widens = false) {
+  const Term first = e.Tensor(0, of_ints.empty() ? kFloat : kNumber);
+  Term result = widens ? Widen(first) : first;
   for (int i = 1; i < e.input_count(); ++i) {
     if (i > 1) result = e.Let("partial", result);
-    result = Broadcast(result, e.TensorLike(i, result),
+    result = Broadcast(result, Cast(e.TensorLike(i, first), result.dtype),
                        result.is_float() ? of_floats : of_ints);
   }
   return result;
+}
+
+void Sum(Emitter& e) {
+  const bool widens = SumsNarrowScores(e);
+  const Term sum = Fold(e, "$0.add($1)", "", widens);
+  e.Output(widens ? Rounded(sum, e.Input(0).dtype) : sum);
 }
 
 void Mean(Emitter& e) {
@@ -276,7 +278,7 @@ std::vector<Operator> BinaryOperators() {
        [](Emitter& e) {
          Arithmetic(e, kNumber, {"sub", "sub_scalar", "neg().add_scalar"});
        }},
-      {"Sum", [](Emitter& e) { e.Output(Fold(e, "$0.add($1)", "")); }},
+      {"Sum", Sum},
       {"Where", Where},
       {"Xor", [](Emitter& e) { Arithmetic(e, kBool, {"bool_xor"}); }},
   };

@@ -35,8 +35,9 @@ Term PadFirst(const Term& x, Window& window) {
 
 // Whether a layer can own inputs 1 and 2.
 bool HasOwnWeights(Emitter& e, const Term& weight, int64_t groups) {
-  return e.Weights(1) && weight.is_filled() && weight.dims[0] % groups == 0 &&
-         (!e.Has(2) || e.Weights(2));
+  return e.FitsLayer(e.Weights(1)) && weight.is_filled() &&
+         weight.dims[0] % groups == 0 &&
+         (!e.Has(2) || e.FitsLayer(e.Weights(2)));
 }
 
 // `config` has the arguments of the config's new(), and its padding. Flex would

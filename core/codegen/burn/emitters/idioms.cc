@@ -253,8 +253,11 @@ std::optional<Term> QuantizedLinearIdiom(Emitter& e) {
     const int side = e.Weights(0) ? 1 : 0;
     bias = ConstantList(e, e.node().input(1 - side));
     product = ReadDynamicProduct(e, SoleSource(e, e.node().input(side), "Mul"));
-    if (!product || !bias || bias->shape() != Shape{product->weight.shape()[1]})
+    if (!product || !bias ||
+        bias->shape() != Shape{product->weight.shape()[1]} ||
+        !e.FitsLayer(&product->weight)) {
       return std::nullopt;
+    }
   }
   if (!product) return std::nullopt;
   const Term x = Operand(e, product->x);

@@ -63,14 +63,14 @@ bool IsTied(Emitter& e) {
   return weights && weights->IsTable(e.node().input(1));
 }
 
-Term TimesTable(const Term& x, const Term& table) {
-  return Widen(x).Then("ops::times_matrix($0, $1)", Widen(table));
+Term TimesMatrix(const Term& x, const Term& matrix) {
+  return Widen(x).Then("ops::times_matrix($0, $1)", Widen(matrix));
 }
 
 void MatMul(Emitter& e) {
   const Term a = e.Tensor(0, kNumber);
   const Term b = e.TensorLike(1, a);
-  e.Output(IsTied(e) && a.rank() > 0 ? Cast(TimesTable(a, b), a.dtype)
+  e.Output(IsTied(e) && a.rank() > 0 ? Cast(TimesMatrix(a, b), a.dtype)
                                      : MatrixProduct(e, a, b));
 }
 
@@ -80,13 +80,13 @@ void Linear(Emitter& e) {
   const std::optional<Term> bias = e.OptionalLike(2, x, 1);
   REQUIRE(e, x.rank() > 0 && weight.is_filled(),
           "it needs an axis and a weight that is not empty");
-  if (IsTied(e)) {
-    Term y = TimesTable(x, weight);
-    if (bias) y = y.Then("$0.add($1)", Lift(Widen(*bias), x.rank()));
-    return e.Output(Cast(y, x.dtype));
+  if (!IsTied(e) && e.FitsLayer(e.Weights(1))) {
+    return e.Output(ThroughLinear(
+        e, x, e.LayerWeights({{"weight", 1}, {"bias", 2}}, ProductType(x))));
   }
-  e.Output(ThroughLinear(
-      e, x, e.LayerWeights({{"weight", 1}, {"bias", 2}}, ProductType(x))));
+  Term y = TimesMatrix(x, weight);
+  if (bias) y = y.Then("$0.add($1)", Lift(Widen(*bias), x.rank()));
+  e.Output(Cast(y, x.dtype));
 }
 
 Term Scaled(const Term& x, float factor) {

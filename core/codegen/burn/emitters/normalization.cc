@@ -17,7 +17,7 @@ int64_t LayerWidth(Emitter& e, const Term& x, int last) {
   if (!first || first->rank() != 1) return 0;
   for (int input = 1; input <= last; ++input) {
     const LazyTensor* tensor = e.Weights(input);
-    if (!tensor || tensor->dtype() != x.dtype ||
+    if (!e.FitsLayer(tensor) || tensor->dtype() != x.dtype ||
         tensor->shape() != first->shape())
       return 0;
   }

@@ -58,7 +58,8 @@ pub fn round_to_bytes<const D: usize>(x: Tensor<D>) -> Tensor<D> {
     }
     let low = x.clone().min().clamp_max(0).unsqueeze::<D>();
     let span = x.clone().max().clamp_min(0).unsqueeze::<D>() - low.clone();
-    let step = (span.clone() / 255).mask_fill(span.equal_elem(0), 1);
+    let step = span / 255;
+    let step = step.clone().mask_fill(step.equal_elem(0), 1);
     let zero = (-low / step.clone()).round();
     let bytes = ((x / step.clone()).round() + zero.clone()).clamp(0, 255);
     (bytes - zero) * step

@@ -116,6 +116,7 @@ FUSING = {
         ["Gelu"],
         {},
     ),
+    "sums in F16": (f"{root()} {SCALED}", [RMS], HALF),
     "silu": ("g = Sigmoid(x) y = Mul(x, g)", ["Swish"], {}),
     "silu in F16": ("g = Sigmoid(x) y = Mul(g, x)", ["Swish"], HALF),
 }
@@ -134,7 +135,6 @@ NEAR_MISSES = {
     "two over": (f"{root()} i = Div(two, r) y = Mul(i, x)", {}),
     "the variance is read": (f"{STANDARD} {AFFINE}", {"outputs": "y, v"}),
     "a free width": (f"{root()} {SCALED}", {"shape": "n, 3, k"}),
-    "sums in F16": (f"{root()} {SCALED}", HALF),
     "sums in F64": (f"{root()} {SCALED}", {"dtype": np.float64}),
     "another slope": (f"{ERF.replace('root2', 'near_root2')} {GATED}", {}),
     "another offset": (f"{ERF.replace('one', 'two')} {GATED}", {}),

@@ -86,6 +86,7 @@ def test_it_runs_only_on_request(graphs):
 X, W = floats(2, 3, 8), weight(8, 24)
 NBITS = {"K": 8, "N": 2, "block_size": 16}
 PACKED = Fixed(codes(2, 1, 8))
+TABLE, ROW = Fixed(codes(2, 8)), np.int64([1])
 
 
 @pytest.mark.parametrize(
@@ -111,6 +112,9 @@ PACKED = Fixed(codes(2, 1, 8))
         (call("MatMulNBits", X, PACKED, weight(2), bits=8, **NBITS), "2 rows of 16 bytes"),
         (call("MatMulNBits", X, PACKED.array, weight(2), **NBITS), "initializer"),
         (call("MatMulNBits", X, PACKED, weight(2), None, codes(8), **NBITS), "g_idx"),
+        (call("GatherBlockQuantized", TABLE, ROW, weight(2, 1), gather_axis=1), "only rows"),
+        (call("GatherBlockQuantized", TABLE, ROW, weight(2, 2)), "a scale for each block"),
+        (call("GatherBlockQuantized", TABLE, ROW, weight(2, 1), block_size=0), "block_size=0"),
     ],
     ids=str,
 )

@@ -25,6 +25,13 @@ namespace {
 constexpr int64_t kMaxCount = 1 << 20;
 constexpr int64_t kMaxListLength = 4096;
 
+// They need 16-bit inputs as such: for their bits or their range, or to hand
+// them on where the type is fixed.
+constexpr absl::string_view kOperatorsOfExactTypes[] = {
+    "BitCast",        "IsInf",          "Loop",
+    "QuantizeLinear", "Scan",           "SequenceConstruct",
+    "SequenceInsert", "SplitToSequence"};
+
 Kinds KindsOf(const Term& term) {
   return term.is_float() ? kFloat : term.is_bool() ? kBool : kInt;
 }
@@ -67,8 +74,25 @@ void Emitter::Run(EmitFunction emit) {
   // compilers differ in the order in which they evaluate an emitter's
   // arguments.
   for (const graph::ValueId input : node_.inputs) translator_.TermOf(input);
+  widens_inputs_ = ShouldWidenInputs();
   if (!EmitOnHost(*this) && !EmitIdiom(*this)) emit(*this);
   RefuseWhatWasOverlooked();
+}
+
+bool Emitter::ShouldWidenInputs() {
+  const auto is_computed_half = [&](graph::ValueId input) {
+    const std::optional<Term> term = translator_.TermOf(input);
+    return term && term->is_half() && !term->weight &&
+           !translator_.TensorOf(input);
+  };
+  // Only the IR can tell which results in F32 stand for 16-bit ones.
+  const auto is_typed = [&](graph::ValueId output) {
+    return output == graph::kAbsent ||
+           translator_.model().TypeOf(output).dtype != DATA_TYPE_UNSPECIFIED;
+  };
+  return absl::c_any_of(node_.inputs, is_computed_half) &&
+         absl::c_all_of(node_.outputs, is_typed) &&
+         !absl::c_linear_search(kOperatorsOfExactTypes, op());
 }
 
 // Burn's kernels mostly panic on empty tensors, or lose their type.
@@ -191,6 +215,10 @@ Term Emitter::Value(graph::ValueId value, absl::string_view description) {
   return StandIn();
 }
 
+DataType Emitter::ModelType(int input) {
+  return Value(node_.input(input), InputName(input)).dtype;
+}
+
 Term Emitter::Input(int input, Kinds kinds) {
   Accept(input);
   Term term = Value(node_.input(input), InputName(input));
@@ -203,7 +231,7 @@ Term Emitter::Input(int input, Kinds kinds) {
     Refuse(Code("input $0 of type $1 is not supported", input,
                 DataTypeName(term.dtype)));
   }
-  return term;
+  return widens_inputs_ ? Widen(term) : term;
 }
 
 Term Emitter::Tensor(int input, Kinds kinds) {
@@ -360,9 +388,12 @@ std::string Emitter::Layer(std::string type, std::string initializer,
   return name;
 }
 
-void Emitter::Define(int output, const Term& term) {
+void Emitter::Define(int output, const Term& given) {
   given_outputs_.insert(output);
   const graph::Type& type = translator_.model().TypeOf(node_.output(output));
+  const Term term = given.dtype == DATA_TYPE_F32 && IsHalf(type.dtype)
+                        ? Rounded(given, type.dtype)
+                        : given;
   if (term.rank() > kMaxRank) {
     Refuse(Code("output $0 has too many axes", output));
   } else if ((type.dims && type.rank() != term.rank()) ||
@@ -389,11 +420,9 @@ void Emitter::Output(const Term& term, int output) {
     return Define(output, term);
   }
   const std::string name = Code("$0_out$1", name_, output + 1);
-  if (!term.unrounded.empty()) {
-    return Define(output, Rounded(Bind(name, Widen(term)), term.dtype));
-  }
   // Only scalars and lists have a host type that a variable can take.
-  Define(output, Bind(name, term.rank() > 1 ? OnDevice(term) : term));
+  const Term bound = Bind(name, Widen(term.rank() > 1 ? OnDevice(term) : term));
+  Define(output, term.is_half() ? Rounded(bound, term.dtype) : bound);
 }
 
 void Emitter::Outputs(absl::Span<const Term> types, Statement statement) {

@@ -41,6 +41,11 @@ using EmitFunction = void (*)(Emitter&);
 // A getter that cannot give what is asked refuses the node too, and returns a
 // stand-in of any rank and length. So a function gathers what it needs, then
 // passes a REQUIRE or RETURN_IF_REFUSED before it relies on any of it.
+//
+// From node to node, 16-bit floats stay in F32, as in ONNX Runtime on a CPU.
+// Models rely on that: in F16 the square of 256 is infinite, and there is no
+// position 3,001. So the getters give such inputs as F32, and an output may be
+// given so. A node that reads only weights still sees them as they are.
 class Emitter {
  public:
   Emitter(Translator& translator, const graph::Node& node);
@@ -86,6 +91,8 @@ class Emitter {
   int input_count() const { return static_cast<int>(node_.inputs.size()); }
   bool Has(int input) const { return node_.input(input) != graph::kAbsent; }
   void Accept(int input) { read_inputs_.insert(input); }
+  // Its element type in the model, which may be narrower than its term's.
+  DataType ModelType(int input);
   // The input as it is, which may be a native Rust value and not a tensor.
   Term Input(int input, Kinds kinds = kAny);
   Term Tensor(int input, Kinds kinds = kAny);
@@ -107,7 +114,8 @@ class Emitter {
   // A list that decides types, and so must be a constant.
   std::vector<int64_t> ConstantInts(int input, absl::string_view role);
 
-  // Any value in scope, such as an output of a body. It may be a sequence.
+  // Any value in scope, such as an output of a body, in the model's own type.
+  // It may be a sequence.
   Term Value(graph::ValueId value, absl::string_view description);
 
   // Binds `term` to a variable named for the node and its `role`, so that it is
@@ -147,13 +155,15 @@ class Emitter {
   std::string FreshName(absl::string_view role);
   // Whether every output is known to be empty, and was given so.
   bool EmitEmptyOutputs();
-  void Define(int output, const Term& term);
+  bool ShouldWidenInputs();
+  void Define(int output, const Term& given);
   void RefuseWhatWasOverlooked();
 
   Translator& translator_;
   const graph::Node& node_;
   std::string name_;
   std::optional<std::string> reason_;
+  bool widens_inputs_ = false;
   // Of the first input; a result of another type is annotated.
   std::string usual_type_;
   absl::flat_hash_set<std::string> read_attributes_;

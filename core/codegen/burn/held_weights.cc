@@ -61,7 +61,7 @@ const LazyTensor* HeldWeights::TableReadBy(const graph::Node& node) const {
 
 bool HeldWeights::IsTable(graph::ValueId value) const {
   const LazyTensor* tensor = translator_.TensorOf(value);
-  return tensor && views_.contains(*tensor);
+  return tensor && IsTable(*tensor);
 }
 
 std::optional<Term> HeldWeights::EmbeddingFor(const graph::Node& gather) {

@@ -41,6 +41,9 @@ class HeldWeights {
 
   // Whether `value` is the table of an Embedding, or its transpose.
   bool IsTable(graph::ValueId value) const;
+  bool IsTable(const LazyTensor& tensor) const {
+    return views_.contains(tensor);
+  }
   // The Embedding that `gather` is, if it is one. The term's code is the field,
   // and its type that of the table once it is loaded.
   std::optional<Term> EmbeddingFor(const graph::Node& gather);

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/algorithm/container.h"
@@ -45,7 +46,7 @@ void DeclareInputs(const graph::NormalizedModel& normalized,
   const absl::flat_hash_set<graph::ValueId> unused(
       normalized.unused_inputs.begin(), normalized.unused_inputs.end());
   std::string device = "&self.device";
-  std::vector<Term> tensors;
+  std::vector<std::pair<graph::ValueId, Term>> tensors;
   for (const graph::ValueId id : normalized.declared_inputs) {
     if (!translator.MayContinue()) return;
     const graph::Value& value = normalized.model.values[id];
@@ -67,16 +68,17 @@ void DeclareInputs(const graph::NormalizedModel& normalized,
     program.inputs.push_back(PortOf(value.original_name, value.type, input));
     program.documentation.push_back(
         Code("- `$0` is $1", input, Described(program.inputs.back())));
-    if (!input.on_host) tensors.push_back(input);
+    if (!input.on_host) tensors.emplace_back(id, input);
   }
   // An input's device stays right when the model is moved to another.
   const auto first = absl::c_find_if(
-      tensors, [](const Term& input) { return !input.is_sequence; });
-  if (first != tensors.end()) device = Code("&$0.device()", *first);
+      tensors, [](const auto& input) { return !input.second.is_sequence; });
+  if (first != tensors.end()) device = Code("&$0.device()", first->second);
   program.variables[kDeviceVariable] = {"&B::Device", true};
   translator.Append({.names = {std::string(kDeviceVariable)}, .code = device});
-  for (const Term& input : tensors) {
-    if (translator.MayContinue()) translator.Admit(input, input.code);
+  for (const auto& [id, input] : tensors) {
+    if (!translator.MayContinue()) return;
+    translator.Define(id, translator.Admit(input, input.code));
   }
 }
 

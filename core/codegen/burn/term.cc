@@ -56,6 +56,12 @@ Term WithWeightOf(const Term& x, Term result) {
   return result;
 }
 
+// A native 16-bit float is an f32 already, so only its label changes.
+Term Relabeled(Term number, DataType dtype) {
+  number.dtype = dtype;
+  return number;
+}
+
 }  // namespace
 
 Term Term::Of(DataType dtype, int rank) {
@@ -209,13 +215,15 @@ Term Cast(const Term& x, DataType dtype) {
 }
 
 Term Rounded(const Term& x, DataType dtype) {
+  if (x.on_host) return Relabeled(x, dtype);
   Term result = Cast(x, dtype);
   result.unrounded = x.code;
   return result;
 }
 
 Term Widen(const Term& x) {
-  return x.is_float() && BitWidth(x.dtype) < 32 ? Cast(x, DATA_TYPE_F32) : x;
+  if (!x.is_half()) return x;
+  return x.on_host ? Relabeled(x, DATA_TYPE_F32) : Cast(x, DATA_TYPE_F32);
 }
 
 std::optional<Term> Widen(const std::optional<Term>& x) {

@@ -24,6 +24,10 @@ inline constexpr int kMaxRank = 64;
 
 struct HeldWeight;
 
+inline bool IsHalf(DataType dtype) {
+  return dtype == DATA_TYPE_F16 || dtype == DATA_TYPE_BF16;
+}
+
 // A Rust expression, and the type of the ONNX value that it gives.
 //
 // It is a Burn tensor unless `on_host`, which means a native Rust value: a
@@ -39,6 +43,8 @@ struct Term {
   // The rank of the Burn tensor.
   int burn_rank() const { return std::max(rank(), 1); }
   bool is_float() const { return IsFloat(dtype); }
+  // Whether it is a tensor or a number of 16-bit floats.
+  bool is_half() const { return IsHalf(dtype) && !is_sequence; }
   bool is_bool() const { return dtype == DATA_TYPE_BOOL; }
   bool is_static() const;
   // Whether it is known to have some element, and to have just one.
@@ -130,13 +136,14 @@ std::optional<Term> HeldAs(const Term& x,
                            const absl::StatusOr<LazyTensor>& tensor,
                            DataType dtype);
 
-// These take and give tensors. `axes` are sorted and not negative.
-Term Cast(const Term& x, DataType dtype);
-// The F32 `x` as the 16-bit `dtype`. A cast to wider floats skips the rounding.
-Term Rounded(const Term& x, DataType dtype);
-// 16-bit floats as f32, in which sums keep their precision.
+// 16-bit floats as F32, in which they are computed.
 Term Widen(const Term& x);
 std::optional<Term> Widen(const std::optional<Term>& x);
+// The F32 `x` as the 16-bit `dtype`. A cast to wider floats skips the rounding.
+Term Rounded(const Term& x, DataType dtype);
+
+// These take and give tensors. `axes` are sorted and not negative.
+Term Cast(const Term& x, DataType dtype);
 // `x`, made safe to sum over `axes`; see compact() in helpers/math.rs.
 Term ReadyToSum(const Term& x, const std::vector<int>& axes, Target target);
 // `axes` are places in the result.

@@ -20,7 +20,6 @@
 #include "core/base/text.h"
 #include "core/codegen/burn/emitter.h"
 #include "core/codegen/burn/emitters/operators.h"
-#include "core/codegen/burn/scores.h"
 #include "core/graph/ir/walk.h"
 #include "core/tensor/fill.h"
 
@@ -106,7 +105,6 @@ Translator::Translator(const graph::Model& model, const CrateOptions& options,
     : model_(model),
       context_(context),
       use_counts_(graph::CountUses(model)),
-      is_scores_(FindScores(model, use_counts_)),
       target_(options.target),
       custom_operators_(options.custom_operators),
       custom_calls_(*this, model) {
@@ -252,14 +250,14 @@ Term Translator::Admit(const Term& variable, const std::string& name) {
                          variable, fixed)});
   }
   if (variable.is_bool()) return variable;
-  Append(
-      {.names = {name},
-       .code = Code(
-           variable.is_sequence
-               ? "$0.into_iter().map(|item| item.cast($1)).collect::<Vec<_>>()"
-               : "$0.cast($1)",
-           variable, BurnDType(variable.dtype))});
-  return Declare(name, variable);
+  const Term wide = Widen(variable.Is(
+      variable.is_sequence
+          ? "$0.into_iter().map(|item| item.cast($1)).collect::<Vec<_>>()"
+          : "$0.cast($1)",
+      variable, BurnDType(variable.dtype)));
+  Append({.names = {name}, .code = wide.code});
+  const Term result = Declare(name, wide);
+  return variable.is_half() ? Rounded(result, variable.dtype) : result;
 }
 
 std::string Translator::ClaimName(absl::string_view stem,

@@ -90,10 +90,6 @@ class Translator {
   // The node that gives `value`, if it is an `op` that an emitter has written.
   const graph::Node* ProducerOf(graph::ValueId value,
                                 absl::string_view op) const;
-  // See FindScores().
-  bool IsScores(graph::ValueId value) const {
-    return value != graph::kAbsent && is_scores_[value];
-  }
   int UseCount(graph::ValueId value) const { return use_counts_[value]; }
   // The type that the IR gives `value`, if Rust has it.
   std::optional<Term> InferredType(graph::ValueId value) const;
@@ -126,7 +122,6 @@ class Translator {
   const Context& context_;
   // By value.
   const std::vector<int> use_counts_;
-  const std::vector<bool> is_scores_;
   Program program_;
   const Target target_;
   const bool custom_operators_;

@@ -1,6 +1,7 @@
-// MatMulNBits, whose weights are codes of 2, 4 or 8 bits packed into bytes.
+// The operators whose weights are codes of 2, 4 or 8 bits packed into bytes.
 
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <string>
 #include <utility>
@@ -61,6 +62,13 @@ absl::StatusOr<LazyTensor> Unpacked(const LazyTensor& packed, int64_t bits,
   return codes.Reshape(std::move(shape));
 }
 
+int64_t ReadBits(Lowering& node) {
+  const int64_t bits = node.Int("bits", 4);
+  if (bits == 2 || bits == 4 || bits == 8) return bits;
+  node.Refuse("bits=", bits, " is not supported");
+  return 8;
+}
+
 // The weights are dequantised as a matrix with a row for each block.
 void MatMulNBits(Lowering& node) {
   // It only permits a runtime to round the other operand.
@@ -69,10 +77,7 @@ void MatMulNBits(Lowering& node) {
   const int64_t inputs = node.Count("K");
   const int64_t outputs = node.Count("N");
   const int64_t block_size = node.Count("block_size");
-  const int64_t bits = node.Int("bits", 4);
-  if (bits != 2 && bits != 4 && bits != 8) {
-    node.Refuse("bits=", bits, " is not supported");
-  }
+  const int64_t bits = ReadBits(node);
   if (node.Has(4)) node.Refuse("input 4 (g_idx) is not supported");
   const DataType dtype = node.ElementType(0);
   const bool packs_zeros = node.Has(3) && node.ElementType(3) == DATA_TYPE_U8;
@@ -112,7 +117,66 @@ void MatMulNBits(Lowering& node) {
       node.Op("MatMul", {node.Input(0), node.Transpose(weight, {1, 0})}), 5));
 }
 
+// Only the rows that are looked up are dequantised, so the table stays bytes.
+void GatherBlockQuantized(Lowering& node) {
+  const int64_t bits = ReadBits(node);
+  const int64_t block_size = node.Int("block_size", 128);
+  if (block_size < 16 || block_size > std::numeric_limits<int32_t>::max()) {
+    return node.Refuse("block_size=", block_size, " is not supported");
+  }
+  const int64_t gather_axis = node.Int("gather_axis", 0);
+  const int64_t quantize_axis = node.Int("quantize_axis", 1);
+  if (node.Rank(0) != 2 || (gather_axis != 0 && gather_axis != -2) ||
+      (quantize_axis != 1 && quantize_axis != -1)) {
+    node.Refuse("only rows of a matrix, with blocks along them, are supported");
+  }
+  const DataType stored = node.ElementType(0);
+  const bool is_packed = stored == DATA_TYPE_U8;
+  if (!is_packed && stored != DATA_TYPE_U4 && stored != DATA_TYPE_I4) {
+    node.Refuse("codes of type ", DataTypeName(stored), " are not supported");
+  }
+  const int64_t rows = node.FixedExtent(0, 0);
+  const int64_t width = node.FixedExtent(0, 1) * (is_packed ? 8 / bits : 1);
+  const int64_t row_blocks = WholeParts(width, block_size);
+  if (node.Rank(2) != 2 || node.FixedExtent(2, 0) != rows ||
+      node.FixedExtent(2, 1) != row_blocks) {
+    node.Refuse("input 2 needs a scale for each block");
+  }
+  if (node.refused()) return;
+
+  const auto look_up = [&](ValueId table) {
+    return node.Op("Gather", {table, node.Input(1)});
+  };
+  const auto as_bytes = [&](int input, int64_t columns) {
+    const auto make =
+        [&](const LazyTensor& codes) -> absl::StatusOr<LazyTensor> {
+      if (is_packed)
+        return Unpacked(codes, bits, rows, columns, {rows, columns});
+      if (codes.dtype() != stored || codes.shape() != Shape{rows, columns}) {
+        return absl::InvalidArgumentError(
+            "it needs the type of the codes and the shape of the scales");
+      }
+      return codes.Cast(DATA_TYPE_I8);
+    };
+    return look_up(node.Derive(input, {bits, rows, columns, stored}, make));
+  };
+  const ValueId scales = look_up(node.Input(2));
+  ValueId zeros = kAbsent;
+  if (node.Has(3)) {
+    zeros = as_bytes(3, row_blocks);
+  } else if (is_packed) {
+    zeros = node.Op("Expand", {node.Scalar(1 << (bits - 1), DATA_TYPE_U8),
+                               node.Op("Shape", {scales})});
+  }
+  node.Output(node.Op("DequantizeLinear", {as_bytes(0, width), scales, zeros},
+                      {{"axis", int64_t{-1}}, {"block_size", block_size}}));
+}
+
 }  // namespace
+
+Rules PackedTableRules() {
+  return {{"com.microsoft.GatherBlockQuantized", GatherBlockQuantized}};
+}
 
 Rules PackedWeightRules() {
   return {{"com.microsoft.MatMulNBits", MatMulNBits}};

@@ -22,6 +22,7 @@ using Rules = std::vector<Rule>;
 // Rules that read no types: for ONNX Runtime's embeddings, and for the
 // experiments that opset 10 dropped.
 Rules EmbeddingRules();
+Rules PackedTableRules();
 Rules RetiredRules();
 
 // Rules for the rest of ONNX Runtime's own operators. Inference must know each

@@ -52,7 +52,9 @@ class NormMatcher {
 
   void Fuse() {
     // The operators compute in F32, and their epsilon is an F32.
-    if (model_.TypeOf(pattern_.result()).dtype != DATA_TYPE_F32 ||
+    const DataType dtype = model_.TypeOf(pattern_.result()).dtype;
+    if ((dtype != DATA_TYPE_F32 && dtype != DATA_TYPE_F16 &&
+         dtype != DATA_TYPE_BF16) ||
         !TakeMeanSquare()) {
       return;
     }
@@ -61,7 +63,7 @@ class NormMatcher {
     const bool centred = TakeCentring(dividend);
     if (!centred && (dividend != x_ || !pattern_.IsClosed())) return;
     if (!FindWidths()) return;
-    TakeCasts();
+    if (dtype == DATA_TYPE_F32) TakeCasts();
     std::vector<ValueId> inputs = {x_, TakeParameter("Mul")};
     if (inputs[1] == kAbsent) {
       inputs[1] = MakeOnes();

@@ -90,8 +90,8 @@ const lower::Rules* JoinLowerings(
 }
 
 const lower::Rules& UntypedLowerings() {
-  static const auto* const kRules =
-      JoinLowerings({lower::EmbeddingRules, lower::RetiredRules});
+  static const auto* const kRules = JoinLowerings(
+      {lower::EmbeddingRules, lower::PackedTableRules, lower::RetiredRules});
   return *kRules;
 }
 

@@ -73,6 +73,28 @@ QUANTIZED_LOOKALIKES = {
     "sums_kept": ("floats =", "y2 = Neg(sums)  floats ="),
 }
 
+ROUND_TRIP = "codes = QuantizeLinear(x, step, zero)  y = DequantizeLinear(codes, step, zero)"
+ROUND_TRIP_SPELLINGS = {
+    "as_is": ("", ""),
+    "unsigned": ("zero)", "unsigned_zero)"),
+    "codes_kept": ("y =", "y2 = Cast<to=1>(codes)  y ="),
+}
+ROUND_TRIP_LOOKALIKES = {
+    "other_step": ("codes, step", "codes, {{0.5}}"),
+    "other_zero": ("codes, step, zero", "codes, step, other_zero"),
+    "by_column": ("step, zero", "steps, zeros"),
+    "wide": ("zero)", "wide_zero)"),
+}
+
+
+def round_trip(name, change):
+    weights = """float step, int8 zero, int8 other_zero, uint8 unsigned_zero, int16 wide_zero,
+        float[3] steps, int8[3] zeros"""
+    model = parse("float[n,3] x", ROUND_TRIP.replace(*change), weights)
+    with_values(model, step=0.25, zero=-100, other_zero=3, unsigned_zero=7)
+    ties_and_ends = {"x": [[0.125, 0.375, -0.625], [-90, 90, 9000]]}
+    return case_of(f"round_trip_{name}", model, [*SIZES, ties_and_ends])
+
 
 def rotary(name, change):
     body = "half = Slice(z, {0}, {3}, {2})" + ROTARY.replace(*change)
@@ -92,7 +114,9 @@ def quantized(name, change):
     weights = """int8[5,3] w, int8 w_zero, float w_scale, int8[3] column_zero,
         float[3] column_scale, float[3,1] row_scale, float[3] bias, uint8 x_zero"""
     model = with_values(parse("float[n,3,5] x", QUANTIZED.replace(*change), weights), w_zero=2)
-    one_signed = [{"x": [[[k * i + k for i in range(5)]] * 3]} for k in (0.7, -0.7, 1e-44, 0)]
+    # A span too small for any step leaves the codes without a meaning, but not the products.
+    factors = [0.7, -0.7, 0, *[1e-44] * (name in QUANTIZED_SPELLINGS)]
+    one_signed = [{"x": [[[k * i + k for i in range(5)]] * 3]} for k in factors]
     return case_of(f"quantized_{name}", model, [*SIZES, *one_signed])
 
 
@@ -101,6 +125,7 @@ def spellings():
         *(rotary(*item) for item in ROTARY_SPELLINGS.items()),
         *(attention(*item, [*SIZES, IN_BLOCKS]) for item in ATTENTION_SPELLINGS.items()),
         *(quantized(*item) for item in QUANTIZED_SPELLINGS.items()),
+        *(round_trip(*item) for item in ROUND_TRIP_SPELLINGS.items()),
     ]
 
 
@@ -109,6 +134,7 @@ def lookalikes():
         *(rotary(*item) for item in ROTARY_LOOKALIKES.items()),
         *(attention(*item) for item in ATTENTION_LOOKALIKES.items()),
         *(quantized(*item) for item in QUANTIZED_LOOKALIKES.items()),
+        *(round_trip(*item) for item in ROUND_TRIP_LOOKALIKES.items()),
     ]
 
 

@@ -9,7 +9,6 @@ from burn_crates import Case, generate
 from burn_models import runs_of
 from harness import PROJECT
 from onnx import numpy_helper
-from onnx.reference import ReferenceEvaluator
 from onnx_case_files import suite_folder
 
 # The inputs that Rust may need at compile time, by their names in the operators' schemas.
@@ -43,10 +42,6 @@ def corrected(case):
     if case.name.endswith("dilations_large_count_include_pad_is_1_ceil_mode_is_True"):
         # The record counts places past the padding. ONNX Runtime and onnx 1.22 do not.
         return replace(case, runs=runs_of(case.model, [inputs]))
-    if re.fullmatch(r"test_logsoftmax_small_.*_float16_.*_expanded(_ver18)?", case.name):
-        # The record is LogSoftmax's own result, which these F16 nodes round to 0.
-        outputs = ReferenceEvaluator(case.model).run(None, {"x": inputs[0]})
-        return replace(case, runs=[(inputs, outputs)])
     if case.name == "test_attention_4d_causal_fp16_expanded":
         # Two steps of F16 are more than the usual tolerance.
         return replace(case, rtol=2e-3)

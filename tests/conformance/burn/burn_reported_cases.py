@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 from burn_made_cases import AND_EMPTY, SIZES
 from burn_models import case_of, parse, runs_of
+from burn_weight_cases import with_values
 from false_declarations import spoiled
 from onnx import numpy_helper
 
@@ -54,6 +55,22 @@ def old_half_masks():
     model = parse("float16[n,m,2] scores, float16[2] mask", body, opset=11)
     given = {"scores": [[[-17, -18], [-19, -20]]], "mask": [-65504, -65504]}
     return case_of("old_half_masks", model, [given], scaled_tolerance=2e-3)
+
+
+def half_chains():
+    """Steps that F16 cannot hold, as a converter leaves them: a norm's squares, and positions."""
+    body = """
+        squares = Pow(x, two)  mean = ReduceMean(squares, {-1})  root = Sqrt(mean)
+        y1 = Div(x, root)  product = Mul(x, x)  y2 = Div(product, x)
+        places = Cast<to=10>(positions)  angles = Mul(places, two)  y3 = Cos(angles)
+        shifted = Add(product, two)  y4 = Cast<to=7>(shifted)  y5 = IsInf(product)
+        rounded = Cast<to=10>(positions)  y6 = Cast<to=1>(rounded)
+        same = CastLike(wide, x)  y7 = Cast<to=1>(same)
+    """
+    inputs = "float16[n,4] x, int64[n] positions, float[n] wide"
+    model = with_values(parse(inputs, body, "float16 two", opset=21), two=2)
+    given = {"x": [[300, 1, 2, 3]], "positions": [3001], "wide": [3001]}
+    return case_of("half_chains", model, [given], rtol=2e-3)
 
 
 def half_rows():
@@ -192,6 +209,7 @@ def cases():
         *portable,
         half_masks(),
         old_half_masks(),
+        half_chains(),
         half_rows(),
         empty_batches(),
         long_shifts(),

@@ -5,6 +5,8 @@ import random
 import numpy as np
 from burn_models import case_of, parse
 from onnx import TensorProto, helper, numpy_helper
+from onnxruntime.transformers.float16 import convert_float_to_float16
+from onnxruntime.transformers.onnx_model import OnnxModel
 
 WIDTH = 4
 SIZES = ({"n": 3, "past": 2}, {"n": 1, "past": 5})
@@ -58,32 +60,43 @@ class Builder:
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 23)], ir_version=10)
 
 
-def decoder(layers=3, exporter="torchscript", tail=0):
-    """Layers with a cache, a mask that the first computes for all, and a weight that all read."""
+def decoder(layers=3, exporter="torchscript", tail=0, odd=(), masks=1, members=("key", "value")):
+    """Layers with a cache, masks that the first computes for all, and a weight that all read.
+
+    The layers take the masks in turns, and those that are numbered in `odd` differ.
+    """
     b = Builder(exporter)
     x, mask = b.linear("model/embed", b.input("tokens")), b.input("mask")
     gain = b.weight("model.gain", WIDTH)
-    shared = b.node("model/layers.0/attn", "Sigmoid", mask)
+    shared = [b.node("model/layers.0/attn", op, mask) for op in ("Sigmoid", "Cos")[:masks]]
     present = {}
     for i in range(layers):
         attn = f"model/layers.{i}/attn"
-        for member in ("key", "value"):
+        for member in members:
             new = b.linear(f"{attn}/{member[0]}_proj", x)
             past = b.input(f"past.{i}.{member}", "past")
             present[f"present.{i}.{member}"] = b.node(attn, "Concat", past, new, axis=0)
         key = b.node(attn, "Transpose", present[f"present.{i}.key"])
-        scores = b.node(attn, "MatMul", b.node(attn, "Mul", x, shared), key)
+        scores = b.node(attn, "MatMul", b.node(attn, "Mul", x, shared[i % masks]), key)
         mixed = b.node(
             attn, "MatMul", b.node(attn, "Softmax", scores), present[f"present.{i}.value"]
         )
         x = b.node(f"model/layers.{i}", "Add", x, b.node(attn, "Mul", mixed, gain))
-        x = b.node(f"model/layers.{i}", "Add", x, b.mlp(f"model/layers.{i}/mlp", x))
+        mixed = b.mlp(f"model/layers.{i}/mlp", x, "Sin" if i in odd else "Tanh")
+        x = b.node(f"model/layers.{i}", "Add", x, mixed)
     for _ in range(tail):
         x = b.node("", "Sin", x)
     b.output("logits", b.linear("head", x))
     for name, value in present.items():
         b.output(name, value)
     return b.model()
+
+
+def half_decoder(keep_io_types):
+    """As ONNX Runtime's converter saves it, with casts of no scope and the nodes sorted anew."""
+    model = OnnxModel(convert_float_to_float16(decoder(4), keep_io_types=keep_io_types))
+    model.topological_sort()
+    return model.model
 
 
 def stack(exporter="torchscript"):
@@ -232,6 +245,10 @@ def cases():
         "dynamo_decoder": decoder(exporter="dynamo"),
         "nameless_decoder": decoder(exporter="other"),
         "decoder_in_parts": decoder(tail=210),
+        "odd_ends": decoder(5, odd=(0, 4)),
+        "odd_middle": decoder(5, odd=(2,)),
+        "alternating_masks": decoder(5, masks=2),
+        "wide_cache": decoder(members=("key", "value", "encoder_key", "other_encoder_value")),
         "uneven_cache": uneven_cache(),
         "alias_in_a_loop": alias_in_a_loop(),
         "stack": stack(),
@@ -244,4 +261,8 @@ def cases():
     }
     models |= {f"scattered{seed}": scattered(seed) for seed in range(1, 9)}
     plain = [case_of(f"structure_{name}", m, SIZES, atol=1e-4) for name, m in models.items()]
-    return [*plain, weight_named_as_a_variable()]
+    halves = [
+        case_of(f"structure_half{i}", half_decoder(bool(i)), SIZES, scaled_tolerance=5e-3)
+        for i in range(2)
+    ]
+    return [*plain, *halves, weight_named_as_a_variable()]

@@ -90,6 +90,18 @@ def dequantized():
     return case_of("dequantized", parse("float[n,5] x", body, weights), SIZES)
 
 
+def dequantized_layers(name="float"):
+    body = """
+        w = DequantizeLinear(codes, scale)  y1 = MatMul(x, w)
+        b = DequantizeLinear(bias_codes, scale)  z = Neg(x)  sums = MatMul(z, w)  y2 = Add(b, sums)
+        v = Transpose(w)  others = MatMul(y1, v)  y3 = Add(others, column)
+    """
+    weights = f"int8[5,20] codes, int32[20] bias_codes, {name} scale, {name}[5,1,1] column"
+    model = parse(f"{name}[n,5] x", body, weights)
+    tolerance = 1e-5 if name == "float" else 2e-3
+    return case_of(f"dequantized_layers_{name}", model, SIZES, scaled_tolerance=tolerance)
+
+
 def many_forms(count=40):
     """More forms of one weight than are held, and a longer chain of them."""
     body = "".join(f" f{i} = Mul(w, {{{{{i + 2}.0}}}})" for i in range(count))
@@ -148,6 +160,8 @@ def cases():
         half_weights(),
         long_integer_sums(),
         dequantized(),
+        dequantized_layers(),
+        dequantized_layers("float16"),
         many_forms(),
         *map(many_biases, LAYER_KINDS),
         strict_layers(),

@@ -36,11 +36,9 @@ atol 1e-7; rtol 2^-6 for BF16).
 | Refused, with the node and the reason | {refused:,} |
 | Wrong, failing to compile or compiling with a warning | 0 |
 
-Eight cases are not held to their recorded outputs in that way. One AveragePool's record counts
-places past the padding, and is replaced by ONNX Runtime's result. Six written-out F16 LogSoftmaxes
-record more precision than their nodes have, and are replaced by the reference evaluator's. One
-written-out F16 Attention has rtol 2e-3. The {random} random cases are compared in type and
-shape only.
+Two cases are not held to their recorded outputs in that way. One AveragePool's record counts
+places past the padding, and is replaced by ONNX Runtime's result. One written-out F16 Attention has
+rtol 2e-3. The {random} random cases are compared in type and shape only.
 
 {others:,} other crates match too: the same cases with dynamic extents or with their later inputs as
 weights, the package's model suite, and cases of our own against ONNX Runtime.

@@ -6,7 +6,7 @@ import burn_idiom_cases
 from burn_build import BURN_0_22
 from burn_crates import generate
 
-IDIOMS = {"attend", "rotary", "round_to_bytes"}
+IDIOMS = {"attend", "rotary", "round_to_bytes", "round_to_steps"}
 
 
 def helpers_called(server, root, case):

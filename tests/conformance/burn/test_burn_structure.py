@@ -44,6 +44,25 @@ def test_equal_layers_are_written_once(server, sources, exporter):
     assert stored == {weight.name.removeprefix("model.") for weight in model.graph.initializer}
 
 
+@pytest.mark.parametrize("keep_io_types", [False, True])
+def test_a_model_converted_to_f16_keeps_its_loop(sources, keep_io_types):
+    files = sources(models.half_decoder(keep_io_types))
+    assert files.keys() == {"lib", "layer", "attn", "mlp"}
+    assert "in self.layers.iter().zip(past) {" in files["lib"]
+
+
+def test_a_loop_may_take_a_part_of_a_cache(sources):
+    source = "".join(sources(models.decoder(30, odd=(0, 29)))["lib"].split())
+    assert source.count(".forward(") == 5
+    assert "self.layers_from_1.iter().zip(past.into_iter().skip(1))" in source
+
+
+def test_a_loop_may_take_masks_in_turns(sources):
+    source = "".join(sources(models.decoder(30, masks=2))["lib"].split())
+    assert source.count(".forward(") == 3
+    assert re.search(r"\.zip\(\[\w+,\w+\]\.into_iter\(\)\.cycle\(\)\)", source)
+
+
 def test_a_cache_that_comes_out_can_go_in(sources):
     source = " ".join(sources(models.decoder())["lib"].split())
     parameters = "tokens: Tensor<2>, mask: Tensor<2>, past: Vec<KeyValue>,"

@@ -47,6 +47,12 @@ def test_no_weight_is_converted_in_forward(source_of, make):
     assert set(re.findall(r"\.val\(\)\.(\w+)", source)) == set()
 
 
+def test_a_dequantised_matrix_is_a_linear_layer(source_of):
+    source = source_of(burn_weight_cases.dequantized_layers())
+    biases = re.findall(r"LinearConfig::new\(.*\).with_bias\((\w+)", source)
+    assert biases == ["false", "true", "false"]
+
+
 def test_the_forms_of_a_weight_have_a_bound(source_of):
     case = burn_weight_cases.many_forms(100)
     source = source_of(case)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from itertools import product
 
+import ml_dtypes
 import numpy as np
 from onnx import helper, numpy_helper
 
@@ -166,6 +167,15 @@ def packed_weights():
         yield call("MatMulNBits", *inputs, K=width, N=5, bits=bits, block_size=16)
     inputs = floats(3, 64), packed(5, 2, 16), weight(10), weight(10), None, weight(5)
     yield call("MatMulNBits", *inputs, K=64, N=5, block_size=32, accuracy_level=1)
+    rows = np.int64([[4, 0, -1], [2, 2, -5]])
+    for bits, has_zeros in product((2, 4, 8), (False, True)):
+        points = [packed(5, -(-3 * bits // 8))] * has_zeros
+        inputs = packed(5, 5 * bits), rows, weight(5, 3), *points
+        yield call("GatherBlockQuantized", *inputs, bits=bits, block_size=16)
+    for kind, has_zeros in product((ml_dtypes.int4, ml_dtypes.uint4), (False, True)):
+        table, points = (Fixed(packed(5, width).array.astype(kind)) for width in (130, 2))
+        inputs = table, rows[0].astype(np.int32), weight(5, 2), *[points] * has_zeros
+        yield call("GatherBlockQuantized", *inputs, quantize_axis=-1)
 
 
 def quantized():

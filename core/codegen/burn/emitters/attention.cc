@@ -135,8 +135,11 @@ void RotaryEmbedding(Emitter& e) {
     const Term cache = e.TensorLike(input, x, e.Has(3) ? 2 : 3);
     if (!e.Has(3)) return Widen(cache);
     const Term positions = e.TensorLike(3, e.Input(3, kInt), 2);
+    // Only the rows that are picked need widening.
+    const Term table = OnDevice(e.Value(e.node().input(input), role));
     return Widen(e.Let(
-        role, cache.Then("ops::gather::<B, 2, 2, 3, _>($0, 0, $1)", positions)
+        role, (e.Weights(input) ? table : cache)
+                  .Then("ops::gather::<B, 2, 2, 3, _>($0, 0, $1)", positions)
                   .Ranked(3)));
   };
   const Term cos = angles(1, "cos");

@@ -90,28 +90,6 @@ void Arithmetic(Emitter& e, Kinds kinds, const Methods& methods) {
   e.Output(Apply(e, kinds, methods));
 }
 
-// Whether the node sums 16-bit scores, which FindScores() wants in F32.
-bool SumsNarrowScores(Emitter& e) {
-  const Term first = e.Input(0, kNumber);
-  return first.is_float() && BitWidth(first.dtype) < 32 &&
-         e.translator().IsScores(e.node().output(0));
-}
-
-void Add(Emitter& e) {
-  constexpr Methods kMethods = {"add", "add_scalar", "add_scalar"};
-  if (!SumsNarrowScores(e)) return Arithmetic(e, kNumber, kMethods);
-  const Term a = e.Input(0);
-  e.TensorLike(1, a);
-  RETURN_IF_REFUSED(e);
-  // A native 16-bit float is an f32 already.
-  const auto widen = [](Term x) {
-    if (!IsNativeNumber(x)) return Widen(OnDevice(x));
-    x.dtype = DATA_TYPE_F32;
-    return x;
-  };
-  e.Output(Rounded(Combine(widen(a), widen(e.Input(1)), kMethods), a.dtype));
-}
-
 // `mirrored` is the method with its sides swapped.
 void Compare(Emitter& e, absl::string_view method, absl::string_view mirrored) {
   const Kinds kinds = e.op() == "Equal" ? kAny : kNumber;
@@ -193,23 +171,15 @@ void PRelu(Emitter& e) {
                      "$0.mask_where($0.lower_elem(0), $0.mul($1))"));
 }
 
-// Combines any number of inputs, two at a time, in F32 at least if `widens`.
-Term Fold(Emitter& e, absl::string_view of_floats, absl::string_view of_ints,
-          bool widens = false) {
-  const Term first = e.Tensor(0, of_ints.empty() ? kFloat : kNumber);
-  Term result = widens ? Widen(first) : first;
+// Combines any number of inputs, two at a time.
+Term Fold(Emitter& e, absl::string_view of_floats, absl::string_view of_ints) {
+  Term result = e.Tensor(0, of_ints.empty() ? kFloat : kNumber);
   for (int i = 1; i < e.input_count(); ++i) {
     if (i > 1) result = e.Let("partial", result);
-    result = Broadcast(result, Cast(e.TensorLike(i, first), result.dtype),
+    result = Broadcast(result, e.TensorLike(i, result),
                        result.is_float() ? of_floats : of_ints);
   }
   return result;
-}
-
-void Sum(Emitter& e) {
-  const bool widens = SumsNarrowScores(e);
-  const Term sum = Fold(e, "$0.add($1)", "", widens);
-  e.Output(widens ? Rounded(sum, e.Input(0).dtype) : sum);
 }
 
 void Mean(Emitter& e) {
@@ -242,7 +212,10 @@ void Where(Emitter& e) {
 
 std::vector<Operator> BinaryOperators() {
   return {
-      {"Add", Add},
+      {"Add",
+       [](Emitter& e) {
+         Arithmetic(e, kNumber, {"add", "add_scalar", "add_scalar"});
+       }},
       {"And", [](Emitter& e) { Arithmetic(e, kBool, {"bool_and"}); }},
       {"BitShift", BitShift},
       {"BitwiseAnd", [](Emitter& e) { Bitwise(e, "bitwise_and"); }},
@@ -278,7 +251,7 @@ std::vector<Operator> BinaryOperators() {
        [](Emitter& e) {
          Arithmetic(e, kNumber, {"sub", "sub_scalar", "neg().add_scalar"});
        }},
-      {"Sum", Sum},
+      {"Sum", [](Emitter& e) { e.Output(Fold(e, "$0.add($1)", "")); }},
       {"Where", Where},
       {"Xor", [](Emitter& e) { Arithmetic(e, kBool, {"bool_xor"}); }},
   };

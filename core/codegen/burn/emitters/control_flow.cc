@@ -308,12 +308,13 @@ void Scan(Emitter& e) {
           .Declare(e.name() + "_iteration", HostScalar(DATA_TYPE_I64, ""))
           .code;
   for (int i = 0; i < scanned; ++i) {
-    const Term slice =
-        RemoveAxes(inputs[carried + i].Then(input_reversed[i]
-                                                ? "ops::pick($0, $1, -1 - $2)"
-                                                : "ops::pick($0, $1, $2)",
-                                            axes[i], iteration),
-                   {axes[i]});
+    const Term slice = Cast(
+        RemoveAxes(Widen(inputs[carried + i])
+                       .Then(input_reversed[i] ? "ops::pick($0, $1, -1 - $2)"
+                                               : "ops::pick($0, $1, $2)",
+                             axes[i], iteration),
+                   {axes[i]}),
+        inputs[carried + i].dtype);
     e.translator().Append(
         {.names = {body.DeclareInput(carried + i, slice)}, .code = slice.code});
   }

@@ -1,12 +1,14 @@
 #include "core/codegen/burn/emitters/idioms.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <optional>
 #include <utility>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "core/codegen/burn/emitters/dequantized_tensor.h"
@@ -98,9 +100,11 @@ std::optional<Term> RotaryIdiom(Emitter& e) {
            EitherOrder(SoleSource(e, right, "Mul"))) {
         if (!IsQuarterTurnOf(e, turned, x)) continue;
         const int rank = std::max(e.Input(0).rank(), e.Input(1).rank());
-        return Lift(Operand(e, x), rank)
-            .Then("ops::rotary($0, $1, $2)", Lift(Operand(e, cos), rank),
-                  Lift(Operand(e, sin), rank));
+        const auto operand = [&](ValueId value) {
+          return Lift(Cast(Operand(e, value), e.Input(0).dtype), rank);
+        };
+        return operand(x).Then("ops::rotary($0, $1, $2)", operand(cos),
+                               operand(sin));
       }
     }
   }
@@ -267,15 +271,69 @@ std::optional<Term> QuantizedLinearIdiom(Emitter& e) {
                        std::move(weights));
 }
 
+// A product with dequantised weights, and its bias, is a Linear layer too.
+std::optional<Term> BiasedProductIdiom(Emitter& e) {
+  if (e.op() != "Add") return std::nullopt;
+  for (const auto& [sums, addend] : EitherOrder(&e.node())) {
+    const Node* product = SoleSource(e, sums, "MatMul");
+    const std::optional<Weight> matrix =
+        product ? DerivedMatrix(e, *product) : std::nullopt;
+    const Term bias = e.Value(addend, "an operand");
+    if (!matrix || !bias.weight ||
+        bias.dims != Shape{matrix->tensor.shape()[1]}) {
+      continue;
+    }
+    return ThroughLinear(
+        e, Cast(Operand(e, product->input(0)), e.Input(0).dtype),
+        {*matrix, {"bias", bias.weight->tensor, matrix->dtype}});
+  }
+  return std::nullopt;
+}
+
+// Floats that are quantised to bytes and dequantised again, with one constant
+// scale and zero point.
+std::optional<Term> FakeQuantizationIdiom(Emitter& e) {
+  if (e.op() != "DequantizeLinear") return std::nullopt;
+  const Node* quantizer =
+      e.translator().ProducerOf(e.node().input(0), "QuantizeLinear");
+  if (quantizer == nullptr || quantizer->Int("precision") != 0) {
+    return std::nullopt;
+  }
+  const std::optional<float> scale = OnlyFloat(e, e.node().input(1));
+  const std::optional<int64_t> zero = OnlyInteger(e, e.node().input(2));
+  const Term x = Operand(e, quantizer->input(0));
+  const DataType codes = e.ModelType(0);
+  const auto is_f32 = [&](ValueId value) {
+    return e.translator().model().TypeOf(value).dtype == DATA_TYPE_F32;
+  };
+  if (!scale || !std::isnormal(*scale) || !zero || BitWidth(codes) != 8 ||
+      scale != OnlyFloat(e, quantizer->input(1)) ||
+      zero != OnlyInteger(e, quantizer->input(2)) || x.weight ||
+      !absl::c_all_of(std::array{quantizer->input(0), quantizer->input(1),
+                                 e.node().output(0)},
+                      is_f32)) {
+    return std::nullopt;
+  }
+  for (const int input : {0, 1, 2}) e.Accept(input);
+  // With one scale, these make no difference.
+  for (const char* name : {"axis", "block_size", "output_dtype"})
+    e.Accept(name);
+  const int64_t least = (codes == DATA_TYPE_I8 ? -128 : 0) - *zero;
+  return x.Is("ops::round_to_steps($0, $1, $2)", x, *scale, least);
+}
+
 }  // namespace
 
 bool EmitIdiom(Emitter& e) {
   if (e.target() == Target::kBurn021) return false;
-  for (const auto idiom : {RotaryIdiom, AttentionIdiom, QuantizedLinearIdiom}) {
+  for (const auto idiom : {RotaryIdiom, AttentionIdiom, QuantizedLinearIdiom,
+                           BiasedProductIdiom, FakeQuantizationIdiom}) {
     const std::optional<Term> result = idiom(e);
     if (!result) continue;
-    e.TensorLike(0, *result);
-    e.TensorLike(1, *result);
+    if (e.op() != "DequantizeLinear") {
+      e.TensorLike(0, *result);
+      e.TensorLike(1, *result);
+    }
     e.Output(*result);
     return true;
   }

@@ -31,14 +31,14 @@ void Gather(Emitter& e) {
   if (const auto layer =
           weights ? weights->EmbeddingFor(e.node()) : std::nullopt) {
     const int rank = indices.rank() + 1;
-    if (layer->dtype == x.dtype) {
+    if (!x.is_half()) {
       return OutputOfRank(
           e, x.dtype, rank,
           Code("ops::embed(&$0, $1)", *layer, OnDevice(indices)));
     }
     const Term rows =
         layer->Then("ops::embed::<_, $1>(&$0, $2)", rank, OnDevice(indices));
-    return e.Output(Cast(rows.Ranked(rank), x.dtype));
+    return e.Output(Rounded(Widen(rows.Ranked(rank)), x.dtype));
   }
   OutputOfRank(e, x.dtype, x.rank() + indices.rank() - 1,
                Code("ops::gather($0, $1, $2)", x, axis, OnDevice(indices)));

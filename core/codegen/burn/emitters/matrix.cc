@@ -70,8 +70,11 @@ Term TimesMatrix(const Term& x, const Term& matrix) {
 void MatMul(Emitter& e) {
   const Term a = e.Tensor(0, kNumber);
   const Term b = e.TensorLike(1, a);
-  e.Output(IsTied(e) && a.rank() > 0 ? Cast(TimesMatrix(a, b), a.dtype)
-                                     : MatrixProduct(e, a, b));
+  if (IsTied(e) && a.rank() > 0) {
+    return e.Output(Cast(TimesMatrix(a, b), a.dtype));
+  }
+  const std::optional<Weight> matrix = DerivedMatrix(e, e.node());
+  e.Output(matrix ? ThroughLinear(e, a, {*matrix}) : MatrixProduct(e, a, b));
 }
 
 void Linear(Emitter& e) {
@@ -236,6 +239,18 @@ void Einsum(Emitter& e) {
 }
 
 }  // namespace
+
+std::optional<Weight> DerivedMatrix(Emitter& e, const graph::Node& product) {
+  const Term x = e.Value(product.input(0), "an operand");
+  const Term matrix = e.Value(product.input(1), "an operand");
+  if (e.failed() || x.rank() == 0 || !matrix.weight || !matrix.is_float() ||
+      matrix.rank() != 2 || e.translator().TensorOf(product.input(1)) ||
+      e.translator().held_weights()->IsTable(matrix.weight->tensor) ||
+      !e.FitsLayer(&matrix.weight->tensor)) {
+    return std::nullopt;
+  }
+  return Weight{"weight", matrix.weight->tensor, ProductType(matrix)};
+}
 
 Term ThroughLinear(Emitter& e, const Term& x, std::vector<Weight> weights) {
   const Shape& shape = weights[0].tensor.shape();

@@ -2,11 +2,16 @@
 #define LOADSTONE_CORE_CODEGEN_BURN_EMITTERS_MATRIX_H_
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "core/codegen/burn/emitter.h"
 
 namespace loadstone::burn {
+
+// The right operand of the MatMul `product` as the weight of a Linear layer, if
+// it is a matrix that was made from a constant, as a dequantised one is.
+std::optional<Weight> DerivedMatrix(Emitter& e, const graph::Node& product);
 
 // `x` through a new Linear layer. `weights` are its matrix, and then its bias
 // if it has one.

@@ -11,13 +11,13 @@ namespace loadstone::burn {
 namespace {
 
 // The length of inputs 1 to `last`, if a layer can own them: they are constant
-// lists of the type of `x`. Otherwise 0.
-int64_t LayerWidth(Emitter& e, const Term& x, int last) {
+// lists of the type of input 0. Otherwise 0.
+int64_t LayerWidth(Emitter& e, int last) {
   const LazyTensor* first = e.Weights(1);
   if (!first || first->rank() != 1) return 0;
   for (int input = 1; input <= last; ++input) {
     const LazyTensor* tensor = e.Weights(input);
-    if (!e.FitsLayer(tensor) || tensor->dtype() != x.dtype ||
+    if (!e.FitsLayer(tensor) || tensor->dtype() != e.ModelType(0) ||
         tensor->shape() != first->shape())
       return 0;
   }
@@ -45,6 +45,14 @@ void ThroughLayer(Emitter& e, const Term& x, absl::string_view type,
   const bool cancels = type == "LayerNorm" && e.target() == Target::kBurn021;
   const Term input = Widen(x).Then(cancels ? "ops::subtract_mean($0)" : "$0");
   e.Output(Cast(input.Then("$1.forward($0)", layer), x.dtype));
+}
+
+// Input 0, as `wide`, in a variable. For Burn 0.21 a 16-bit input always has a
+// statement for that, which keeps the parts of released crates as they are.
+Term BindInput(Emitter& e, const Term& wide) {
+  return e.target() == Target::kBurn021 && IsHalf(e.ModelType(0))
+             ? e.Let({"x"}, {wide}, wide.code)[0]
+             : e.Let("x", wide);
 }
 
 // A list with an element for each channel of `x`, in its type.
@@ -80,11 +88,11 @@ void BatchNormalization(Emitter& e) {
   const bool takes_epsilon =
       e.target() == Target::kBurn021 ||
       (e.Float("epsilon") > 0 && std::isfinite(e.Float("epsilon")));
-  if (const int64_t width = LayerWidth(e, x, 4);
+  if (const int64_t width = LayerWidth(e, 4);
       width > 0 && !training && takes_epsilon) {
     return ThroughLayer(e, x, "BatchNorm", Spell(width));
   }
-  const Term wide = e.Let("x", Widen(x));
+  const Term wide = BindInput(e, Widen(x));
   const std::vector<Term> running = {PerChannel(e, 3, wide),
                                      PerChannel(e, 4, wide)};
   const std::vector<Term> moments =
@@ -116,7 +124,7 @@ void GroupNormalization(Emitter& e) {
   const int64_t groups = grouped ? e.Count("num_groups") : 1;
   const Term wide = InStashType(e, x);
   REQUIRE(e, x.rank() >= 2, "it needs a channel axis");
-  const int64_t width = LayerWidth(e, x, 2);
+  const int64_t width = LayerWidth(e, 2);
   // Burn's layers panic on fewer than three elements.
   if (width > 2 && width % groups == 0 && x.dims[1] == width &&
       wide.dtype == Widen(x).dtype) {
@@ -144,8 +152,8 @@ void LayerNormalization(Emitter& e) {
   const DataType stash = graph::FromOnnxType(e.Int("stash_type"));
   REQUIRE(e, IsFloat(stash) && IsBurnType(stash),
           "stash_type is not a float type that Burn has");
-  const Term wide = e.Let("x", InStashType(e, x));
-  const int64_t width = LayerWidth(e, x, e.Has(2) ? 2 : 1);
+  const Term wide = BindInput(e, InStashType(e, x));
+  const int64_t width = LayerWidth(e, e.Has(2) ? 2 : 1);
   if (width > 1 && axis == x.rank() - 1 && wide.dtype == Widen(x).dtype &&
       !e.Wants(1) && !e.Wants(2)) {
     return ThroughLayer(e, x, "LayerNorm", Spell(width),
@@ -166,9 +174,9 @@ void LayerNormalization(Emitter& e) {
 void RMSNormalization(Emitter& e) {
   const Term x = e.Tensor(0, kFloat);
   const int axis = e.Axis(e.Int("axis"), x.rank());
-  const Term wide = e.Let("x", InStashType(e, x));
+  const Term wide = BindInput(e, InStashType(e, x));
   const float epsilon = e.Float("epsilon");
-  const int64_t width = LayerWidth(e, x, 1);
+  const int64_t width = LayerWidth(e, 1);
   // Burn's layer always sums in f32, and that of 0.22 broadcasts no gain.
   const int64_t least_width = e.target() == Target::kBurn021 ? 1 : 2;
   if (width >= least_width && axis == x.rank() - 1 &&
@@ -187,7 +195,7 @@ void MeanVarianceNormalization(Emitter& e) {
   REQUIRE(e, !axes.empty(), "it needs an axis");
   const std::string epsilon =
       e.Has("epsilon") ? Code("$0", e.Float("epsilon")) : "1e-9";
-  const Term wide = e.Let("x", Widen(x));
+  const Term wide = BindInput(e, Widen(x));
   const std::vector<Term> moments = Moments(e, wide, axes);
   e.Output(Cast(wide.Then("$0.sub($1).div($2.sqrt().add_scalar($3))",
                           moments[0], moments[1], epsilon),
@@ -199,7 +207,7 @@ void LpNormalization(Emitter& e) {
   const int axis = e.Axis(e.Int("axis"), x.rank());
   const int64_t p = e.Int("p");
   REQUIRE(e, p == 1 || p == 2, "p must be 1 or 2");
-  const Term wide = e.Let("x", ReadyToSum(Widen(x), {axis}, e.target()));
+  const Term wide = BindInput(e, ReadyToSum(Widen(x), {axis}, e.target()));
   const Term norm =
       e.Let("norm", wide.Then(p == 1 ? "$0.abs().sum_dim($1)"
                                      : "$0.square().sum_dim($1).sqrt()",
@@ -212,7 +220,7 @@ void LocalResponseNormalization(Emitter& e) {
   const Term x = e.Tensor(0, kFloat);
   const int64_t size = e.Count("size");
   REQUIRE(e, x.rank() >= 2, "it needs a channel axis");
-  const Term wide = e.Let("x", Widen(x));
+  const Term wide = BindInput(e, Widen(x));
   const Term sums =
       e.Let("sums", wide.Then("ops::sum_pool($0.square(), 1, [ops::Window { "
                               "size: $1, stride: 1, dilation: 1, "

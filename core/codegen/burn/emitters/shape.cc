@@ -16,9 +16,7 @@ namespace loadstone::burn {
 namespace {
 
 void ShapeOf(Emitter& e) {
-  Term x = e.Tensor(0);
-  // Reading extents needs no rounding.
-  if (!x.unrounded.empty()) x = Widen(x);
+  const Term x = e.Tensor(0);
   const int64_t start = e.Int("start");
   const int64_t end = e.Int("end", x.rank());
   if (x.rank() == 0) return e.Output(HostList(DATA_TYPE_I64, {}));
@@ -36,14 +34,6 @@ void Size(Emitter& e) {
                       Code("$0.shape().num_elements() as i64", e.Tensor(0))));
 }
 
-// `pattern` of `x` and `argument`, which gives the same elements at `rank`.
-template <typename Argument>
-Term Reshaped(const Term& x, absl::string_view pattern,
-              const Argument& argument, int rank) {
-  if (x.unrounded.empty()) return x.Then(pattern, argument).Ranked(rank);
-  return Rounded(Widen(x).Then(pattern, argument).Ranked(rank), x.dtype);
-}
-
 void Reshape(Emitter& e) {
   const Term x = e.Tensor(0);
   const Term shape = e.Numbers(1, DATA_TYPE_I64);
@@ -58,17 +48,17 @@ void Reshape(Emitter& e) {
         HeldAs(x, x.weight->tensor.Reshape(type->dims), x.dtype);
     if (held) return e.Output(*held);
   }
-  e.Output(Reshaped(
-      x,
-      zero_is_empty ? "ops::reshape_allowing_zero($0, $1)" : "$0.reshape($1)",
-      shape, rank));
+  e.Output(x.Then(zero_is_empty ? "ops::reshape_allowing_zero($0, $1)"
+                                : "$0.reshape($1)",
+                  shape)
+               .Ranked(rank));
 }
 
 void Flatten(Emitter& e) {
   const Term x = e.Tensor(0);
   const int64_t given = e.Int("axis");
   const int axis = given == x.rank() ? x.rank() : e.Axis(given, x.rank());
-  e.Output(Reshaped(x, "ops::flatten_at($0, $1)", axis, 2));
+  e.Output(x.Then("ops::flatten_at($0, $1)", axis).Ranked(2));
 }
 
 void Squeeze(Emitter& e) {

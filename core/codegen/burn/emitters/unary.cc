@@ -134,7 +134,19 @@ void CastTo(Emitter& e, DataType dtype) {
   e.Accept("round_mode");
   const Term x = e.Input(0);
   REQUIRE(e, IsBurnType(dtype), "Burn has no type ", DataTypeName(dtype));
-  e.Output(x.dtype == dtype ? x : Cast(OnDevice(x), dtype));
+  if (e.ModelType(0) == dtype) return e.Output(x);
+  // Positions that become F16 stay exact, unless the model casts them again.
+  if (IsInteger(x.dtype) && dtype == DATA_TYPE_F16 &&
+      e.translator().model().TypeOf(e.node().output(0)).dtype == dtype &&
+      !e.Weights(0)) {
+    return e.Output(Cast(OnDevice(x), DATA_TYPE_F32));
+  }
+  const graph::Node* earlier =
+      e.translator().ProducerOf(e.node().input(0), "Cast");
+  const bool was_integer =
+      earlier && IsInteger(e.Value(earlier->input(0), "its source").dtype);
+  e.Output(
+      Cast(Cast(OnDevice(x), was_integer ? e.ModelType(0) : x.dtype), dtype));
 }
 
 void BitCast(Emitter& e) {
@@ -189,7 +201,11 @@ std::vector<Operator> UnaryOperators() {
       {"BitCast", BitCast},
       {"BitwiseNot", [](Emitter& e) { Map(e, kInt, "$0.bitwise_not()"); }},
       {"Cast", [](Emitter& e) { CastTo(e, graph::FromOnnxType(e.Int("to"))); }},
-      {"CastLike", [](Emitter& e) { CastTo(e, e.Input(1).dtype); }},
+      {"CastLike",
+       [](Emitter& e) {
+         e.Input(1);
+         CastTo(e, e.ModelType(1));
+       }},
       {"Ceil", FloatMethod},
       {"Celu", Celu},
       {"Clip", Clip},

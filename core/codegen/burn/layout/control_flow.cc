@@ -109,8 +109,10 @@ Text Printer::Closure(const Node& node, Room room) {
   const Node& body = node.children.back();
   const Room inside = room.After(Width(node.text)).Before(Width("|| {"));
   if (inside.width <= 0) return {};
+  // The lines of a broken pattern are indented from where it starts.
   const std::vector<Text> parameters =
-      PrintEach(Nodes(node.children).first(node.children.size() - 1), inside);
+      PrintEach(Nodes(node.children).first(node.children.size() - 1),
+                Room{inside.start(), 0, inside.width});
   Text list = Join(parameters, ", ");
   if (!IsOneLineWithin(list, inside.width)) {
     list = Join(parameters, "," + NewLine(inside.start()));

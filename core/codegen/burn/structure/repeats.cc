@@ -22,6 +22,9 @@ namespace {
 // The calls of one Vec's items, as places among the steps.
 using Run = std::vector<size_t>;
 
+// The most values that layers may take in turns.
+constexpr size_t kMaxPeriod = 8;
+
 std::vector<Run> FindRuns(const Assembly& assembly,
                           absl::Span<const Step> steps) {
   std::map<std::tuple<ScopeId, std::string, int>, size_t> calls;
@@ -98,12 +101,12 @@ class LoopPlan {
       };
       zipped_.push_back(ListPlaceOf(
           [&](size_t i) { return signature_->FindInput(Argument(i, a)); }));
+      periods_.push_back(1);
       if (fed != first_results.end() && ForAll(is_carried)) {
         carried_to_[fed->second] = a;
-      } else if (zipped_[a] == nullptr && !ForAll([&](size_t i) {
-                   return Argument(i, a) == Argument(0, a);
-                 })) {
-        return false;
+      } else if (zipped_[a] == nullptr) {
+        periods_[a] = PeriodOf(a);
+        if (periods_[a] == 0) return false;
       }
     }
     absl::flat_hash_map<const PortGroup*, size_t> member_counts;
@@ -129,11 +132,19 @@ class LoopPlan {
     Statement loop{.is_verbatim = true};
     Block body{.repeats = true};
     const std::string layer = Local("layer", "");
-    std::string head = list + ".iter()";
+    std::string zips;
     std::string pattern = kBindingMark + layer;
     std::vector<std::string> arguments = calls_[0].arguments;
     absl::flat_hash_map<const PortGroup*, std::string> items;
     for (size_t a = 0; a < arguments.size(); ++a) {
+      if (periods_[a] > 1) {
+        std::vector<std::string> turns(periods_[a]);
+        for (size_t i = 0; i < turns.size(); ++i) turns[i] = Argument(i, a);
+        const std::string& type = assembly_.program.variables.at(turns[0]).type;
+        arguments[a] = Local("alternating", type);
+        zips += Code(".zip($0.into_iter().cycle())", turns);
+        pattern = Code("($0, #$1)", pattern, arguments[a]);
+      }
       if (zipped_[a] == nullptr) continue;
       const PortGroup& input = *zipped_[a]->list;
       std::string& item = items[&input];
@@ -142,7 +153,9 @@ class LoopPlan {
         const size_t end = input.name.find('_');
         item = Local(
             end == std::string::npos ? "item" : input.name.substr(0, end), "");
-        head += Code(".zip($0)", input.variable);
+        const size_t first = zipped_[a]->index;
+        zips += Code(first == 0 ? ".zip($0)" : ".zip($0.into_iter().skip($1))",
+                     input.variable, first);
         pattern = Code("($0, #$1)", pattern, item);
       }
       arguments[a] =
@@ -176,7 +189,8 @@ class LoopPlan {
       body.ending += Code("$0 = $1;\n", last, call.names[r]);
     }
     for (PortGroup* output : outputs) {
-      loop.names.push_back(signature_->Collect(*output));
+      loop.names.push_back(
+          signature_->Collect(*output, first_items_.at(output), calls_.size()));
       loop.code += Code("let mut #$0 = Vec::with_capacity($1.len());\n",
                         loop.names.back(), list);
       body.ending += Code("$0.push($1);\n", loop.names.back(),
@@ -189,8 +203,8 @@ class LoopPlan {
       body.statements.push_back(std::move(call));
       if (!body.ending.empty()) body.ending.pop_back();
     }
-    loop.code +=
-        Code("for $0 in $1 {\n@}", pattern, items.empty() ? "&" + list : head);
+    loop.code += Code("for $0 in $1 {\n@}", pattern,
+                      zips.empty() ? "&" + list : list + ".iter()" + zips);
     loop.blocks.push_back(std::move(body));
     return loop;
   }
@@ -211,18 +225,36 @@ class LoopPlan {
     return true;
   }
 
-  // The first call's place, if each call has its own item of one whole list.
+  // After how many calls argument `a` repeats, if it is one variable or a few
+  // in turns, as the masks of local and global attention are. Otherwise 0.
+  size_t PeriodOf(size_t a) const {
+    for (size_t period = 1; period < calls_.size() && period <= kMaxPeriod;
+         ++period) {
+      if (ForAll([&](size_t i) {
+            return Argument(i, a) == Argument(i % period, a);
+          })) {
+        return period;
+      }
+      // A field is passed as a reference, which no list of turns holds.
+      if (assembly_.program.FindField(Argument(0, a))) break;
+    }
+    return 0;
+  }
+
+  // The first call's place, if the calls have items of one list in a row. All
+  // members of that list must start at the same item.
   template <typename PlaceOfCall>
-  const ListPlace* ListPlaceOf(PlaceOfCall place_of) const {
+  const ListPlace* ListPlaceOf(PlaceOfCall place_of) {
     const ListPlace* first = signature_ ? place_of(0) : nullptr;
     const auto is_own = [&](size_t i) {
       const ListPlace* place = place_of(i);
-      return place && place->list == first->list && place->index == i &&
-             place->member == first->member;
+      return place && place->list == first->list &&
+             place->index == first->index + i && place->member == first->member;
     };
-    return first && first->list->items.size() == calls_.size() && ForAll(is_own)
-               ? first
-               : nullptr;
+    if (!first || !ForAll(is_own)) return nullptr;
+    const auto entry =
+        first_items_.try_emplace(first->list, first->index).first;
+    return entry->second == first->index ? first : nullptr;
   }
 
   // A variable of the loop's body. One without a type is never cloned.
@@ -239,9 +271,12 @@ class LoopPlan {
   const absl::Span<const Step> calls_;
   // By argument.
   std::vector<const ListPlace*> zipped_;
+  std::vector<size_t> periods_;
   // By result: the argument that it becomes, and its place in an output list.
   std::vector<std::optional<size_t>> carried_to_;
   std::vector<const ListPlace*> collected_;
+  // By list, the item of the first call.
+  absl::flat_hash_map<const PortGroup*, size_t> first_items_;
 };
 
 }  // namespace

@@ -111,6 +111,11 @@ const ListPlace* FindPlace(const Map& places, absl::string_view variable) {
 
 }  // namespace
 
+absl::string_view ListNameOf(const Port& port, size_t port_count) {
+  const auto cut = CutAtNumber(port.original_name);
+  return cut && port_count > kMostPositional ? cut->list : "";
+}
+
 std::string PortGroup::Type() const {
   return is_list() ? Code("Vec<$0>", item_type) : items[0][0]->type;
 }
@@ -145,16 +150,13 @@ Signature::Signature(Assembly& assembly) : assembly_(assembly) {
 void Signature::Gather(absl::Span<const Port> ports, bool are_inputs,
                        Side& side) {
   const absl::string_view kind = are_inputs ? "input" : "output";
-  const auto list_of = [&](const Port& port) {
-    const auto cut = CutAtNumber(port.original_name);
-    return cut && ports.size() > kMostPositional ? cut->list : "";
-  };
   absl::flat_hash_map<absl::string_view, std::vector<const Port*>> numbered;
-  for (const Port& port : ports) numbered[list_of(port)].push_back(&port);
+  for (const Port& port : ports)
+    numbered[ListNameOf(port, ports.size())].push_back(&port);
   absl::flat_hash_set<absl::string_view> lists;
   NameTable table;
   for (const Port& port : ports) {
-    const absl::string_view name = list_of(port);
+    const absl::string_view name = ListNameOf(port, ports.size());
     if (lists.contains(name)) continue;
     std::optional<PortGroup> group;
     if (!name.empty() && numbered[name][0] == &port) {
@@ -230,18 +232,19 @@ const ListPlace* Signature::FindOutput(absl::string_view variable) const {
   return FindPlace(outputs_.places, variable);
 }
 
-std::string Signature::Collect(PortGroup& list) {
-  for (const std::vector<const Port*>& item : list.items) {
-    for (const Port* port : item) {
+std::string Signature::Collect(PortGroup& list, size_t first, size_t count) {
+  for (size_t i = first; i < first + count; ++i) {
+    for (const Port* port : list.items[i]) {
       assembly_.Withdraw(output_reads_.extract(port).mapped());
     }
   }
-  list.variable = assembly_.NewName("list");
-  assembly_.program.variables[list.variable] = {list.Type()};
-  assembly_.hints[list.variable] = list.name;
-  assembly_.Track(list.variable);
-  assembly_.Enter({.code = list.variable}, kRootScope);
-  return list.variable;
+  std::string variable = assembly_.NewName("list");
+  list.collected[first] = {variable, count};
+  assembly_.program.variables[variable] = {list.Type()};
+  assembly_.hints[variable] = list.name;
+  assembly_.Track(variable);
+  assembly_.Enter({.code = variable}, kRootScope);
+  return variable;
 }
 
 void Signature::Open(std::vector<Statement> prologue, Function& forward) {
@@ -352,16 +355,24 @@ void Signature::AdmitList(const PortGroup& list, Block checks, Block& body) {
 }
 
 std::string Signature::Result(const PortGroup& group) const {
-  if (!group.variable.empty()) return group.variable;
+  if (!group.is_list()) return group.items[0][0]->code;
+  std::vector<std::string> runs;
   std::vector<std::string> items;
-  items.reserve(group.items.size());
-  for (const std::vector<const Port*>& item : group.items) {
+  for (size_t i = 0; i < group.items.size();) {
+    if (const auto run = group.collected.find(i);
+        run != group.collected.end()) {
+      runs.push_back(run->second.variable);
+      i += run->second.count;
+      continue;
+    }
     std::vector<std::string> codes;
-    codes.reserve(item.size());
-    for (const Port* port : item) codes.push_back(port->code);
+    for (const Port* port : group.items[i++]) codes.push_back(port->code);
     items.push_back(group.Item(codes));
+    if (i == group.items.size() || group.collected.contains(i)) {
+      runs.push_back(Code("vec!$0", std::exchange(items, {})));
+    }
   }
-  return group.is_list() ? Code("vec!$0", items) : items[0];
+  return runs.size() == 1 ? runs[0] : Code("$0.concat()", runs);
 }
 
 std::vector<std::string> Signature::Documentation(

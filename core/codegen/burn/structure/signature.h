@@ -2,6 +2,7 @@
 #define LOADSTONE_CORE_CODEGEN_BURN_STRUCTURE_SIGNATURE_H_
 
 #include <cstddef>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,10 @@
 #include "core/codegen/burn/structure/identifiers.h"
 
 namespace loadstone::burn {
+
+// The list that `port` is in if its fellows fit, as "past" for "past.0.key".
+// Empty if it has no number, or is one of too few inputs or outputs.
+absl::string_view ListNameOf(const Port& port, size_t port_count);
 
 // One input or output, or a list of numbered ones such as "past.0.key",
 // "past.0.value", "past.1.key" and so on.
@@ -31,8 +36,14 @@ struct PortGroup {
   std::vector<std::string> members;
   std::vector<std::string> labels;
   std::string item_type;
-  // What holds it. For an output that is set once a loop collects it.
+  // What holds an input.
   std::string variable;
+  // The runs of an output's items that loops collect, by their first item.
+  struct Collected {
+    std::string variable;
+    size_t count;
+  };
+  std::map<size_t, Collected> collected;
 };
 
 // Where a tensor stands in a list.
@@ -53,8 +64,9 @@ class Signature {
   // Null unless `variable` is an item, or a member of one, of such a list.
   const ListPlace* FindInput(absl::string_view variable) const;
   const ListPlace* FindOutput(absl::string_view variable) const;
-  // The new variable that a loop must fill with the items of `list`.
-  std::string Collect(PortGroup& list);
+  // The new variable that a loop must fill with `count` items of `list`, from
+  // the `first` on.
+  std::string Collect(PortGroup& list, size_t first, size_t count);
 
   // Gives `forward` its parameters, result and first statements. Those are made
   // from `prologue`, which checks and casts each input by itself.

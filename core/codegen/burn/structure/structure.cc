@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -20,9 +21,11 @@
 #include "core/codegen/burn/structure/assembly.h"
 #include "core/codegen/burn/structure/grouping.h"
 #include "core/codegen/burn/structure/identifiers.h"
+#include "core/codegen/burn/structure/ordering.h"
 #include "core/codegen/burn/structure/repeats.h"
 #include "core/codegen/burn/structure/signature.h"
 #include "core/codegen/burn/structure/variable_names.h"
+#include "core/codegen/burn/term.h"
 
 namespace loadstone::burn {
 
@@ -56,6 +59,39 @@ absl::Status RemoveAliases(const Program& program, Block& block,
   return absl::OkStatus();
 }
 
+// Gives each output that may be an item of a list, and is only an expression of
+// a variable, a statement right after that variable's. So a layer rounds its
+// own cache to 16 bits, and a loop can collect the results.
+void BindListedOutputs(Program& program) {
+  absl::flat_hash_map<std::string, std::vector<Port*>> ports_by_source;
+  for (Port& port : program.outputs) {
+    if (!port.is_tensor || !IsHalf(port.dtype) ||
+        program.variables.contains(port.code) ||
+        ListNameOf(port, program.outputs.size()).empty()) {
+      continue;
+    }
+    ports_by_source[port.code.substr(0, port.code.find('.'))].push_back(&port);
+  }
+  std::vector<Statement>& statements = program.forward.body.statements;
+  for (Statement& statement : std::exchange(statements, {})) {
+    const bool is_prologue = statements.size() < program.prologue_size;
+    const graph::Node* const node = statement.node;
+    const std::vector<std::string> names = statement.names;
+    statements.push_back(std::move(statement));
+    if (is_prologue) continue;
+    for (const std::string& name : names) {
+      const auto ports = ports_by_source.find(name);
+      if (ports == ports_by_source.end()) continue;
+      const std::string rounded = name + "_rounded";
+      const Port& first = *ports->second[0];
+      program.variables[rounded] = {first.type};
+      statements.push_back(
+          {.names = {rounded}, .code = first.code, .node = node});
+      for (Port* port : ports->second) port->code = rounded;
+    }
+  }
+}
+
 // "layers.0" is a "layer".
 std::string ModuleKind(const Scope& scope) {
   absl::string_view name = scope.name;
@@ -79,8 +115,9 @@ class Structurer {
     std::vector<Statement> statements =
         std::move(program.forward.body.statements);
     const auto body = absl::MakeSpan(statements).subspan(program.prologue_size);
-    ASSIGN_OR_RETURN(const std::vector<ScopeId> scopes,
+    ASSIGN_OR_RETURN(std::vector<ScopeId> scopes,
                      assembly_.scopes.OfStatements(model_, body, context_));
+    MoveCastsToReaders(body, scopes);
     std::vector<Step> steps;
     steps.reserve(body.size());
     for (size_t i = 0; i < body.size(); ++i) {
@@ -105,6 +142,25 @@ class Structurer {
   }
 
  private:
+  // A converter to F16 casts each input in a node of no scope. The cast of an
+  // item of a list belongs to the layer that is the first to read it.
+  void MoveCastsToReaders(absl::Span<const Statement> body,
+                          std::vector<ScopeId>& scopes) const {
+    absl::flat_hash_map<absl::string_view, size_t> unread_casts;
+    for (size_t i = 0; i < body.size(); ++i) {
+      const graph::Node* const node = body[i].node;
+      // All layers may need the extents of the first one's cache.
+      if (node == nullptr || node->op() == "Shape") continue;
+      ForEachName(body[i], [&](absl::string_view name) {
+        if (const auto cast = unread_casts.extract(name)) {
+          scopes[cast.mapped()] = scopes[i];
+        } else if (node->op() == "Cast" && signature_.FindInput(name)) {
+          unread_casts[body[i].names[0]] = i;
+        }
+      });
+    }
+  }
+
   // Notes that `node`, of `scope`, reads `name`, which may be a field.
   void PlaceField(absl::string_view name, ScopeId scope,
                   const graph::Node* node) {
@@ -194,10 +250,11 @@ class Structurer {
           Outline(*group.scope, ModuleKind(assembly_.scopes[*group.scope]),
                   std::move(inner)));
     }
-    return CutIfLong(
-        scope,
-        RollRepeats(assembly_, scope == kRootScope ? &signature_ : nullptr,
-                    std::move(own)));
+    const bool is_model = scope == kRootScope;
+    own = RollRepeats(assembly_, is_model ? &signature_ : nullptr,
+                      std::move(own));
+    if (!is_model) own = InOrderOfUse(std::move(own));
+    return CutIfLong(scope, std::move(own));
   }
 
   absl::StatusOr<Step> Outline(ScopeId scope, absl::string_view name,
@@ -280,6 +337,7 @@ absl::StatusOr<std::vector<Module>> Structure(const graph::Model& model,
   RETURN_IF_ERROR(
       RemoveAliases(program, program.forward.body, originals, context));
   for (Port& port : program.outputs) port.code = Rename(port.code, originals);
+  BindListedOutputs(program);
   return Structurer(model, program, context).Run();
 }
 

@@ -17,7 +17,8 @@ namespace loadstone::burn {
 // 1. Each statement gets a scope (scopes.h).
 // 2. A scope with several weights becomes a module (grouping.h), from the
 //    inside out, and equal modules share a type (assembly.h).
-// 3. Numbered modules of one type become a Vec and a loop (repeats.h).
+// 3. Numbered modules of one type become a Vec and a loop (repeats.h), and each
+//    module's statements are put in one order (ordering.h).
 // 4. A `forward` that is still long is cut into parts, as for Burn 0.21.
 // 5. Many inputs and outputs become lists and structs (signature.h).
 // 6. Variables get their names (variable_names.h).

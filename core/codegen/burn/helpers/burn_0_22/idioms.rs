@@ -64,3 +64,8 @@ pub fn round_to_bytes<const D: usize>(x: Tensor<D>) -> Tensor<D> {
     let bytes = ((x / step.clone()).round() + zero.clone()).clamp(0, 255);
     (bytes - zero) * step
 }
+
+/// Moves each element to the nearest of 256 multiples of `step`, from `least` times it on.
+pub fn round_to_steps<const D: usize>(x: Tensor<D>, step: f32, least: i32) -> Tensor<D> {
+    (x / step).round().clamp(least, least + 255) * step
+}

@@ -13,10 +13,12 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
+#include "absl/strings/strip.h"
 #include "absl/types/span.h"
 #include "core/base/text.h"
 #include "core/codegen/burn/emitters/host_values.h"
 #include "core/codegen/burn/emitters/idioms.h"
+#include "core/codegen/burn/emitters/integer_casts.h"
 
 namespace loadstone::burn {
 
@@ -231,6 +233,10 @@ Term Emitter::Input(int input, Kinds kinds) {
     Refuse(Code("input $0 of type $1 is not supported", input,
                 DataTypeName(term.dtype)));
   }
+  if (term.is_half() &&
+      RoundsIntegers(translator_, node_, node_.input(input))) {
+    term.unrounded.clear();
+  }
   return widens_inputs_ ? Widen(term) : term;
 }
 
@@ -346,7 +352,13 @@ Term Emitter::Bind(const std::string& name, const Term& term) {
 }
 
 Term Emitter::Let(absl::string_view role, const Term& term) {
-  return IsName(term.code) ? term : Bind(FreshName(role), term);
+  absl::string_view code = term.code;
+  // For Burn 0.21, rounding or widening an input must not add a statement.
+  if (widens_inputs_ && target() == Target::kBurn021) {
+    absl::ConsumeSuffix(&code, ".cast(DType::F32)");
+    absl::ConsumeSuffix(&code, ".cast(DType::F16)");
+  }
+  return IsName(code) ? term : Bind(FreshName(role), term);
 }
 
 std::vector<Term> Emitter::Let(absl::Span<const absl::string_view> roles,

@@ -18,9 +18,8 @@ constexpr int kMaxConversions = 32;
 // A constant's forms may have this many times its elements. Most are only steps
 // on the way to the one that is stored: a MatMulNBits of F16 takes eleven.
 constexpr uint64_t kMaxCopies = 24;
-constexpr int kMaxLayersPerWeight = 8;
-// Exporters merge equal weights, so any number of norms may share their ones.
-constexpr int64_t kMaxSmallWeightElements = 16384;
+// Layers may repeat this many times the elements of all the constants.
+constexpr double kMaxRepeatedShare = 4;
 
 bool IsProduct(const graph::Node& node) {
   return node.op() == "Linear" || node.op() == "MatMul" || node.op() == "Gemm";
@@ -30,6 +29,14 @@ bool IsProduct(const graph::Node& node) {
 
 HeldWeights::HeldWeights(Translator& translator, const graph::Model& model)
     : translator_(translator), model_(model) {
+  absl::flat_hash_set<LazyTensor> constants;
+  graph::ForEachNode(model, [&](const graph::Node& node) {
+    for (const graph::ValueId input : node.inputs) {
+      const LazyTensor* tensor = translator_.TensorOf(input);
+      if (!tensor || !constants.insert(*tensor).second) continue;
+      spare_elements_ += kMaxRepeatedShare * tensor->element_count();
+    }
+  });
   graph::ForEachNode(model, [&](const graph::Node& node) {
     const LazyTensor* table = TableReadBy(node);
     if (!table || views_.contains(*table)) return;
@@ -104,9 +111,14 @@ bool HeldWeights::AdmitForm(graph::ValueId constant, const LazyTensor& form) {
 }
 
 bool HeldWeights::FitsAnotherLayer(const LazyTensor& weight) const {
-  const auto count = layer_counts_.find(weight);
-  return weight.element_count() <= kMaxSmallWeightElements ||
-         count == layer_counts_.end() || count->second < kMaxLayersPerWeight;
+  return !in_layers_.contains(weight) ||
+         weight.element_count() <= spare_elements_;
+}
+
+void HeldWeights::CountLayer(const LazyTensor& weight) {
+  if (!in_layers_.insert(weight).second) {
+    spare_elements_ -= weight.element_count();
+  }
 }
 
 Term HeldWeights::FieldTerm(graph::ValueId constant, const LazyTensor& tensor,

@@ -35,9 +35,9 @@ class HeldWeights {
   bool AdmitForm(graph::ValueId constant, const LazyTensor& form);
 
   // Layers that differ in a bias or a setting have a copy each of a weight that
-  // they share. These bound how many do, but for small weights.
+  // they share. These bound all such copies together by the model's size.
   bool FitsAnotherLayer(const LazyTensor& weight) const;
-  void CountLayer(const LazyTensor& weight) { ++layer_counts_[weight]; }
+  void CountLayer(const LazyTensor& weight);
 
   // Whether `value` is the table of an Embedding, or its transpose.
   bool IsTable(graph::ValueId value) const;
@@ -82,7 +82,9 @@ class HeldWeights {
   absl::flat_hash_map<LazyTensor, TableView> views_;
   // By the constant's tensor, which the inlined copies of a function share.
   absl::flat_hash_map<LazyTensor, Forms> forms_;
-  absl::flat_hash_map<LazyTensor, int> layer_counts_;
+  absl::flat_hash_set<LazyTensor> in_layers_;
+  // How many elements layers may still hold a second time.
+  double spare_elements_ = 0;
 };
 
 }  // namespace loadstone::burn

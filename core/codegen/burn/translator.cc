@@ -330,11 +330,15 @@ std::optional<Term> Translator::TermOf(graph::ValueId value) {
   return term;
 }
 
+const graph::Node* Translator::ProducerOf(graph::ValueId value) const {
+  const auto found = producers_.find(value);
+  return found == producers_.end() ? nullptr : found->second;
+}
+
 const graph::Node* Translator::ProducerOf(graph::ValueId value,
                                           absl::string_view op) const {
-  const auto found = producers_.find(value);
-  return found != producers_.end() && found->second->op() == op ? found->second
-                                                                : nullptr;
+  const graph::Node* node = ProducerOf(value);
+  return node && node->op() == op ? node : nullptr;
 }
 
 std::optional<Term> Translator::InferredType(graph::ValueId value) const {

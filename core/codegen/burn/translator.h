@@ -87,7 +87,9 @@ class Translator {
   void Define(graph::ValueId value, Term term);
   // Nothing if Rust has no type for it, or its node was refused.
   std::optional<Term> TermOf(graph::ValueId value);
-  // The node that gives `value`, if it is an `op` that an emitter has written.
+  // The node that gives `value`, if an emitter has written it; and the same if
+  // it is an `op`.
+  const graph::Node* ProducerOf(graph::ValueId value) const;
   const graph::Node* ProducerOf(graph::ValueId value,
                                 absl::string_view op) const;
   int UseCount(graph::ValueId value) const { return use_counts_[value]; }

@@ -66,10 +66,12 @@ def half_chains():
         shifted = Add(product, two)  y4 = Cast<to=7>(shifted)  y5 = IsInf(product)
         rounded = Cast<to=10>(positions)  y6 = Cast<to=1>(rounded)
         same = CastLike(wide, x)  y7 = Cast<to=1>(same)
+        like = CastLike(positions, x)  row = Unsqueeze(like, {0})  y8 = Cast<to=7>(row)
+        y9 = Mul(tenth, ten)  y10 = Cast<to=7>(y9)
     """
-    inputs = "float16[n,4] x, int64[n] positions, float[n] wide"
-    model = with_values(parse(inputs, body, "float16 two", opset=21), two=2)
-    given = {"x": [[300, 1, 2, 3]], "positions": [3001], "wide": [3001]}
+    inputs = "float16[n,4] x, int64[n] positions, float[n] wide, float16[n] tenth"
+    model = with_values(parse(inputs, body, "float16 two, float16 ten", opset=21), two=2, ten=10)
+    given = {"x": [[300, 1, 2, 3]], "positions": [3001], "wide": [3001], "tenth": [0.1]}
     return case_of("half_chains", model, [given], rtol=2e-3)
 
 

@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/string_view.h"
+#include "core/codegen/burn/emitters/integer_casts.h"
 #include "core/codegen/burn/emitters/operators.h"
 
 namespace loadstone::burn {
@@ -134,19 +135,19 @@ void CastTo(Emitter& e, DataType dtype) {
   e.Accept("round_mode");
   const Term x = e.Input(0);
   REQUIRE(e, IsBurnType(dtype), "Burn has no type ", DataTypeName(dtype));
-  if (e.ModelType(0) == dtype) return e.Output(x);
-  // Positions that become F16 stay exact, unless the model casts them again.
-  if (IsInteger(x.dtype) && dtype == DATA_TYPE_F16 &&
-      e.translator().model().TypeOf(e.node().output(0)).dtype == dtype &&
-      !e.Weights(0)) {
-    return e.Output(Cast(OnDevice(x), DATA_TYPE_F32));
+  const graph::ValueId input = e.node().input(0);
+  if (e.ModelType(0) == dtype) return e.Output(e.Value(input, "input 0"));
+  const Term tensor = OnDevice(x);
+  // Integers are rounded to F16 by those readers that must; see
+  // RoundsIntegers().
+  if (IsInteger(x.dtype) && !e.Weights(0) &&
+      e.translator().model().TypeOf(e.node().output(0)).dtype ==
+          DATA_TYPE_F16) {
+    return e.Output(Cast(tensor, DATA_TYPE_F32));
   }
-  const graph::Node* earlier =
-      e.translator().ProducerOf(e.node().input(0), "Cast");
-  const bool was_integer =
-      earlier && IsInteger(e.Value(earlier->input(0), "its source").dtype);
-  e.Output(
-      Cast(Cast(OnDevice(x), was_integer ? e.ModelType(0) : x.dtype), dtype));
+  const bool stays_wide =
+      IsFloat(dtype) || IsTruncatedUnrounded(e.translator(), input);
+  e.Output(Cast(stays_wide ? tensor : Cast(tensor, e.ModelType(0)), dtype));
 }
 
 void BitCast(Emitter& e) {

@@ -154,7 +154,8 @@ class Structurer {
       ForEachName(body[i], [&](absl::string_view name) {
         if (const auto cast = unread_casts.extract(name)) {
           scopes[cast.mapped()] = scopes[i];
-        } else if (node->op() == "Cast" && signature_.FindInput(name)) {
+        } else if (node->op() == "Cast" && !body[i].names.empty() &&
+                   signature_.FindInput(name)) {
           unread_casts[body[i].names[0]] = i;
         }
       });

@@ -68,10 +68,15 @@ def half_chains():
         same = CastLike(wide, x)  y7 = Cast<to=1>(same)
         like = CastLike(positions, x)  row = Unsqueeze(like, {0})  y8 = Cast<to=7>(row)
         y9 = Mul(tenth, ten)  y10 = Cast<to=7>(y9)
+        counts = Cast<to=10>(sizes)  total = ReduceSum(counts)  y11 = Cast<to=7>(total)
+        extent = Cast<to=10>(size)  twice = Mul(extent, two)  low = Floor(twice)
+        still = Cast<to=10>(low)  y12 = Cast<to=7>(still)
     """
     inputs = "float16[n,4] x, int64[n] positions, float[n] wide, float16[n] tenth"
+    inputs += ", int64[2] sizes, int64[n] size"
     model = with_values(parse(inputs, body, "float16 two, float16 ten", opset=21), two=2, ten=10)
     given = {"x": [[300, 1, 2, 3]], "positions": [3001], "wide": [3001], "tenth": [0.1]}
+    given |= {"sizes": [3001, 2], "size": [3001]}
     return case_of("half_chains", model, [given], rtol=2e-3)
 
 

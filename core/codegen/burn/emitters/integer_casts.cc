@@ -10,32 +10,48 @@ namespace {
 // A converter leaves one cast from F16 to F16 for each `.float()` in a row.
 constexpr int kMaxCastsInARow = 8;
 
-bool IsArithmetic(const graph::Node& node) {
+// Whether ONNX Runtime runs `node` on F16 itself. Most such operators only move
+// elements.
+bool RunsOnHalves(const graph::Node& node) {
   constexpr absl::string_view kOperators[] = {
-      "Add", "Cos",    "Div", "Einsum", "Exp", "Gemm", "Linear",
-      "Log", "MatMul", "Mul", "Pow",    "Sin", "Sqrt", "Sub"};
+      "Cast",      "CastLike", "Clip",    "Compress",       "Concat",
+      "Expand",    "Flatten",  "Gather",  "GatherElements", "GatherND",
+      "Identity",  "Mod",      "Reshape", "Round",          "ScatterElements",
+      "ScatterND", "Slice",    "Split",   "Squeeze",        "Tile",
+      "Transpose", "Unsqueeze"};
   return absl::c_linear_search(kOperators, node.op());
+}
+
+bool IsHalfFloat(const Translator& translator, graph::ValueId value) {
+  return translator.model().TypeOf(value).dtype == DATA_TYPE_F16;
+}
+
+// What `value` was before the casts to F16 that give it.
+graph::ValueId BeforeCastsToHalf(const Translator& translator,
+                                 graph::ValueId value) {
+  for (int i = 0; i < kMaxCastsInARow && IsHalfFloat(translator, value); ++i) {
+    const graph::Node* cast = translator.ProducerOf(value);
+    if (!cast || (cast->op() != "Cast" && cast->op() != "CastLike")) break;
+    value = cast->input(0);
+  }
+  return value;
 }
 
 }  // namespace
 
 bool RoundsIntegers(const Translator& translator, const graph::Node& reader,
                     graph::ValueId value) {
-  if (IsArithmetic(reader) || reader.op() == "Shape") return false;
-  const auto type_of = [&](graph::ValueId each) {
-    return translator.model().TypeOf(each).dtype;
-  };
-  for (int i = 0; i < kMaxCastsInARow && type_of(value) == DATA_TYPE_F16; ++i) {
-    const graph::Node* cast = translator.ProducerOf(value);
-    if (!cast || (cast->op() != "Cast" && cast->op() != "CastLike")) break;
-    value = cast->input(0);
-  }
-  return IsInteger(type_of(value));
+  return RunsOnHalves(reader) &&
+         IsInteger(translator.model()
+                       .TypeOf(BeforeCastsToHalf(translator, value))
+                       .dtype);
 }
 
 bool IsTruncatedUnrounded(const Translator& translator, graph::ValueId value) {
-  const graph::Node* source = translator.ProducerOf(value);
-  return source && IsArithmetic(*source) && translator.UseCount(value) == 1;
+  const graph::ValueId made = BeforeCastsToHalf(translator, value);
+  const graph::Node* source = translator.ProducerOf(made);
+  return source && !RunsOnHalves(*source) && IsHalfFloat(translator, made) &&
+         translator.UseCount(made) == 1 && translator.UseCount(value) == 1;
 }
 
 }  // namespace loadstone::burn

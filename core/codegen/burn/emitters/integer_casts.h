@@ -14,7 +14,8 @@ namespace loadstone::burn {
 bool RoundsIntegers(const Translator& translator, const graph::Node& reader,
                     graph::ValueId value);
 
-// Whether a cast of the 16-bit `value` to integers takes it unrounded.
+// Whether a cast of `value` to integers takes it unrounded: it is F16, and only
+// that cast reads it from the arithmetic that gave it.
 bool IsTruncatedUnrounded(const Translator& translator, graph::ValueId value);
 
 }  // namespace loadstone::burn

@@ -18,6 +18,9 @@ TypeKind KindOf(DataType type);
 int BitWidth(DataType type);
 
 inline bool IsFloat(DataType type) { return KindOf(type) == TypeKind::kFloat; }
+inline bool IsHalf(DataType type) {
+  return type == DATA_TYPE_F16 || type == DATA_TYPE_BF16;
+}
 inline bool IsInteger(DataType type) {
   return KindOf(type) == TypeKind::kSigned ||
          KindOf(type) == TypeKind::kUnsigned;

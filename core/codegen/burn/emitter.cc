@@ -434,7 +434,7 @@ void Emitter::Output(const Term& term, int output) {
   const std::string name = Code("$0_out$1", name_, output + 1);
   // Only scalars and lists have a host type that a variable can take.
   const Term bound = Bind(name, Widen(term.rank() > 1 ? OnDevice(term) : term));
-  Define(output, term.is_half() ? Rounded(bound, term.dtype) : bound);
+  Define(output, Rounded(bound, term.dtype));
 }
 
 void Emitter::Outputs(absl::Span<const Term> types, Statement statement) {

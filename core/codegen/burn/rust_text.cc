@@ -53,7 +53,7 @@ std::string Tuple(absl::Span<const std::string> items) {
 }
 
 std::string NativeType(DataType dtype) {
-  if (dtype == DATA_TYPE_F16 || dtype == DATA_TYPE_BF16) return "f32";
+  if (IsHalf(dtype)) return "f32";
   return absl::AsciiStrToLower(DataTypeName(dtype));
 }
 

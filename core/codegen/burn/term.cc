@@ -215,6 +215,7 @@ Term Cast(const Term& x, DataType dtype) {
 }
 
 Term Rounded(const Term& x, DataType dtype) {
+  if (x.dtype == dtype) return x;
   if (x.on_host) return Relabeled(x, dtype);
   Term result = Cast(x, dtype);
   result.unrounded = x.code;

@@ -24,10 +24,6 @@ inline constexpr int kMaxRank = 64;
 
 struct HeldWeight;
 
-inline bool IsHalf(DataType dtype) {
-  return dtype == DATA_TYPE_F16 || dtype == DATA_TYPE_BF16;
-}
-
 // A Rust expression, and the type of the ONNX value that it gives.
 //
 // It is a Burn tensor unless `on_host`, which means a native Rust value: a
@@ -139,7 +135,8 @@ std::optional<Term> HeldAs(const Term& x,
 // 16-bit floats as F32, in which they are computed.
 Term Widen(const Term& x);
 std::optional<Term> Widen(const std::optional<Term>& x);
-// The F32 `x` as the 16-bit `dtype`. A cast to wider floats skips the rounding.
+// Undoes Widen() for a term that was of `dtype`. A cast of the result to wider
+// floats skips the rounding.
 Term Rounded(const Term& x, DataType dtype);
 
 // These take and give tensors. `axes` are sorted and not negative.

@@ -256,8 +256,7 @@ Term Translator::Admit(const Term& variable, const std::string& name) {
           : "$0.cast($1)",
       variable, BurnDType(variable.dtype)));
   Append({.names = {name}, .code = wide.code});
-  const Term result = Declare(name, wide);
-  return variable.is_half() ? Rounded(result, variable.dtype) : result;
+  return Rounded(Declare(name, wide), variable.dtype);
 }
 
 std::string Translator::ClaimName(absl::string_view stem,

@@ -53,9 +53,7 @@ class NormMatcher {
   void Fuse() {
     // The operators compute in F32, and their epsilon is an F32.
     const DataType dtype = model_.TypeOf(pattern_.result()).dtype;
-    if ((dtype != DATA_TYPE_F32 && dtype != DATA_TYPE_F16 &&
-         dtype != DATA_TYPE_BF16) ||
-        !TakeMeanSquare()) {
+    if ((dtype != DATA_TYPE_F32 && !IsHalf(dtype)) || !TakeMeanSquare()) {
       return;
     }
     const ValueId dividend = TakeDivision();
@@ -159,8 +157,7 @@ class NormMatcher {
     Pattern trial = pattern_;
     if (widening == nullptr || trial.TakeReader("Cast") == nullptr) return;
     const DataType dtype = model_.TypeOf(widening->inputs[0]).dtype;
-    if ((dtype == DATA_TYPE_F16 || dtype == DATA_TYPE_BF16) &&
-        dtype == model_.TypeOf(trial.result()).dtype) {
+    if (IsHalf(dtype) && dtype == model_.TypeOf(trial.result()).dtype) {
       pattern_ = trial;
       x_ = widening->inputs[0];
     }

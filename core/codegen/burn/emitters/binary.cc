@@ -65,7 +65,11 @@ std::optional<Term> HeldResult(Emitter& e, const Term& a) {
   return held ? std::optional(Cast(*held, a.dtype)) : std::nullopt;
 }
 
-Term Combine(const Term& a, const Term& b, const Methods& methods) {
+Term Apply(Emitter& e, Kinds kinds, const Methods& methods) {
+  const Term a = e.Input(0, kinds);
+  e.TensorLike(1, a);
+  if (const std::optional<Term> held = HeldResult(e, a)) return *held;
+  const Term b = e.Input(1);
   const int rank = std::max(a.rank(), b.rank());
   if (IsNativeNumber(b) && !methods.of_number.empty()) {
     return Lift(OnDevice(a), rank)
@@ -77,13 +81,6 @@ Term Combine(const Term& a, const Term& b, const Methods& methods) {
   }
   return (methods.broadcasts ? Broadcast : AtOneShape)(
       OnDevice(a), OnDevice(b), absl::StrCat("$0.", methods.of_tensor, "($1)"));
-}
-
-Term Apply(Emitter& e, Kinds kinds, const Methods& methods) {
-  const Term a = e.Input(0, kinds);
-  e.TensorLike(1, a);
-  if (const std::optional<Term> held = HeldResult(e, a)) return *held;
-  return Combine(a, e.Input(1), methods);
 }
 
 void Arithmetic(Emitter& e, Kinds kinds, const Methods& methods) {

@@ -278,11 +278,9 @@ std::optional<Term> BiasedProductIdiom(Emitter& e) {
     const Node* product = SoleSource(e, sums, "MatMul");
     const std::optional<Weight> matrix =
         product ? DerivedMatrix(e, *product) : std::nullopt;
+    if (!matrix) continue;
     const Term bias = e.Value(addend, "an operand");
-    if (!matrix || !bias.weight ||
-        bias.dims != Shape{matrix->tensor.shape()[1]}) {
-      continue;
-    }
+    if (!bias.weight || bias.dims != Shape{matrix->tensor.shape()[1]}) continue;
     return ThroughLinear(
         e, Cast(Operand(e, product->input(0)), e.Input(0).dtype),
         {*matrix, {"bias", bias.weight->tensor, matrix->dtype}});

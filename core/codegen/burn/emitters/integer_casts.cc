@@ -22,14 +22,14 @@ bool RunsOnHalves(const graph::Node& node) {
   return absl::c_linear_search(kOperators, node.op());
 }
 
-bool IsHalfFloat(const Translator& translator, graph::ValueId value) {
+bool IsF16(const Translator& translator, graph::ValueId value) {
   return translator.model().TypeOf(value).dtype == DATA_TYPE_F16;
 }
 
 // What `value` was before the casts to F16 that give it.
 graph::ValueId BeforeCastsToHalf(const Translator& translator,
                                  graph::ValueId value) {
-  for (int i = 0; i < kMaxCastsInARow && IsHalfFloat(translator, value); ++i) {
+  for (int i = 0; i < kMaxCastsInARow && IsF16(translator, value); ++i) {
     const graph::Node* cast = translator.ProducerOf(value);
     if (!cast || (cast->op() != "Cast" && cast->op() != "CastLike")) break;
     value = cast->input(0);
@@ -50,7 +50,7 @@ bool RoundsIntegers(const Translator& translator, const graph::Node& reader,
 bool IsTruncatedUnrounded(const Translator& translator, graph::ValueId value) {
   const graph::ValueId made = BeforeCastsToHalf(translator, value);
   const graph::Node* source = translator.ProducerOf(made);
-  return source && !RunsOnHalves(*source) && IsHalfFloat(translator, made) &&
+  return source && !RunsOnHalves(*source) && IsF16(translator, made) &&
          translator.UseCount(made) == 1 && translator.UseCount(value) == 1;
 }
 

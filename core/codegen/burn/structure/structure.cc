@@ -25,7 +25,7 @@
 #include "core/codegen/burn/structure/repeats.h"
 #include "core/codegen/burn/structure/signature.h"
 #include "core/codegen/burn/structure/variable_names.h"
-#include "core/codegen/burn/term.h"
+#include "core/tensor/data_type.h"
 
 namespace loadstone::burn {
 

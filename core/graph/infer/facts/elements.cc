@@ -13,10 +13,6 @@
 namespace loadstone::graph::ops {
 namespace {
 
-bool IsHalf(DataType dtype) {
-  return dtype == DATA_TYPE_F16 || dtype == DATA_TYPE_BF16;
-}
-
 bool Fits(int64_t number, DataType dtype) {
   const int bits = dtype == DATA_TYPE_BOOL ? 1 : BitWidth(dtype);
   if (KindOf(dtype) == TypeKind::kSigned) {
